@@ -1,0 +1,53 @@
+# The demo: one synthetic cohort, four kinds of classification, and two releases of a model for each.
+# For your own data, start from `medassay init TASK`.
+output_dir: results
+bootstrap: {resamples: 2000, seed: 0, level: 0.95}
+demo: {seed: 0, patients: 3000} # generates the demo:... files
+
+assessments:
+  effusion:
+    task: binary
+    cases: demo:cases.csv
+    columns: {label: effusion}
+    split_seed: 0
+    positive: 1
+    threshold: {sensitivity: 0.9}
+    prevalence: 0.03
+    subgroups: {site: site, sex: sex, age: {column: age, bins: [40, 60]}}
+    models:
+      v1: {predictions: "demo:effusion_v1.csv"}
+      v2: {predictions: "demo:effusion_v2.csv"}
+
+  findings:
+    task: multilabel
+    cases: demo:cases.csv
+    columns: {label: findings}
+    negative_label: No Finding
+    split_seed: 0
+    threshold: youden
+    subgroups: {site: site}
+    models:
+      v1: {predictions: "demo:findings_v1.csv", scores: logit}
+      v2: {predictions: "demo:findings_v2.csv", scores: logit}
+
+  pneumonia:
+    task: multiclass
+    cases: demo:cases.csv
+    columns: {label: pneumonia_type}
+    classes: [normal, bacterial, viral]
+    split_seed: 0
+    subgroups: {site: site}
+    models:
+      v1: {predictions: "demo:pneumonia_v1.csv"}
+      v2: {predictions: "demo:pneumonia_v2.csv"}
+
+  oedema:
+    task: ordinal
+    cases: demo:cases.csv
+    columns: {label: oedema_grade}
+    classes: [none, mild, moderate, severe]
+    split_seed: 0
+    subgroups: {site: site}
+    models:
+      v1: {predictions: "demo:oedema_v1.npz"}
+      v2: {predictions: "demo:oedema_v2.npz"}

@@ -1,0 +1,15 @@
+# What a step needs, for `snakemake --sdm conda`. Without that option, steps use the Python that runs Snakemake.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+  - jinja2 >=3.1
+  - jsonschema >=4.18
+  - matplotlib-base >=3.9
+  - numba >=0.60
+  - numpy >=2.0
+  - pyarrow >=16
+  - python-calamine >=0.3
+  - pyyaml >=6
+  - scipy >=1.13

@@ -1,0 +1,22 @@
+# Paths start at this file's folder. Run `medassay check` on it first, then `medassay run`.
+output_dir: results
+
+assessments:
+  my_finding:
+    task: binary
+    cases: cases.csv # a row a case: case_id, patient_id, split (train, val, test), label
+    # columns: {case: Image, patient: MRN, label: Diagnosis} # if yours have other names
+
+    # Say how the split was made. With neither line, the leakage audit fails with MISSING_SEED.
+    # split_seed: 42 # the seed that you used for a random split
+    # split_source: published # or temporal, or external
+
+    # positive: cancer # needed unless the labels are 0/1 or true/false
+    # threshold: {sensitivity: 0.9} # tuned on val; or youden, or a number (default 0.5)
+    # prevalence: 0.03 # where the model will be used, for PPV and NPV
+    # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
+
+    models:
+      v1:
+        predictions: predictions.csv # case_id, score
+        scores: probability # or logit; or score, which only ranks

@@ -1,0 +1,20 @@
+# Paths start at this file's folder. Run `medassay check` on it first, then `medassay run`.
+output_dir: results
+
+assessments:
+  my_grades:
+    task: ordinal
+    cases: cases.csv # a row a case: case_id, patient_id, split (train, val, test), label
+    # columns: {case: Image, patient: MRN, label: Diagnosis} # if yours have other names
+
+    # Say how the split was made. With neither line, the leakage audit fails with MISSING_SEED.
+    # split_seed: 42 # the seed that you used for a random split
+    # split_source: published # or temporal, or external
+
+    # classes: [none, mild, moderate, severe] # lowest first; needed unless the grades are numbers
+    # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
+
+    models:
+      v1:
+        predictions: predictions.csv # case_id, and a column a grade, such as prob_0
+        scores: probability # or logit; or score, which only ranks

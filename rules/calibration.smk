@@ -1,0 +1,16 @@
+rule assess_calibration:
+    """Estimates the calibration intercept, slope and curve, the Brier score and ECE."""
+    input:
+        record=layout.METRICS_RECORD,
+        scores=layout.SCORES,
+        cohort=layout.COHORT,
+    output:
+        record=layout.CALIBRATION_RECORD,
+    log:
+        layout.model_log("assess_calibration"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} calibration {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"

@@ -1,0 +1,16 @@
+rule generate_demo:
+    """Writes the synthetic cohort and its predictions."""
+    input:
+        ticket=layout.DEMO_TICKET,
+    output:
+        record=layout.DEMO_DONE,
+        notice=layout.DEMO_NOTICE,
+        files=layout.DEMO_FILES,
+    log:
+        layout.DEMO_LOG,
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} demo >{log:q} 2>&1"

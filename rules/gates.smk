@@ -1,0 +1,35 @@
+rule write_manifest:
+    """Gathers every stage's numbers, and declares those that have a value."""
+    input:
+        metrics=layout.METRICS_RECORD,
+        calibration=layout.CALIBRATION_RECORD,
+        cohort=layout.COHORT,
+    output:
+        metrics=layout.METRICS,
+        manifest=layout.MANIFEST,
+    log:
+        layout.model_log("write_manifest"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} manifest {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+
+
+rule gate_metrics:
+    """Checks that the declared metrics suit the task."""
+    input:
+        manifest=layout.MANIFEST,
+        record=layout.CALIBRATION_RECORD,
+    output:
+        record=layout.GATE_RECORD,
+        gate=layout.METRICS_GATE,
+    log:
+        layout.model_log("gate_metrics"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} gate_metrics {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"

@@ -1,0 +1,37 @@
+rule score_cases:
+    """Joins one model's predictions to the cohort."""
+    input:
+        ticket=layout.MODEL_TICKET,
+        audit=layout.AUDIT_RECORD,
+        cohort=layout.COHORT,
+        roster=layout.ROSTER,
+    output:
+        record=layout.SCORES_RECORD,
+        scores=layout.SCORES,
+        per_case=layout.PER_CASE,
+    log:
+        layout.model_log("score_cases"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} scores {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+
+
+rule compute_metrics:
+    """Fixes thresholds on the tuning split, then estimates the task's metrics with patient-level intervals."""
+    input:
+        record=layout.SCORES_RECORD,
+        scores=layout.SCORES,
+        cohort=layout.COHORT,
+    output:
+        record=layout.METRICS_RECORD,
+    log:
+        layout.model_log("compute_metrics"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} metrics {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"

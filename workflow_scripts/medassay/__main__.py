@@ -1,0 +1,3 @@
+from medassay.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,85 @@
+"""The `medassay` command. Each subcommand imports what it needs when it runs, so that the gates start fast."""
+
+import argparse
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from medassay import __version__, resources
+from medassay.errors import Exit, InputError
+
+_EXIT_CODES = "exit codes: 0 all passed, 1 a gate failed, 2 bad input or usage, 3 a fault in medassay"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, rest = parser.parse_known_args(arguments)
+    if rest and options.command != "run":
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.rest = rest
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # under cron the locale may be plain ASCII
+    try:
+        return int(import_module(f"medassay.cli.{options.command}").run(options))
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return Exit.BAD_INPUT
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        traceback.print_exc()
+        print("This is a fault in medassay, not in your input. Please report it with the lines above.", file=sys.stderr)
+        return Exit.FAULT
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Tells whether a medical-imaging model's results can be believed, from its saved predictions."
+    parser = argparse.ArgumentParser(prog="medassay", description=about, epilog=_EXIT_CODES, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"medassay {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    run = commands.add_parser(
+        "run",
+        help="run the pipeline; without a config, the synthetic demo",
+        usage="medassay run [CONFIG] [--output-dir DIR] [Snakemake's options]",
+        description="Runs the pipeline on CONFIG, or on the synthetic demo. Other options go to Snakemake.",
+        epilog=_EXIT_CODES,
+        allow_abbrev=False,
+    )
+    run.add_argument("--output-dir", type=Path, metavar="DIR", help="the results folder, in place of the config's")
+    run.add_argument("--configfile", type=Path, help=argparse.SUPPRESS)
+
+    init = commands.add_parser("init", help="write a short config to start from", allow_abbrev=False)
+    init.add_argument("task", choices=sorted(path.stem for path in resources.CONFIG_TEMPLATES.glob("*.yaml")))
+    init.add_argument("--out", default="config.yaml", metavar="FILE", help="where to write it, or - to print it")
+
+    check = commands.add_parser("check", help="say how each input is read, and list all problems", allow_abbrev=False)
+    check.add_argument("config", type=Path, nargs="?", default=resources.DEMO_CONFIG)
+
+    gate = commands.add_parser("gate", help="run one gate on one file", allow_abbrev=False)
+    gates = gate.add_subparsers(dest="gate", required=True, metavar="GATE")
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--out", type=Path, metavar="JSON", help="write the result here")
+    shared.add_argument("--strict", action="store_true", help="exit 1 on a Major verdict")
+    shared.add_argument("--quiet", action="store_true", help="print nothing but errors")
+
+    split = gates.add_parser("split", parents=[shared], help="audit a split table for leakage", allow_abbrev=False)
+    split.add_argument("--splits", required=True, metavar="TABLE", help="a row a patient or a case, with its split")
+    split.add_argument("--id-col", metavar="COLUMN", help="the patient's id")
+    split.add_argument("--split-col", metavar="COLUMN", help="the partition")
+    split.add_argument("--seed", type=int, help="the seed of a random split")
+    split.add_argument("--seed-file", metavar="FILE", help="a file that holds it")
+    split.add_argument("--no-require-seed", action="store_true", help="the split was not random")
+    split.add_argument(
+        "--split-alias", action="append", default=[], metavar="NAME=SPLIT", help="another name for a split"
+    )
+    split.add_argument("--ids", choices=("lenient", "exact"), default="lenient", help="whether 007 and 7 are one id")
+
+    metrics = gates.add_parser("metrics", parents=[shared], help="check the choice of metrics", allow_abbrev=False)
+    source = metrics.add_mutually_exclusive_group(required=True)
+    source.add_argument("--manifest", metavar="JSON", help="a metrics_manifest.json")
+    source.add_argument("--report", metavar="TEXT", help="a results text, such as Markdown; needs --task")
+    metrics.add_argument("--task", help="classification, segmentation, detection, interactive or generative")
+    return parser

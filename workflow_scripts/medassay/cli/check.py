@@ -1,0 +1,69 @@
+"""`medassay check`: reads every input as a run would, says how, and computes and keeps nothing."""
+
+import sys
+import tempfile
+import textwrap
+from argparse import Namespace
+from pathlib import Path
+
+from medassay.config.load import DEMO_FOLDER, Entry, load_config
+from medassay.demo import generate
+from medassay.errors import Exit, InputError, Problems
+from medassay.gates.metrics_manifest import read_manifest
+from medassay.io.text import read_bytes
+from medassay.phrases import count
+from medassay.steps import audit, cohort
+from medassay.tasks import load_task
+
+
+def run(options: Namespace) -> Exit:
+    problems, failed_gates = Problems(), 0
+    with tempfile.TemporaryDirectory() as scratch:  # for a demo's generated inputs
+        config = load_config(options.config, output_dir=Path(scratch))
+        if config.demo:
+            generate(Path(scratch) / DEMO_FOLDER, config.demo)
+        for entry in config.assessments:
+            print(f"{entry.settings.name} ({entry.settings.task})")
+            failed_gates += _check(entry, problems)
+    if problems.found:
+        print(f"\n{count(len(problems.found), 'problem')}:\n{InputError(*problems.found)}", file=sys.stderr)
+        return Exit.BAD_INPUT
+    print(f"\nEvery input can be read{', but a gate will fail' if failed_gates else ''}.")
+    return Exit.BLOCKED if failed_gates else Exit.PASSED
+
+
+def _say(*lines: str, depth: int = 1) -> None:
+    for line in lines:
+        print(textwrap.indent(line, "  " * depth))
+
+
+def _check(entry: Entry, problems: Problems) -> bool:
+    settings = entry.settings
+    try:
+        cases, roster = cohort.read(settings)
+    except InputError as error:
+        problems.add(*error.problems)
+        _say("The cases could not be read, so the predictions were not joined to them.")
+        for path in (path for model in entry.models for path in model.prediction_paths() if not Path(path).is_dir()):
+            with problems.gathering():
+                read_bytes(path)
+        return False
+    sizes = (
+        f"{split} {count(n['cases'], 'case')}"
+        + (f" of {count(n['patients'], 'patient')}" if cases.patient_level else "")
+        for split, n in cases.partitions.items()
+    )
+    _say(*cases.notes, f"Splits: {'; '.join(sizes)}.")
+    found = audit.audit(cases, roster, settings, entry.trained_on)
+    for claim in (*found.split.claims, *found.design.claims):
+        _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}")
+    for model in entry.models:
+        _say(f"Model {model.name}")
+        problems.add(*found.unreadable.get(model.name, ()))
+        with problems.gathering():
+            scoring = load_task(settings.task).score_cases(model, cases, settings, roster.patient_of_case)
+            _say(*scoring.notes, *scoring.warnings, depth=2)
+        with problems.gathering():
+            if model.metrics_manifest:
+                read_manifest(model.metrics_manifest)
+    return found.split.fails or found.design.fails

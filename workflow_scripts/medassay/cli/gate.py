@@ -1,0 +1,106 @@
+"""`medassay gate`: one gate on one file."""
+
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from medassay.errors import Exit, InputError, Problem
+from medassay.gates.manifest import fold
+from medassay.gates.metrics import gate_declaration
+from medassay.gates.metrics_manifest import TASKS, read_manifest
+from medassay.gates.split import audit_split
+from medassay.gates.verdicts import GateResult
+from medassay.io.roster import read_roster
+from medassay.io.seeds import read_seed_file, seed_file_beside
+from medassay.io.text import read_text, refuse_file
+from medassay.io.write import read_json, write_json
+from medassay.settings import Assessment
+
+_DECLARATIONS_ONLY = "Checked declarations only: what is said to be reported, not the numbers."
+
+
+def run(options: Namespace) -> Exit:
+    if options.out:
+        _clear(options)
+    result = _split(options) if options.gate == "split" else _metrics(options)
+    if options.out:
+        try:
+            write_json(options.out, result.to_json())
+        except OSError as error:
+            raise refuse_file(options.out, f"it cannot be written: {error.strerror}", "Choose another --out.") from None
+    if not options.quiet:
+        print(describe(result))
+    return Exit.BLOCKED if options.strict and result.fails else Exit.PASSED
+
+
+def describe(result: GateResult) -> str:
+    summary = result.to_json()["summary"]
+    lines = [result.basis]
+    if result.gate == "split":
+        facts = result.facts
+        sizes = ", ".join(f"{name} {size:,}" for name, size in facts["partitions"].items())
+        lines.append(f"id_col: {facts['id_col']}; split_col: {facts['split_col'] or 'none'}; partitions: {sizes}")
+    for claim in result.claims:
+        level = "Waived" if claim.waived else claim.severity
+        lines += [f"{level} {claim.verdict}: {claim.describe()}", f"  Where: {claim.where}"]
+    lines += [f"Not checked, {code}: {reason}" for code, reason in result.not_checked.items()]
+    return "\n".join([*lines, f"{summary['verdict']}: {summary['n_major']} Major, {summary['n_minor']} Minor"])
+
+
+def _clear(options: Namespace) -> None:
+    """An earlier verdict goes first, so that bad input cannot leave an old pass in its place."""
+    if not options.out.is_file():
+        return
+    inputs = [
+        Path(path) for name in ("splits", "seed_file", "manifest", "report") if (path := getattr(options, name, None))
+    ]
+    if any(path.exists() and options.out.samefile(path) for path in (*inputs, seed_file_beside(inputs[0]))):
+        raise refuse_file(options.out, "--out names an input, which would be lost", "Choose another file.")
+    try:
+        if "claims" in read_json(options.out):
+            options.out.unlink()
+    except (OSError, ValueError, KeyError, TypeError):
+        return  # not a verdict, so nobody will take it for one
+
+
+def _usage(flag: str, cause: str, remedy: str) -> InputError:
+    return InputError(Problem(flag, "", cause, remedy))
+
+
+def _split(options: Namespace) -> GateResult:
+    if bad := [alias for alias in options.split_alias if "=" not in alias.strip("=")]:
+        raise _usage("--split-alias", f"{bad[0]!r} is not NAME=SPLIT", "Write it as in `--split-alias A=train`.")
+    seed = options.seed if options.seed is not None or not options.seed_file else read_seed_file(options.seed_file)
+    settings = Assessment(
+        name="",
+        task="",
+        cases=options.splits,
+        columns={role: [name] for role, name in (("patient", options.id_col), ("split", options.split_col)) if name},
+        ids=options.ids,
+        split_seed=seed,
+        split_aliases=dict(alias.rsplit("=", 1) for alias in options.split_alias),
+    )
+    roster = read_roster(options.splits, settings, look_for_seed=seed is None)
+    return audit_split(roster, require_seed=not options.no_require_seed)
+
+
+def _metrics(options: Namespace) -> GateResult:
+    task = fold(options.task or "")
+    if (options.report or options.task) and task not in TASKS:
+        cause = f"{options.task!r} is not a task" if options.task else "--report needs it"
+        raise _usage("--task", cause, f"Give one of {', '.join(TASKS)}.")
+    if options.manifest:
+        declared = read_manifest(options.manifest)
+        if task and task != declared.task:
+            raise _usage("--task", f"the manifest's task is {declared.task}, not {task}", "Correct one of them.")
+        return gate_declaration(declared, options.manifest, basis=_DECLARATIONS_ONLY)
+
+    from medassay.gates.prose import read_prose
+
+    if not (text := read_text(options.report)).strip():
+        raise refuse_file(options.report, "the file is empty", "Check that it was saved.")
+    declared = read_prose(text, task)
+    result = gate_declaration(declared, options.report, basis=_DECLARATIONS_ONLY, name_fields=False)
+    return replace(
+        result, basis=f"{result.basis} The text reports: {', '.join(sorted(declared.metrics)) or 'no metric'}."
+    )

@@ -1,0 +1,117 @@
+"""`medassay run`: launches the Snakefile on a config, and turns the way that it ended into an exit code."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from medassay import resources
+from medassay.config.load import Config, absolute, guess_output_dir, load_config
+from medassay.errors import Exit, InputError, Problem
+from medassay.io.write import write_json
+from medassay.workflow import folder, layout, status
+from medassay.workflow.hashes import content_hash
+from medassay.workflow.run import LAUNCH_KEY, record_refusal
+
+_ONLY_CORES = re.compile(r"((-c|--cores|-j|--jobs)[ =]?(\d+|all)? ?)*")
+_PROGRESS = re.compile(r"\d+ of \d+ steps \(.*\) done")
+_CHOOSES_ITS_OWN_CORES = ("--profile", "--workflow-profile", "--executor", "-e", "--jobs", "-j")
+
+
+def run(options: Namespace) -> int:
+    file, rest = _config_file(options)
+    output_dir = absolute(options.output_dir).resolve() if options.output_dir else None
+    try:
+        config = load_config(file, output_dir=output_dir or _overridden_output_dir(file, rest))
+    except InputError as error:
+        record_refusal(output_dir or guess_output_dir(file), error)
+        raise
+    root = config.output_dir
+    folder.create(root)
+    before = _status_stamp(root)
+    # Anyone who passes Snakemake's own options wants its own output.
+    plain = bool(_ONLY_CORES.fullmatch(" ".join(rest)))
+    code, output = _launch(_command(config, rest), root, capture=plain)
+
+    concluded = _status_stamp(root) != before and status.last_status(root).get("status") != "running"
+    if code == Exit.BAD_INPUT:  # the Snakefile or Snakemake's argument parser refused, and has said why
+        print(output, end="", file=sys.stderr)
+        return code
+    if code and not concluded:
+        print(output, end="", file=sys.stderr)
+        if plain or _status_stamp(root) != before:
+            status.mark_failed(root, Exit.FAULT, ["Snakemake stopped before the run was complete. Run again."])
+        return Exit.FAULT
+    if not (concluded or plain):  # such as a dry run, which leaves the status of some earlier run
+        return Exit.PASSED
+    ended = Exit(status.last_status(root)["exit_code"])
+    if ended == Exit.FAULT:
+        print(output, end="", file=sys.stderr)
+    print(status.summary(root), file=sys.stderr if ended > Exit.BLOCKED else sys.stdout)
+    return ended
+
+
+def _config_file(options: Namespace) -> tuple[Path, list[str]]:
+    """The config is the first argument, or else the one YAML file among Snakemake's options."""
+    rest = list(options.rest)
+    if any(
+        argument.partition("=")[0] in ("-d", "--directory", "-s", "--snakefile", "--configfiles") for argument in rest
+    ):
+        raise InputError(
+            Problem("medassay run", "", "it sets Snakemake's Snakefile, config and folder itself", "Use --output-dir.")
+        )
+    if options.configfile:
+        return options.configfile, rest
+    for i, argument in enumerate(rest):
+        is_yaml = argument.endswith((".yaml", ".yml")) and "=" not in argument and not rest[i - 1].endswith("profile")
+        follows_cores = i == 2 and _ONLY_CORES.fullmatch(" ".join(rest[:2]))
+        if not argument.startswith("-") and (i == 0 or is_yaml or follows_cores):
+            return Path(rest.pop(i)), rest
+    return resources.DEMO_CONFIG, rest
+
+
+def _overridden_output_dir(file: Path, rest: Sequence[str]) -> Path | None:
+    stated = [argument.removeprefix("output_dir=") for argument in rest if argument.startswith("output_dir=")]
+    return guess_output_dir(file, {"output_dir": stated[-1]}) if stated else None
+
+
+def _command(config: Config, rest: Sequence[str]) -> list[str]:
+    # Snakemake gets a pointer to the config, since its own YAML reader refuses files that ours forgives.
+    launch = {"config": str(config.file), "output_dir": str(config.output_dir)}
+    pointer = config.output_dir / layout.STATE / f"launch-{content_hash(launch)[:12]}.json"
+    write_json(pointer, {LAUNCH_KEY: launch})
+    chosen = any(argument.partition("=")[0] in _CHOOSES_ITS_OWN_CORES or argument.startswith("-j") for argument in rest)
+    return [
+        *(sys.executable, "-P", "-m", "snakemake"),
+        *("--snakefile", str(resources.SNAKEFILE), "--configfile", str(pointer), "--directory", str(config.output_dir)),
+        *(() if chosen else ("--cores", "all")),
+        *("--keep-going", "--rerun-incomplete"),
+        *rest,
+    ]
+
+
+def _launch(command: list[str], root: Path, *, capture: bool) -> tuple[int, str]:
+    """With `capture`, only progress is shown, and Snakemake's output is returned."""
+    environment = {**os.environ, "XDG_CACHE_HOME": str(root / layout.CACHE)}
+    pipe, lines = subprocess.PIPE if capture else None, []
+    with subprocess.Popen(command, env=environment, stderr=pipe, text=True, errors="replace") as process:
+        # A scheduler's request to stop must reach the jobs too.
+        previous = signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
+        for line in process.stderr or ():
+            lines.append(line)
+            if _PROGRESS.match(line) and sys.stderr.isatty():
+                print(line.strip(), end="\r", file=sys.stderr, flush=True)
+        process.wait()
+        signal.signal(signal.SIGTERM, previous)
+    if lines and sys.stderr.isatty():
+        print("\033[K", end="", file=sys.stderr)
+    return process.returncode, "".join(lines)
+
+
+def _status_stamp(root: Path) -> tuple[int, int] | None:
+    path = root / layout.STATUS
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None

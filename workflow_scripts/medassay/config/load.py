@@ -1,0 +1,125 @@
+"""Reads a config into settings."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from medassay.config.rules import complaints
+from medassay.config.schema import config_schema, schema_problems, typed
+from medassay.config.yaml_text import read_yaml
+from medassay.errors import InputError, Problems
+from medassay.settings import Assessment, Bootstrap, Demo, Model
+
+DEMO_PREFIX = "demo:"
+DEMO_FOLDER = "demo_data"
+
+
+@dataclass(frozen=True)
+class Entry:
+    settings: Assessment
+    models: list[Model]
+    show_ids: bool
+
+    @property
+    def trained_on(self) -> dict[str, str]:
+        return {model.name: model.trained_on for model in self.models if model.trained_on}
+
+
+@dataclass(frozen=True)
+class Config:
+    file: Path
+    output_dir: Path
+    bootstrap: Bootstrap
+    demo: Demo | None
+    assessments: list[Entry]
+
+
+def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
+    """`overrides` are the values of Snakemake's `--config`."""
+    file, problems = absolute(file), Problems()
+    document = read_yaml(file, problems)
+    document.content = content = typed(_merged(document.content, overrides or {}), config_schema())
+    problems.add(*schema_problems(document))
+    problems.raise_any()
+    problems.add(*(document.problem(*complaint) for complaint in complaints(content["assessments"])))
+    problems.raise_any()
+    results = output_dir or _output_dir(file, content)
+
+    def resolve(text: str) -> str:
+        if "demo" in content and text.startswith(DEMO_PREFIX):
+            return str(results / DEMO_FOLDER / text.removeprefix(DEMO_PREFIX))
+        return str(_resolve(file.parent, text))
+
+    entries = [_entry(name, values, str(file), resolve) for name, values in content["assessments"].items()]
+    demo = Demo(**content["demo"]) if "demo" in content else None
+    return Config(file, results, Bootstrap(**content.get("bootstrap", {})), demo, entries)
+
+
+def guess_output_dir(file: Path, overrides: Mapping[str, Any] | None = None) -> Path:
+    """Where a config that does not validate would have put its results."""
+    try:
+        content = read_yaml(file, Problems()).content
+    except InputError:
+        content = None
+    return _output_dir(absolute(file), _merged(content if isinstance(content, dict) else {}, overrides or {}))
+
+
+def absolute(path: Path) -> Path:
+    """Follows links in the folders, so that `..` is right, but keeps a linked file's own name and place."""
+    path = Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser fails on a file named `~x.csv`)
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def _output_dir(file: Path, content: Mapping[str, Any]) -> Path:
+    stated = content.get("output_dir")
+    # The demo's config is part of the installation, which is no place for results.
+    base = Path.cwd() if "demo" in content else file.parent
+    return _resolve(base, stated if isinstance(stated, str) else "results").resolve()
+
+
+def _resolve(base: Path, text: str) -> Path:
+    if "\\" in text and not (base / text).exists():  # written on Windows
+        text = text.replace("\\", "/")
+    return absolute(Path(text) if text.startswith("~/") else base / text)
+
+
+def _merged(content: Any, overrides: Mapping[str, Any]) -> Any:
+    if not isinstance(content, dict):
+        return dict(overrides) or content
+    changed = {key: _merged(content.get(key), new) if isinstance(new, dict) else new for key, new in overrides.items()}
+    return {**content, **changed}
+
+
+def _as_list(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[str], str]) -> Entry:
+    def with_paths(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+        resolved = dict(settings)
+        for key in (key for key in keys if key in settings):
+            paths = settings[key]
+            resolved[key] = resolve(paths) if isinstance(paths, str) else {k: resolve(v) for k, v in paths.items()}
+        return resolved
+
+    own = with_paths(values, "cases", "splits")
+    models = [
+        Model(model, **with_paths(settings, "predictions", "trained_on", "metrics_manifest"))
+        for model, settings in own.pop("models").items()
+    ]
+    show_ids = own.pop("show_ids", False)
+    subgroups = own.get("subgroups", {})
+    subgroups = subgroups if isinstance(subgroups, dict) else dict(zip(subgroups, subgroups, strict=True))
+    own |= {
+        "columns": {role: _as_list(names) for role, names in own.get("columns", {}).items()},
+        "evaluate_on": _as_list(own.get("evaluate_on", "test")),
+        "subgroups": {
+            factor: {"column": how} if isinstance(how, str) else {"column": factor, **how}
+            for factor, how in subgroups.items()
+        },
+        "waivers": {code.upper(): reason for code, reason in own.get("waivers", {}).items()},
+    }
+    shared = {field.name: own.pop(field.name) for field in fields(Assessment) if field.name in own}
+    return Entry(Assessment(name=name, config_file=file, options=own, **shared), models, show_ids)

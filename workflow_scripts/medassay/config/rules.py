@@ -1,0 +1,111 @@
+"""What a schema cannot say about an assessment: how its keys depend on each other, and which names are safe."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+from medassay.config.yaml_text import KeyPath
+from medassay.gates import design, metrics, split
+from medassay.gates.verdicts import UNWAIVABLE
+from medassay.io.partitions import SplitNames
+from medassay.phrases import suggestion
+
+Complaint = tuple[KeyPath, str, str]
+
+# A name becomes a folder, and part of a Snakemake pattern.
+_FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
+_RESERVED = ("index.html", "status.json", "demo_data")
+_CODES = (*split.CODES, *design.CODES, *metrics.CODES)
+_ONLY_FOR = {
+    "positive": ("binary",),
+    "negative_label": ("binary", "multilabel"),
+    "ece_bins": ("multiclass", "ordinal"),
+}
+
+
+def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:
+    yield from _folder_names(("assessments",), assessments, _RESERVED)
+    for name, assessment in assessments.items():
+        yield from _folder_names(("assessments", name, "models"), assessment["models"], ())
+        for check in (_task_keys, _unit, _pattern, _subgroups, _threshold, _waivers, _one_file_a_split):
+            for keys, cause, remedy in check(assessment):
+                yield ("assessments", name, *keys), cause, remedy
+
+
+def _folder_names(path: KeyPath, names: Iterable[str], reserved: Iterable[str]) -> Iterator[Complaint]:
+    taken = set(reserved)
+    for name in names:
+        if not _FOLDER_NAME.fullmatch(name):
+            remedy = "Start with a letter or digit, and use at most 100 letters, digits, spaces and . _ - + @ ( ) [ ]."
+            yield (*path, name), "this name cannot be a folder's", remedy
+        elif name.casefold() in taken:
+            yield (*path, name), "this name is taken, ignoring case", "Choose another."
+        taken.add(name.casefold())
+
+
+def _task_keys(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    for key, tasks in _ONLY_FOR.items():
+        if key in assessment and assessment["task"] not in tasks:
+            yield (
+                (key,),
+                f"a {assessment['task']} task has no use for this",
+                f"Remove it; it is for {' and '.join(tasks)}.",
+            )
+
+
+def _unit(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    if assessment.get("unit") == "patient" and "aggregate" not in assessment:
+        yield (
+            ("unit",),
+            "nothing says how a patient's scores are combined",
+            "Add `aggregate: max` or `aggregate: mean`.",
+        )
+    if assessment.get("unit") != "patient" and "aggregate" in assessment:
+        yield ("aggregate",), "this has no effect on cases", "Add `unit: patient`, or remove it."
+
+
+def _pattern(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    remedy = r"Put the patient's part in brackets, as in '^(\d+)_'."
+    try:
+        if not re.compile(assessment.get("patient_from_case", "()")).groups:
+            yield ("patient_from_case",), "the regular expression has no group", remedy
+    except re.error as error:
+        yield ("patient_from_case",), f"this is not a regular expression: {error}", remedy
+
+
+def _subgroups(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    subgroups = assessment.get("subgroups")
+    for name, factor in subgroups.items() if isinstance(subgroups, dict) else ():
+        if isinstance(factor, dict) and any(low >= high for low, high in pairwise(factor.get("bins", ()))):
+            yield ("subgroups", name, "bins"), "the edges do not rise", "List each once, from low to high."
+    for name in (name for name in subgroups or () if "=" in name):
+        yield ("subgroups", name), "results write a subgroup as factor=level", "Use a name without =."
+
+
+def _threshold(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    threshold = assessment.get("threshold")
+    if isinstance(threshold, dict) and len(threshold) > 1 and {"sensitivity", "specificity"} & set(threshold):
+        yield ("threshold",), "one threshold can be tuned for one goal", "Keep one goal, or give one for each class."
+
+
+def _waivers(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    for code, reason in assessment.get("waivers", {}).items():
+        if code.upper() in UNWAIVABLE:
+            yield ("waivers", code), f"{code.upper()} cannot be waived", "Remove the waiver and mend the cause."
+        elif code.upper() not in _CODES:
+            yield (
+                ("waivers", code),
+                "no gate gives this verdict",
+                f"{suggestion(code, _CODES)}Use a code from the report.",
+            )
+        elif reason.strip().lower() in ("", "true", "false", "yes", "no"):
+            yield ("waivers", code), "a waiver needs a reason", "Say why it is acceptable; the report shows your words."
+
+
+def _one_file_a_split(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    names = SplitNames(assessment.get("split_aliases"))
+    for model, settings in assessment["models"].items():
+        paths = settings["predictions"]
+        if isinstance(paths, dict) and len(set(map(names.name, paths))) < len(paths):
+            yield ("models", model, "predictions"), "two of these name the same split", "Keep one, or name a folder."

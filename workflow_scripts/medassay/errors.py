@@ -1,0 +1,63 @@
+"""Bad input, described so that the user can mend it, and the exit codes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+
+class Exit(IntEnum):
+    """Ordered, so that the worst of several outcomes is their maximum."""
+
+    PASSED = 0
+    BLOCKED = 1
+    BAD_INPUT = 2
+    FAULT = 3
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in an input. Patient and case ids go in `ids` alone, so that reports can leave them out."""
+
+    file: str
+    where: str
+    cause: str
+    remedy: str
+    ids: str = ""
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Problem":
+        return cls(**data)
+
+    def describe(self, *, show_ids: bool = True) -> str:
+        place = ", ".join(part for part in (self.file, self.where) if part)
+        examples = f" ({self.ids})" if self.ids and show_ids else ""
+        return f"{place}: {self.cause}{examples}. {self.remedy}"
+
+
+class InputError(Exception):
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__("\n".join(problem.describe() for problem in problems))
+        self.problems = problems
+
+
+class Problems:
+    """Gathers the problems of independent checks, so that the user sees them all at once."""
+
+    def __init__(self) -> None:
+        self.found: list[Problem] = []
+
+    def add(self, *problems: Problem) -> None:
+        self.found += [problem for problem in problems if problem not in self.found]
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.add(*error.problems)
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise InputError(*self.found)

@@ -1,0 +1,1 @@
+"""Evidence in, verdicts out. Only the standard library is imported here."""

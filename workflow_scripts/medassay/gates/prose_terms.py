@@ -1,0 +1,76 @@
+"""The words by which a text names a metric or a method. Earlier patterns take their words from later ones."""
+
+import re
+
+_CURVE = r"area under (?:the )?"
+_PATTERNS = {
+    # Phrases that only look like a metric.
+    "": r"sensitivity analys[ie]s|(?:mixed|half|single|double|numerical|floating point) precision|precision medicine"
+    r"|diagnostic accuracy stud\w+|(?:dice|ssim|mse|mae|iou|hausdorff)(?: \w+){0,3}? loss(?:es)?",
+    "match": r"(?:iou|iobb|intersection over union|overlap)\)? ?(?:thresholds?|criterion|cut ?off)"
+    r"|(?:iou|iobb|intersection over union|overlap)\)? ?(?:[>\u2265=@]=?|of at least|at least|above|over|exceed\w*"
+    r"|greater than) ?0?\.\d+|(?:at|with|had) (?:an )?(?:iou|iobb)(?: of)? 0?\.\d+|t\((?:iou|iobb)\)"
+    r"|(?:centroid|cent(?:re|er))s? (?:distance|threshold|criterion|hit|(?:\w+ ){0,5}?(?:within|inside))"
+    r"|mask (?:overlap|threshold)",
+    "map+match": r"m?ap ?(?:@ ?\[?0?\.?\d+|(?:25|50|75)\b(?![.%]))",
+    "map": r"mean average precision|(?-i:mAP)",
+    "froc": r"w?(?:j?a)?froc|free response (?:roc|receiver)\w*(?: operating characteristics?)?|(?-i:CPM)"
+    r"|competition performance metric",
+    "localization_accuracy": r"locali[sz]ation accurac(?:y|ies)",
+    "afp": r"(?-i:AFP)|average false positives?",
+    "pixel_accuracy": r"(?:per )?(?:pixel|voxel)(?: ?wise| level)? accurac(?:y|ies)",
+    "auprc": rf"au ?prc?|pr ?auc|auc ?pr|{_CURVE}(?:precision.recall|pr)(?: curve)?",
+    "average_precision": r"average precision|(?-i:AP)(?= ?(?:of|was|=|:|\(|\d))",
+    "ignored": r"precision.recall(?: curves?)?",
+    "auroc": rf"au ?rocs?|roc ?auc|auc(?: roc)?s?|c statistic|{_CURVE}(?:roc|receiver operating characteristic|curve)",
+    "hd95": r"hd ?\(?95|95 ?%? ?hd|95(?:th|%)? ?(?:percentile )?hausdorff",
+    "hausdorff": r"hausdorff|(?-i:HD)",
+    "nsd": r"nsd|(?:normali[sz]ed )?surface (?:dice|dsc)|normali[sz]ed surface distance",
+    # MSD is also the Medical Segmentation Decathlon, so it counts only with a length.
+    "surface_distance": r"assd|masd|(?-i:ASD)|surface distances?|msd(?= ?(?:\w+ |[=:(] ?)?(?:[\d.]+ ?)?mm)",
+    "axis": r"(?:dice|dsc|iou) (?:vs\.?|versus|against|by|per|as a function of|after each) (?:the )?(?:number of )?"
+    r"(?:interaction|click|prompt)s?|(?:interaction|click|prompt)s (?:needed |required )?to (?:threshold|reach|target)",
+    "convergence": r"(?:initial|first click)(?= .{0,120}\b(?:converged?|convergence|final|peak)\b)",
+    "dice": r"dice|dsc",
+    "iou": r"m?iou|jaccard|intersection over union",
+    "noc": r"noc(?: ?@? ?\d+)?|number of (?:clicks|interactions|prompts)",
+    "time": r"(?:interaction|inference|annotation|editing|per case) time|(?:time|seconds|minutes|s|min) ?(?:per|a|/) ?"
+    r"(?:case|scan|volume|patient|image)",
+    "accuracy": r"accurac(?:y|ies)",
+    "sensitivity": r"sensitivit(?:y|ies)|recall|true positive rate",
+    "specificity": r"specificit(?:y|ies)|true negative rate",
+    "ppv": r"ppv|positive predictive values?|precision",
+    "npv": r"npv|negative predictive values?",
+    "brier": r"brier",
+    "calibration_slope": r"calibration slope",
+    "calibration_intercept": r"calibration (?:intercept|in the large)",
+    "ece": r"ece|expected calibration error",
+    "rmse": r"n?rmse|root mean squared? error",
+    "mse": r"n?mse|mean squared? error",
+    "mae": r"mae|mean absolute error",
+    "psnr": r"psnr|peak signal to noise",
+    "ssim": r"ssim|structural similarity",
+    "snr": r"snr|signal to noise",
+    "cnr": r"cnr|contrast to noise",
+    "likert_visual_score": r"likert|visual (?:quality )?scor\w+",
+    "ci": r"(?-i:CIs?)|(?:confidence|credible|bootstrap|9\d ?%) intervals?|9\d ?% ?ci",
+    "multiclass": r"multi ?class|(?:[3-9]|\d\d+|three|four|five|six|seven|eight|nine|ten) class(?:es)?",
+    "averaging": r"(?:macro|micro)(?:averaged?)?|one (?:vs\.?|versus) (?:rest|all|one)|pairwise|obuchowski",
+    "downstream": r"downstream|task based (?:evaluation|assessment)",
+}
+_NAMES = list(_PATTERNS)
+_ANY = re.compile(
+    r"(?<![^\W_])(?:"
+    + "|".join(f"(?P<t{i}>{pattern})" for i, pattern in enumerate(_PATTERNS.values()))
+    + r")(?![^\W\d])",
+    re.IGNORECASE,
+)
+
+
+def find_terms(text: str) -> list[tuple[int, int, list[str]]]:
+    """The start, end and names of each term in a text whose hyphens and underscores are spaces."""
+    return [
+        (match.start(), match.end(), name.split("+"))
+        for match in _ANY.finditer(text)
+        if (name := _NAMES[int(str(match.lastgroup)[1:])]) not in ("", "ignored")
+    ]

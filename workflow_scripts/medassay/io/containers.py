@@ -1,0 +1,59 @@
+"""Spreadsheets and Parquet to rows of text. Their libraries are imported only when such a file comes."""
+
+import io
+
+from medassay.io.delimited import Grid, IsColumnName, find_header, is_blank
+from medassay.io.text import refuse_file
+from medassay.phrases import quoted
+
+SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET_MAGIC = b"PAR1"
+_LARGEST_EXACT_IN_A_SPREADSHEET = 1e15
+
+
+def read_spreadsheet(data: bytes, path: str, is_name: IsColumnName) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    sheets = {}
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        for name in workbook.sheet_names:
+            cells = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = {number: [_cell_text(cell) for cell in row] for number, row in enumerate(cells, 1)}
+            if numbers := [number for number, row in rows.items() if not is_blank(row)]:
+                sheets[name] = Grid([rows[number] for number in numbers], numbers)
+    except CalamineError:
+        cause = "this is a damaged or password-protected spreadsheet, or a zip file that is no spreadsheet"
+        raise refuse_file(path, cause, "Save the table again as xlsx or CSV.") from None
+    tables = [name for name, grid in sheets.items() if find_header(grid.rows, is_name)[1]] or list(sheets)
+    if len(tables) > 1:
+        raise refuse_file(path, f"several sheets hold a table: {quoted(tables)}", "Save the right one on its own.")
+    return sheets[tables[0]] if tables else Grid([], [])
+
+
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, float):
+        if abs(cell) >= _LARGEST_EXACT_IN_A_SPREADSHEET:
+            # The spreadsheet has dropped digits. This form is still a number, and is refused as an id.
+            return f"{cell:.16E}"
+        if cell.is_integer():
+            return str(int(cell))
+    return str(cell)
+
+
+def read_parquet(data: bytes, path: str) -> dict[str, list[str]]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    except (pa.ArrowException, OSError):
+        raise refuse_file(path, "the Parquet file is cut short or damaged", "Copy it again.") from None
+    if len(set(table.column_names)) < table.num_columns:
+        raise refuse_file(path, "two columns have the same name", "Rename or remove one.")
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        # Arrow writes a float32 with the digits that a CSV file of it would have.
+        values = (column.cast(pa.string()) if pa.types.is_float32(column.type) else column).to_pylist()
+        columns["" if name == "__index_level_0__" else name] = ["" if value is None else str(value) for value in values]
+    return columns

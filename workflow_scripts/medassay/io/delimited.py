@@ -1,0 +1,103 @@
+"""Delimited text to rows of cells: finds the delimiter and the header."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from medassay.io.text import refuse_file
+
+IsColumnName = Callable[[str], bool]
+
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_SAMPLED_ROWS = 200
+_TITLE_ROWS_AT_MOST = 30
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A file's rows that are not blank, each with the number that an editor or a spreadsheet shows for it."""
+
+    rows: list[list[str]]
+    numbers: list[int]
+    delimiter: str = ""
+
+
+def is_blank(row: list[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def filled(row: list[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def find_header(rows: list[list[str]], is_name: IsColumnName) -> tuple[int, int]:
+    """The position of the first row with the most known column names, and how many it has."""
+    known = [len({cell for cell in row if is_name(cell)}) for row in rows[:_TITLE_ROWS_AT_MOST]]
+    if not any(known):
+        return 0, 0
+    position = max(range(len(known)), key=lambda i: (known[i], filled(rows[i]) > 1, -i))
+    return position, known[position]
+
+
+def split_text(text: str, path: str, is_name: IsColumnName) -> Grid:
+    if hint := _EXCEL_HINT.match(text):
+        delimiter, text = hint[1], "\n" + text[hint.end() :]
+    else:
+        sample = text[:2_000_000]
+        delimiter = max(_DELIMITERS, key=lambda candidate: _plausibility(sample, candidate, is_name))
+    try:
+        numbered = list(_parse(text, delimiter, strict=True))
+    except _BadQuote as error:
+        numbered = _parse_with_stray_quotes(text, delimiter)
+        if not numbered:
+            cause, remedy = "a quotation mark opens a cell and is not closed", "Close it or remove it."
+            raise refuse_file(path, cause, remedy, where=f"row {error.row}") from None
+    return Grid([row for _, row in numbered], [number for number, _ in numbered], delimiter)
+
+
+class _BadQuote(Exception):
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+def _parse(text: str, delimiter: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    stream = io.StringIO(text)
+    lines = (line.replace("\t", " ").strip() for line in stream) if delimiter == " " else stream
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    number = 1
+    try:
+        for row in reader:
+            if not is_blank(row):
+                yield number, row
+            number = reader.line_num + 1
+    except csv.Error:
+        raise _BadQuote(number) from None
+
+
+def _parse_with_stray_quotes(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    """Forgives text after a closing quote, but not a quote that swallows the rows below it."""
+    try:
+        numbered = list(_parse(text, delimiter, strict=False))
+    except _BadQuote:
+        return []
+    return [] if any("\n" in cell for _, row in numbered for cell in row) else numbered
+
+
+def _plausibility(sample: str, delimiter: str, is_name: IsColumnName) -> tuple[bool, int, bool]:
+    try:
+        rows = [row for _, row in islice(_parse(sample, delimiter, strict=False), _SAMPLED_ROWS)]
+    except _BadQuote:
+        return False, -1, False
+    if not rows:
+        return False, -1, False
+    position, known = find_header(rows, is_name)
+    width, body = len(rows[position]), rows[position + 1 :]
+    regular = 2 * sum(len(row) == width for row in body) >= len(body)
+    if delimiter == " " and not (regular and known):
+        # Spaces are common inside names and ids, so they separate cells only on good evidence.
+        return False, -1, False
+    return known > 0 and width > 1 and delimiter != " ", known, regular and width > 1

@@ -1,0 +1,71 @@
+"""Subgroup factors: a column's cells to ordered levels."""
+
+import math
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from medassay.io.columns import require_named
+from medassay.io.tables import Column, Table
+from medassay.io.values import is_missing, read_numbers, tidy, without_zero_decimals, word_key
+
+MISSING_LEVEL = "missing"
+_MOST_LEVELS = 200
+
+
+@dataclass(frozen=True)
+class Factor:
+    levels: list[str]
+    codes: list[int]  # each case's position in `levels`
+
+
+def read_factor(table: Table, rows: Sequence[int], name: str, setting: Mapping[str, Any]) -> Factor:
+    column = require_named(table, setting["column"], f"the subgroup {name!r}")
+    levels, codes = _binned(table, column, rows, setting["bins"]) if "bins" in setting else _named(column, rows)
+    if len(levels) > _MOST_LEVELS:
+        cause = f"the subgroup {name!r} has {len(levels):,} levels, and {_MOST_LEVELS} is the most"
+        raise table.refuse(cause, "Give `bins` for a column of numbers, or merge levels.", column=column)
+    if None in codes:
+        levels.append(MISSING_LEVEL)
+    return Factor(levels, [len(levels) - 1 if code is None else code for code in codes])
+
+
+def natural_order(text: str) -> list[tuple[float, str]]:
+    """Sorts `2` before `10`, and `site 2` before `site 10`."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return [(float(text), text)]
+    parts = re.findall(r"\d+|\D+", text.casefold())
+    return [(float(part), part) if part.isdecimal() else (math.inf, part) for part in parts]
+
+
+def usual_spellings(cells: Sequence[str]) -> dict[str, str]:
+    """Each word's key to its most common spelling, in an order that the rows' order does not change."""
+    spellings: dict[str, str] = {}
+    for cell, _ in sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0])):
+        spellings.setdefault(word_key(cell), without_zero_decimals(" ".join(tidy(cell).split())))
+    return {key: spellings[key] for key in sorted(spellings, key=natural_order)}
+
+
+def _named(column: Column, rows: Sequence[int]) -> tuple[list[str], list[int | None]]:
+    cells = [column.cells[row] for row in rows]
+    keys = {cell: word_key(cell) for cell in set(cells) if not is_missing(cell) and word_key(cell) != MISSING_LEVEL}
+    spellings = usual_spellings([cell for cell in cells if cell in keys])
+    position = {key: code for code, key in enumerate(spellings)}
+    return list(spellings.values()), [position[keys[cell]] if cell in keys else None for cell in cells]
+
+
+def _binned(
+    table: Table, column: Column, rows: Sequence[int], edges: list[float]
+) -> tuple[list[str], list[int | None]]:
+    numbers = read_numbers(table, column, rows, allow_missing=True)
+    names = [f"{edge:.12g}" for edge in edges]
+    levels = [
+        f"under {names[0]}",
+        *(f"{low} to under {high}" for low, high in pairwise(names)),
+        f"{names[-1]} and over",
+    ]
+    return levels, [None if math.isnan(number) else bisect_right(edges, number) for number in numbers]

@@ -1,0 +1,30 @@
+"""Small pieces of English that messages and reports share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[object], *, most: int = 5, separator: str = ", ") -> str:
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest
+
+
+def quoted(items: Iterable[str], *, most: int = 5) -> str:
+    """The distinct items in quotes, with invisible characters spelled out."""
+    return listing((repr(item if len(item) <= 120 else item[:117] + "...") for item in dict.fromkeys(items)), most=most)
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """'Did you mean ...? ' where one of the choices is close, and otherwise nothing."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    return f"Did you mean {by_lower[close[0]]!r}? " if close else ""
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(part for part in parts if part)

@@ -1,0 +1,78 @@
+"""The parts of a page. Their text is plain; the HTML and Markdown templates each escape it in their own way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from medassay.report.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    aside: str = ""  # smaller, such as an interval
+    marks: str = ""  # the numbers of its footnotes
+    tone: str = ""  # pass, fail, warn or muted
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Notice:
+    tone: str
+    title: str
+    lines: Sequence[tuple[str, str]]  # a label, which may be empty, and its text
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    n_labels: int = 1  # so many columns are text; the others are numbers
+    footnotes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Figure:
+    description: str
+    draw: Callable[[], str]  # makes the SVG; only HTML asks for it
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Figures:
+    caption: str
+    figures: Sequence[Figure]
+
+
+@dataclass(frozen=True)
+class Folded:
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = Text | Bullets | Notice | Table | Figures | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    synthetic: bool
+    verdict: Notice
+    outcome: Outcome
+    sections: Sequence[Section] = field(default_factory=list)

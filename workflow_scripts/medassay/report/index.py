@@ -1,0 +1,32 @@
+"""Every assessment at a glance."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from medassay.report.outcome import Outcome
+from medassay.report.render import templates
+
+_TONES = {"passed": "pass", "running": "warn", "blocked": "fail", "error": "fail"}
+
+
+def render_index(
+    status: str,
+    statuses: Mapping[str, str],
+    outcomes: Mapping[str, Outcome | None],
+    has_report: Collection[str],
+    earlier: Sequence[str],
+    messages: Sequence[str],
+) -> str:
+    """`earlier` are assessments whose reports are on disk but are not part of this run."""
+    return (
+        templates()
+        .get_template("index.html.j2")
+        .render(
+            status=status,
+            statuses=statuses,
+            outcomes=outcomes,
+            has_report=has_report,
+            earlier=earlier,
+            messages=messages,
+            tones=_TONES,
+        )
+    )

@@ -1,0 +1,97 @@
+"""An assessment's report, in the order that it is read."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from medassay.phrases import count
+from medassay.report import verdict
+from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
+from medassay.report.results import Results
+from medassay.report.tables import metric_name, with_interval
+
+
+def build_page(results: Results) -> Page:
+    outcome = replace(verdict.judge(results), about=_about(results), headlines=_headlines(results))
+    sections = [Section("What failed", list(verdict.failures(results))), Section("Gates", verdict.gates(results))]
+    if results.cohort and results.measured:
+        # Each family of tasks has a module here, with `headline`, `sections` and `methods`.
+        task = import_module(f"medassay.report.{results.family}")
+        sections.append(Section("Headline", [task.headline(results)]))
+        for split in results.cohort.evaluate_on:
+            suffix = f": {split}" if len(results.cohort.evaluate_on) > 1 else ""
+            sections += [replace(own, title=own.title + suffix) for own in task.sections(results, split)]
+        sections.append(Section("Methods", [Bullets([_bootstrap(results), *task.methods(results)])]))
+    sections += [
+        Section("Minor and waived findings", verdict.lesser_findings(results)),
+        Section("How the inputs were read", _inputs(results)),
+        Section("Provenance", _provenance(results)),
+    ]
+    built = results.provenance["created"][:16].replace("T", " ")
+    return Page(
+        title=results.settings.name,
+        subtitle=f"{outcome.about}. Built {built} UTC.",
+        synthetic=results.provenance["synthetic"],
+        verdict=verdict.banner(results, outcome),
+        outcome=outcome,
+        sections=[section for section in sections if section.blocks],
+    )
+
+
+def _about(results: Results) -> str:
+    parts = [f"{results.settings.task.capitalize()} task", count(len(results.models), "model")]
+    if cohort := results.cohort:
+        sizes = cohort.partitions[cohort.evaluate_on[0]]
+        patients = f" of {count(sizes['patients'], 'patient')}" if cohort.patient_level else ""
+        parts.append(count(sizes["cases"], f"{cohort.evaluate_on[0]} case") + patients)
+    return ", ".join([*parts, *(["synthetic data"] if results.provenance["synthetic"] else [])])
+
+
+def _headlines(results: Results) -> list[str]:
+    if not results.cohort or not results.headline:
+        return []
+    target, metric = results.headline
+    name = f"{'macro ' if target == 'macro' else ''}{metric_name(metric)}"
+    rows = {model.name: model.find(results.cohort.evaluate_on[0], target, metric) for model in results.measured}
+    return [f"{model}: {name} {with_interval(row)}" for model, row in rows.items() if row]
+
+
+def _bootstrap(results: Results) -> str:
+    assert results.cohort
+    settings = results.bootstrap
+    drawn = (
+        "patients, each with all their cases"
+        if results.cohort.patient_level
+        else "ids that are not known to be patients"
+    )
+    return (
+        f"The {results.intervals} are percentile intervals from {settings.resamples:,} bootstrap resamples of {drawn} "
+        f"(seed {settings.seed}). Every metric, subgroup and model shares one draw."
+    )
+
+
+def _inputs(results: Results) -> list[Block]:
+    if not (cohort := results.cohort):
+        return []
+    header = ["Split", "Use", "Cases", *(["Patients"] if cohort.patient_level else [])]
+    rows = []
+    for split, sizes in cohort.partitions.items():
+        uses = ["evaluated"] * (split in cohort.evaluate_on) + ["fixes thresholds"] * (split == cohort.tune_on)
+        use = " and ".join(uses) or ("left out" if split == "excluded" else "audited only")
+        rows.append(
+            [Cell(split), Cell(use), Cell(f"{sizes['cases']:,}"), Cell(f"{sizes['patients']:,}")][: len(header)]
+        )
+    notes = [*cohort.notes, *(f"{model.name}: {note}" for model in results.models for note in model.notes)]
+    return [Table("", header, rows, n_labels=2), Bullets(notes)]
+
+
+def _provenance(results: Results) -> list[Block]:
+    provenance = results.provenance
+    versions = ", ".join(f"{name} {version}" for name, version in provenance["versions"].items())
+    rows = [
+        [Cell(Path(file["path"]).name), Cell(file["sha256"] or "could not be read")] for file in provenance["inputs"]
+    ]
+    return [
+        Text(f"Made with {versions}. provenance.json has the config and every hash; metrics.csv has every number."),
+        Folded("Inputs", [Table("", ["File", "SHA-256"], rows, n_labels=2)]),
+    ]

@@ -1,0 +1,58 @@
+"""Everything that a report may show."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from medassay.errors import Problem
+from medassay.gates.verdicts import GateResult
+from medassay.io.cohort import Cohort
+from medassay.settings import Assessment, Bootstrap, Model
+from medassay.stats.estimates import Estimate
+
+
+@dataclass(frozen=True)
+class ModelResults:
+    model: Model
+    gate: GateResult
+    crash: str = ""
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    estimates: list[Estimate] = field(default_factory=list)
+    figures: dict[str, dict[str, Any]] = field(default_factory=dict)  # by split
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    def find(self, split: str, target: str, metric: str, subgroup: str = "all") -> Estimate | None:
+        return self._index.get((split, subgroup, target, metric))
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str, str, str], Estimate]:
+        return {(row.cohort, row.subgroup, row.target, row.metric): row for row in self.estimates}
+
+
+@dataclass(frozen=True)
+class Results:
+    settings: Assessment
+    bootstrap: Bootstrap
+    family: str
+    show_ids: bool
+    cohort: Cohort | None
+    headline: tuple[str, str] | None  # target and metric
+    problems: list[Problem]
+    split_gate: GateResult
+    design_gate: GateResult
+    models: list[ModelResults]
+    provenance: dict[str, Any]
+
+    @property
+    def measured(self) -> list[ModelResults]:
+        return [model for model in self.models if model.estimates]
+
+    @property
+    def intervals(self) -> str:
+        level = "patient-level" if self.cohort and self.cohort.patient_level else "case-level"
+        return f"{100 * self.bootstrap.level:g}% {level} confidence intervals"

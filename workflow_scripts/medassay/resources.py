@@ -1,0 +1,13 @@
+"""Where the workflow's own files are, in a checkout and in an installed wheel."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.parents[1]
+
+SNAKEFILE = ROOT / "Snakefile"
+RULES = ROOT / "rules"
+SCHEMAS = ROOT / "schemas"
+DEMO_CONFIG = ROOT / "config" / "config.yaml"
+CONFIG_TEMPLATES = ROOT / "config" / "templates"
+STEP_RUNNER = ROOT / "workflow_scripts" / "run_step.py"

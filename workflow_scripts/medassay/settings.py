@@ -1,0 +1,61 @@
+"""The config after validation: defaults filled in, paths absolute, shorthands expanded."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    resamples: int = 2000
+    seed: int = 0
+    level: float = 0.95
+
+
+@dataclass(frozen=True)
+class Demo:
+    seed: int = 0
+    patients: int = 3000
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    predictions: str | dict[str, str]
+    scores: str = "probability"
+    trained_on: str | None = None
+    metrics_manifest: str | None = None
+
+    def prediction_paths(self) -> list[str]:
+        return [self.predictions] if isinstance(self.predictions, str) else list(self.predictions.values())
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What every task shares. The keys that belong to one task are in `options`."""
+
+    name: str
+    task: str
+    cases: str
+    config_file: str = "the config"
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    patient_from_case: str | None = None
+    patient_scope: str = "global"
+    ids: str = "lenient"
+    splits: str | dict[str, str] | None = None
+    split_seed: int | None = None
+    split_source: str | None = None
+    split_aliases: dict[str, str] = field(default_factory=dict)
+    evaluate_on: list[str] = field(default_factory=lambda: ["test"])
+    tune_on: str = "val"
+    subgroups: dict[str, dict[str, Any]] = field(default_factory=dict)
+    missing_predictions: str = "error"
+    waivers: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def key(self, *parts: str) -> str:
+        """Where a setting stands in the config, for messages."""
+        return ".".join(("assessments", self.name, *parts))
+
+    def table_paths(self) -> list[str]:
+        splits = [self.splits] if isinstance(self.splits, str) else (self.splits or {}).values()
+        return [self.cases, *splits]

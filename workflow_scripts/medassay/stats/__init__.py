@@ -1,0 +1,1 @@
+"""Patient weights, intervals and the numerical cores. Nothing here knows about files or tasks."""

@@ -1,0 +1,69 @@
+"""A number with its interval and with what it rests on: one row of `metrics.csv`."""
+
+from dataclasses import dataclass, fields
+
+MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
+
+
+@dataclass(frozen=True)
+class Support:
+    unit: str
+    n_patients: int
+    n_cases: int
+    n_events: int | None
+    no_interval: str = ""  # why there are too few patients for one
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is to be estimated."""
+
+    target: str
+    metric: str
+    support: Support
+    if_undefined: str = ""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    cohort: str
+    subgroup: str
+    target: str
+    metric: str
+    estimate: float | None
+    ci_low: float | None
+    ci_high: float | None
+    unit: str
+    n_patients: int
+    n_cases: int
+    n_events: int | None
+    note: str
+
+
+COLUMNS = tuple(field.name for field in fields(Estimate))
+
+
+@dataclass(frozen=True)
+class Value:
+    """What was found for a measure."""
+
+    estimate: float | None
+    interval: tuple[float, float] | None = None
+    note: str = ""
+
+
+def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> Estimate:
+    support, interval = measure.support, value.interval
+    if value.estimate is None:
+        interval, notes = None, [f"Undefined: {value.note or measure.if_undefined}."]
+    elif interval and support.no_interval:
+        interval, notes = None, [measure.note, f"No interval: {support.no_interval}."]
+    else:
+        notes = [measure.note, value.note]
+    if interval and interval[1] - interval[0] <= 1e-12 * max(1.0, abs(interval[0])):
+        notes.append("The interval has zero width, which understates the uncertainty.")
+    low, high = interval or (None, None)
+    counts = (support.unit, support.n_patients, support.n_cases, support.n_events)
+    note = " ".join(filter(None, notes))
+    return Estimate(cohort, subgroup, measure.target, measure.metric, value.estimate, low, high, *counts, note)

@@ -1,0 +1,25 @@
+"""An entry point for each rule: read, call, write.
+
+A verdict or a bad input is data. The step records it and exits 0, later steps record that they were skipped, and the
+report is built all the same. Only a fault of the program fails a job, and `enforce` fails the run.
+"""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from medassay.workflow import layout
+
+
+def main(arguments: list[str]) -> int:
+    step, *names = arguments
+    root = Path.cwd()
+    keep_caches_in(root)
+    code: int | None = import_module(f"medassay.steps.{step}").run(layout.Place(root, *names))
+    return code or 0
+
+
+def keep_caches_in(root: Path) -> None:
+    """Home folders and installations may be read-only, and a run is to write nothing outside its results."""
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(root / layout.CACHE / "numba"))
+    os.environ.setdefault("MPLCONFIGDIR", str(root / layout.CACHE / "matplotlib"))

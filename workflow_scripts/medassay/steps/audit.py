@@ -1,0 +1,60 @@
+"""Rule `audit_leakage`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from medassay.errors import InputError, Problem
+from medassay.gates.design import audit_design
+from medassay.gates.split import audit_not_run, audit_split
+from medassay.gates.verdicts import GateResult
+from medassay.io.cohort import Cohort
+from medassay.io.roster import Roster
+from medassay.io.trained_on import read_trained_on
+from medassay.io.write import read_json, write_json
+from medassay.settings import Assessment
+from medassay.steps.records import Record, require_unchanged
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+
+
+@dataclass(frozen=True)
+class Audit:
+    split: GateResult
+    design: GateResult
+    unreadable: dict[str, tuple[Problem, ...]]  # a model's bad `trained_on` stops that model alone
+
+
+def audit(cohort: Cohort, roster: Roster, settings: Assessment, trained_on: Mapping[str, str]) -> Audit:
+    lists, unreadable = {}, {}
+    for model, path in trained_on.items():
+        try:
+            lists[model] = read_trained_on(path, settings, roster)
+        except InputError as error:
+            unreadable[model] = error.problems
+    split = audit_split(
+        roster,
+        scope=settings.patient_scope,
+        require_seed=not settings.split_source,
+        trained_on=lists,
+        held_out={"test", *cohort.evaluate_on} - {"train"},
+    )
+    waivers = settings.waivers
+    return Audit(split.with_waivers(waivers), audit_design(cohort, settings).with_waivers(waivers), unreadable)
+
+
+def run(place: Place) -> None:
+    ticket, skipped = read_json(place(layout.COHORT_TICKET)), Record.load(place(layout.COHORT_RECORD)).skipped
+    if skipped:
+        found = Audit(audit_not_run(skipped), GateResult.not_run("design", skipped), {})
+    else:
+        cohort, roster = (
+            Cohort.from_json(read_json(place(layout.COHORT))),
+            Roster.from_json(read_json(place(layout.ROSTER))),
+        )
+        found = audit(cohort, roster, Assessment(**ticket["settings"]), ticket["trained_on"])
+        skipped = "The leakage audit failed, so nothing was computed." if found.split.fails else ""
+    require_unchanged(place, ticket)
+    write_json(place(layout.SPLIT_GATE), found.split.to_json())
+    write_json(place(layout.DESIGN_GATE), found.design.to_json())
+    unreadable = {model: list(map(asdict, problems)) for model, problems in found.unreadable.items()}
+    Record(skipped, content={"unreadable": unreadable}).save(place(layout.AUDIT_RECORD))

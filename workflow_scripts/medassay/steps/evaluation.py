@@ -1,0 +1,43 @@
+"""What the rules of one model share."""
+
+from collections.abc import Callable
+from dataclasses import astuple
+
+from medassay.io.cohort import Cohort
+from medassay.io.write import read_json
+from medassay.settings import Assessment, Bootstrap, Model
+from medassay.stats.estimates import Estimate
+from medassay.steps.records import Record
+from medassay.tasks import load_task
+from medassay.tasks.base import Evaluation, Findings, Scored, Task, load_scored
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+
+STAGE_RECORDS = (layout.METRICS_RECORD, layout.CALIBRATION_RECORD)
+
+
+def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
+    ticket, cohort = read_json(place(layout.MODEL_TICKET)), Cohort.from_json(read_json(place(layout.COHORT)))
+    settings, model = Assessment(**ticket["settings"]), Model(**ticket["model"])
+    return Evaluation(settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored)
+
+
+def run_stage(place: Place, stage: Callable[[Task, Evaluation], Findings], *, after: str, record: str) -> None:
+    """Runs a stage that makes estimates, unless the step before it was skipped."""
+    if skipped := Record.load(place(after)).skipped:
+        Record(skipped).save(place(record))
+        return
+    run = load_evaluation(place, load_scored(place(layout.SCORES)))
+    found = stage(load_task(run.settings.task), run)
+    content = {"estimates": [astuple(row) for row in found.estimates], "figures": found.figures}
+    Record(warnings=found.warnings, content=content).save(place(record))
+
+
+def collect_estimates(records: list[Record]) -> list[Estimate]:
+    """All stages' rows, with those of one split, subgroup and target together, in the order of their first row."""
+    rows = [Estimate(*row) for record in records for row in record.content.get("estimates", ())]
+    first: dict[tuple[str, ...], int] = {}
+    for position, row in enumerate(rows):
+        first.setdefault((row.cohort, row.subgroup), position)
+        first.setdefault((row.cohort, row.subgroup, row.target), position)
+    return sorted(rows, key=lambda row: (first[row.cohort, row.subgroup], first[row.cohort, row.subgroup, row.target]))

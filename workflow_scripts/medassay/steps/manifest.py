@@ -1,0 +1,40 @@
+"""Rule `write_manifest`: every stage's numbers in one table, and a manifest of those that have a value."""
+
+from dataclasses import astuple
+
+from medassay.gates.metrics_manifest import METRICS
+from medassay.io.cohort import Cohort
+from medassay.io.write import read_json, write_csv, write_json
+from medassay.stats.estimates import COLUMNS
+from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
+from medassay.steps.records import Record
+from medassay.tasks import load_task
+from medassay.tasks.slices import EVERYONE
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+
+
+def run(place: Place) -> None:
+    task = load_task(read_json(place(layout.MODEL_TICKET))["settings"]["task"])
+    records = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
+    estimates = collect_estimates(records)
+    write_csv(place(layout.METRICS), COLUMNS, map(astuple, estimates))
+
+    manifest = {"task": task.family, "metrics": [], "ci_reported": False, "notes": records[-1].skipped}
+    if not records[-1].skipped:
+        cohort = Cohort.from_json(read_json(place(layout.COHORT)))
+        headline_split = cohort.evaluate_on[0]
+        defined = [
+            row
+            for row in estimates
+            if (row.cohort, row.subgroup) == (headline_split, EVERYONE) and row.estimate is not None
+        ]
+        manifest |= {
+            "metrics": [name for name in METRICS if any(row.metric == name for row in defined)],
+            "ci_reported": any(
+                (row.target, row.metric) == task.headline(cohort) and row.ci_low is not None for row in defined
+            ),
+            "notes": f"Written from the values computed on {headline_split!r}.",
+            **task.manifest_fields(cohort, defined),
+        }
+    write_json(place(layout.MANIFEST), manifest)

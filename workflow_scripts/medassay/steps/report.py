@@ -1,0 +1,122 @@
+"""Rule `build_report`."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from medassay.gates.verdicts import GateResult
+from medassay.io.cohort import Cohort
+from medassay.io.write import read_json, write_json, write_text
+from medassay.report.outcome import Outcome
+from medassay.report.page import build_page
+from medassay.report.render import render_html, render_markdown
+from medassay.report.results import ModelResults, Results
+from medassay.settings import Assessment, Bootstrap, Model
+from medassay.steps import keep_caches_in
+from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
+from medassay.steps.records import Record
+from medassay.tasks import load_task
+from medassay.workflow import layout
+from medassay.workflow.hashes import file_hash
+from medassay.workflow.layout import Place
+
+
+def run(place: Place) -> None:
+    write_json(place(layout.OUTCOME), asdict(write_report(place)))
+
+
+def write_report(place: Place) -> Outcome:
+    """Also called after a crash, when a model's records may be missing."""
+    keep_caches_in(place.root)
+    ticket = read_json(place(layout.REPORT_TICKET))
+    settings, record = Assessment(**ticket["settings"]), Record.load(place(layout.COHORT_RECORD))
+    task = load_task(settings.task)
+    cohort = None if record.skipped else Cohort.from_json(read_json(place(layout.COHORT)))
+    provenance = _provenance(place, ticket)
+    results = Results(
+        settings=settings,
+        bootstrap=Bootstrap(**ticket["bootstrap"]),
+        family=task.family,
+        show_ids=ticket["show_ids"],
+        cohort=cohort,
+        headline=task.headline(cohort) if cohort else None,
+        problems=record.problems,
+        split_gate=_gate(place(layout.SPLIT_GATE)),
+        design_gate=_gate(place(layout.DESIGN_GATE)),
+        models=[_model_results(place.of_model(name)) for name in ticket["models"]],
+        provenance=provenance,
+    )
+    page = build_page(results)
+    write_text(place(layout.SUMMARY), render_markdown(page))
+    write_text(place(layout.REPORT), render_html(page))
+    write_json(place(layout.PROVENANCE), {**provenance, "outputs": _output_hashes(place, list(ticket["models"]))})
+    return page.outcome
+
+
+def _gate(path: Path) -> GateResult:
+    return GateResult.from_json(read_json(path))
+
+
+def _model_results(place: Place) -> ModelResults:
+    model = Model(**read_json(place(layout.MODEL_TICKET))["model"])
+    if not all(place(pattern).exists() for pattern in layout.MODEL_GROUP.files()):
+        reason = f"A step crashed or was stopped. Its log is in {place.relative(layout.MODEL_LOGS)}."
+        return ModelResults(model, GateResult.not_run("metrics", reason), crash=reason)
+    stages = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
+    records = [Record.load(place(layout.SCORES_RECORD)), *stages, Record.load(place(layout.GATE_RECORD))]
+    figures: dict[str, dict[str, Any]] = {}
+    for stage in stages:
+        for split, drawn in stage.content.get("figures", {}).items():
+            figures.setdefault(split, {}).update(drawn)
+    return ModelResults(
+        model,
+        _gate(place(layout.METRICS_GATE)),
+        problems=[problem for record in records for problem in record.problems],
+        notes=[note for record in records for note in record.notes],
+        warnings=[warning for record in records for warning in record.warnings],
+        estimates=collect_estimates(stages),
+        figures=figures,
+    )
+
+
+def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
+    cohort = read_json(place(layout.COHORT_TICKET))
+    models = {name: read_json(place.of_model(name)(layout.MODEL_TICKET)) for name in ticket["models"]}
+    sources = [own["inputs"] for own in (cohort, *models.values())]
+    hashes = {path: file_hash(Path(path)) for source in sources for path in source["generated"]}
+    synthetic = bool(hashes)
+    hashes |= {path: digest for source in sources for path, digest in source["hashes"].items()}
+
+    settings = dict(ticket["settings"])
+    name, config_file, options = settings.pop("name"), settings.pop("config_file"), settings.pop("options")
+    stated = {
+        **_without_blanks({**settings, **options}),
+        "show_ids": ticket["show_ids"],
+        "models": {model: _without_blanks({**own["model"], "name": None}) for model, own in models.items()},
+    }
+    software = cohort["software"]
+    return {
+        "assessment": name,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "synthetic": synthetic,
+        "seed": ticket["bootstrap"]["seed"],
+        "config_file": config_file,
+        "config": _without_blanks(
+            {"bootstrap": ticket["bootstrap"], "demo": software.get("demo"), "assessments": {name: stated}}
+        ),
+        "inputs": [{"path": path, "sha256": digest} for path, digest in hashes.items()],
+        "versions": software["versions"],
+        "code_sha256": software["code"],
+    }
+
+
+def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None and value != {}}
+
+
+def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:
+    paths = [place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results)]
+    paths += [place.of_model(model)(pattern) for model in models for pattern in layout.MODEL_GROUP.results]
+    folder = place(layout.REPORT).parent
+    return [{"path": path.relative_to(folder).as_posix(), "sha256": file_hash(path)} for path in paths]

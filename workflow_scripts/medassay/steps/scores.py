@@ -1,0 +1,46 @@
+"""Rule `score_cases`."""
+
+from dataclasses import replace
+
+from medassay.errors import InputError, Problem
+from medassay.io.write import read_json, write_csv
+from medassay.steps.evaluation import load_evaluation
+from medassay.steps.records import Record, require_unchanged
+from medassay.tasks import load_task
+from medassay.tasks.base import Evaluation, save_scored
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+
+
+def run(place: Place) -> None:
+    ticket = read_json(place(layout.MODEL_TICKET))
+    task = load_task(ticket["settings"]["task"])
+    record, evaluation = _score(place)
+    require_unchanged(place, ticket)
+    rows = (
+        (
+            (evaluation.cohort.case_ids[case], evaluation.cohort.patient_ids[case], split, target, *values)
+            for split in evaluation.cohort.evaluate_on
+            for case, target, values in task.case_rows(evaluation, split)
+        )
+        if evaluation
+        else ()
+    )
+    write_csv(place(layout.PER_CASE), ("case_id", "patient_id", "cohort", "target", *task.case_columns), rows)
+    save_scored(place(layout.SCORES), evaluation.scored if evaluation else {})
+    record.save(place(layout.SCORES_RECORD))
+
+
+def _score(place: Place) -> tuple[Record, Evaluation | None]:
+    audit = Record.load(place(layout.AUDIT_RECORD))
+    if unreadable := audit.content["unreadable"].get(place.model):
+        return Record.refused(InputError(*map(Problem.from_json, unreadable)), "The `trained_on` list"), None
+    if audit.skipped:
+        return Record(audit.skipped), None
+    evaluation = load_evaluation(place, {})
+    task, known_cases = load_task(evaluation.settings.task), read_json(place(layout.ROSTER))["patient_of_case"]
+    try:
+        scoring = task.score_cases(evaluation.model, evaluation.cohort, evaluation.settings, known_cases)
+    except InputError as error:
+        return Record.refused(error, "The predictions"), None
+    return Record(notes=scoring.notes, warnings=scoring.warnings), replace(evaluation, scored=scoring.splits)

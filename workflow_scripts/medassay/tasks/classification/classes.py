@@ -1,0 +1,75 @@
+"""The classes of an assessment, and each case's labels among them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from medassay.errors import InputError, Problem
+from medassay.io.values import word_key
+from medassay.phrases import quoted, suggestion
+from medassay.settings import Assessment
+from medassay.stats.arrays import Bools
+
+SUMMARY_TARGETS = ("macro", "micro", "pairwise", "obuchowski", "all")
+EXCLUSIVE_TASKS = ("multiclass", "ordinal")
+
+
+@dataclass(frozen=True)
+class Reference:
+    targets: list[str]  # for a binary task, the positive class alone
+    positives: list[list[int]]  # for each target, its cases' positions in the cohort
+    binary: bool = False
+    negative: str | None = None  # a binary task's other class
+    order: list[str] | None = None  # the classes by index, where the config or the labels fix one
+    labelled_by_index: bool = False
+
+    def labels(self, n_cases: int) -> Bools:
+        labels = np.zeros((n_cases, len(self.targets)), dtype=bool)
+        for target, cases in enumerate(self.positives):
+            labels[cases, target] = True
+        return labels
+
+
+class ClassKeys:
+    """One key for every spelling and alias of a class."""
+
+    def __init__(self, settings: Assessment) -> None:
+        aliases = settings.options.get("class_aliases", {})
+        self._aliases = {word_key(alias): word_key(name) for alias, name in aliases.items()}
+        if settings.task == "binary":
+            self._aliases = {"true": "1", "false": "0", **self._aliases}
+
+    def __call__(self, text: str) -> str:
+        key = word_key(text)
+        return self._aliases.get(key, key)
+
+    def spellings(self, name: str) -> list[str]:
+        own = self(name)
+        return list(
+            dict.fromkeys([word_key(name), own, *(alias for alias, key in self._aliases.items() if key == own)])
+        )
+
+
+def refuse_setting(settings: Assessment, key: str, cause: str, remedy: str) -> InputError:
+    return InputError(Problem(settings.config_file, settings.key(key), cause, remedy))
+
+
+def for_each_target(settings: Assessment, key: str, by_class: Mapping[str, Any], targets: list[str]) -> list[Any]:
+    """A setting that is given by class, in the targets' order, with None where a class has no entry."""
+    keys = ClassKeys(settings)
+    given = {keys(name): value for name, value in by_class.items()}
+    if unknown := [name for name in by_class if keys(name) not in map(keys, targets)]:
+        remedy = f"{suggestion(unknown[0], targets)}The classes that are measured are {quoted(targets, most=20)}."
+        raise refuse_setting(settings, key, f"{quoted(unknown)} is not a class", remedy)
+    if len(given) < len(by_class):
+        raise refuse_setting(settings, key, "one class has two entries", "Keep one.")
+    return [given.get(keys(target)) for target in targets]
+
+
+def prevalences_for(settings: Assessment, targets: list[str]) -> list[float | None]:
+    setting = settings.options.get("prevalence")
+    if isinstance(setting, dict):
+        return for_each_target(settings, "prevalence", setting, targets)
+    return [setting] * len(targets)

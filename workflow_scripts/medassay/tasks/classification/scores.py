@@ -1,0 +1,104 @@
+"""A model's outputs to one score for each case and target."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from medassay.errors import Problems
+from medassay.io.cohort import Cohort
+from medassay.io.predictions import Matched, read_predictions
+from medassay.io.tables import Column
+from medassay.io.values import read_numbers
+from medassay.phrases import count, quoted
+from medassay.settings import Assessment, Model
+from medassay.stats.arrays import Bools, Floats
+from medassay.tasks.base import Scored, Scoring
+from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, Reference
+from medassay.tasks.classification.score_columns import find_score_columns
+
+_FLOAT32_SLACK = 1e-6
+
+
+def scale_of(model: Model, settings: Assessment) -> str:
+    """What the stored scores are. Logits stay logits, since a sigmoid saturates, unless they need a softmax."""
+    return "probability" if model.scores == "logit" and settings.task in EXCLUSIVE_TASKS else model.scores
+
+
+def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+    reference, problems = Reference(**cohort.reference), Problems()
+    predictions = read_predictions(model, cohort, settings, known_cases, problems)
+    notes, warnings, scores = [], list(predictions.warnings), []
+    parts = [part for part in predictions.parts if part.rows]
+    for part in parts:
+        with problems.gathering():
+            columns = find_score_columns(part, reference, settings, model.scores)
+            scores.append(_to_scores(part, columns, model, settings))
+            source = quoted((column.name for column in columns if column.name), most=3) or "its one column"
+            notes.append(
+                f"{part.table.file_name}: {count(len(part.rows), f'{part.split} case')}; {model.scores} from {source}."
+            )
+            warnings += _doubts(part, scores[-1], model, settings)
+    problems.raise_any()
+
+    splits = {}
+    for split in cohort.splits:
+        own = [i for i, part in enumerate(parts) if part.split == split]
+        cases = np.concatenate([np.array(parts[i].cases, dtype=np.intp) for i in own])
+        order = np.argsort(cases)
+        splits[split] = Scored(cases[order], np.concatenate([scores[i] for i in own])[order])
+    return Scoring(splits, [*notes, *predictions.notes], list(dict.fromkeys(warnings)))
+
+
+def _to_scores(part: Matched, columns: list[Column], model: Model, settings: Assessment) -> Floats:
+    problems, numbers = Problems(), []
+    for column in columns:
+        with problems.gathering():
+            numbers.append(read_numbers(part.table, column, part.rows))
+    problems.raise_any()
+    values: Floats = np.column_stack(numbers) + 0.0  # so that -0.0 and 0.0 are one score
+    pair = settings.task == "binary" and len(columns) == 2
+    exclusive = settings.task in EXCLUSIVE_TASKS
+
+    if model.scores == "probability":
+        outside = (values < -_FLOAT32_SLACK) | (values > 1 + _FLOAT32_SLACK)
+        cause = f"probabilities must lie from 0 to 1, but the scores run from {values.min():g} to {values.max():g}"
+        remedy = "For raw network outputs set `scores: logit`; for numbers that only rank, `scores: score`."
+        _refuse_rows(part, outside.any(axis=1), cause, remedy)
+        if pair or exclusive:
+            # Enough for rounding to two decimals, and far from a missing class or independent sigmoids.
+            tolerance = min(0.1, max(0.02, 0.005 * len(columns))) + 1e-9
+            remedy = "List every class in `classes`. For independent outputs set `task: multilabel` or `scores: score`."
+            cause = "the classes' probabilities do not add up to 1"
+            _refuse_rows(part, np.abs(values.sum(axis=1) - 1) > tolerance, cause, remedy)
+        values = values.clip(0, 1)
+        return values[:, :1] if pair else values
+    if pair and model.scores == "score":
+        remedy = "Set `scores: logit` to use their difference, or pick one with `columns: {score: NAME}`."
+        raise part.table.refuse("there are two columns of scores that only rank", remedy)
+    if pair:
+        return values[:, :1] - values[:, 1:]
+    return _softmax(values) if exclusive and model.scores == "logit" else values
+
+
+def _softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    # Summing in sorted order keeps rows that are permutations of each other tied.
+    probabilities: Floats = powers / np.sort(powers, axis=1).sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def _refuse_rows(part: Matched, bad: Bools, cause: str, remedy: str) -> None:
+    if rows := sorted(part.rows[i] for i in np.flatnonzero(bad)):
+        raise part.table.refuse(f"in {count(len(rows), 'row')}, {cause}", remedy, rows=rows)
+
+
+def _doubts(part: Matched, scores: Floats, model: Model, settings: Assessment) -> list[str]:
+    name, doubts = part.table.file_name, []
+    if len(scores) >= 20 and np.isin(scores, (0, 1)).all():
+        doubts.append(f"{name} holds only 0 and 1. Calls are not scores: AUROC and calibration will mislead.")
+    elif len(scores) >= 20 and scale_of(model, settings) == "logit" and 0 <= scores.min() <= scores.max() <= 1:
+        doubts.append(f"{name} is declared as logits, but every value lies from 0 to 1. Are they probabilities?")
+    stated = settings.columns.get("score", [])
+    if stated and not part.unnamed and not any("{class}" in text or part.table.find(text) for text in stated):
+        doubts.append(f"{name} has no column {quoted(stated)}, which `columns.score` names; a usual name was used.")
+    return doubts

@@ -1,0 +1,79 @@
+"""Classification, as the rules see it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from medassay.io.cohort import CaseRows, Cohort
+from medassay.phrases import count
+from medassay.settings import Assessment, Model
+from medassay.stats.estimates import Estimate
+from medassay.tasks.base import Evaluation, Findings, Scoring, Task
+from medassay.tasks.classification import scores, thresholds
+from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
+from medassay.tasks.classification.labels import read_labels
+
+
+class Classification:
+    family = "classification"
+    case_columns: tuple[str, ...] = ("label", "score")
+
+    def tunes(self, settings: Assessment) -> bool:
+        return thresholds.tunes(settings)
+
+    def read_reference(self, cases: CaseRows, settings: Assessment) -> tuple[dict[str, Any], list[str]]:
+        reference, notes = read_labels(cases, settings)
+        # Both name classes, so a mistake in either shows now, before anything is computed.
+        thresholds.rules_for(settings, reference.targets)
+        prevalences_for(settings, reference.targets)
+        if settings.task == "multiclass" and settings.options.get("unit") == "patient":
+            _require_one_class_a_patient(cases, reference)
+        return vars(reference), notes
+
+    def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+        thresholds.check_range(settings, model, cohort.reference["targets"])
+        return scores.score_cases(model, cohort, settings, known_cases)
+
+    def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
+        reference, scored = Reference(**run.cohort.reference), run.scored[split]
+        labels = reference.labels(len(run.cohort.case_ids)).astype("uint8")
+        for case, values in zip(scored.cases.tolist(), scored.values, strict=True):
+            for target, label, score in zip(reference.targets, labels[case].tolist(), values.tolist(), strict=True):
+                yield case, target, (label, score)
+
+    # Numba and SciPy are slow to import, so only the stage that needs one pays for it.
+    def measure(self, run: Evaluation) -> Findings:
+        from medassay.tasks.classification.measure import measure
+
+        return measure(run)
+
+    def calibrate(self, run: Evaluation) -> Findings:
+        from medassay.tasks.classification.calibration import calibrate
+
+        return calibrate(run)
+
+    def headline(self, cohort: Cohort) -> tuple[str, str]:
+        reference = Reference(**cohort.reference)
+        return reference.targets[0] if reference.binary else "macro", "auroc"
+
+    def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
+        reference = Reference(**cohort.reference)
+        if reference.binary:
+            return {"classification": {"n_classes": 2, "averaging": []}}
+        ranked = {row.target for row in defined if row.metric == "auroc"}
+        averaging = ["one_vs_rest"] if ranked.intersection(reference.targets) else []
+        averaging += [name for name in SUMMARY_TARGETS if name in ranked]
+        return {"classification": {"n_classes": max(2, len(reference.targets)), "averaging": averaging}}
+
+
+def _require_one_class_a_patient(cases: CaseRows, reference: Reference) -> None:
+    rows_by_class: dict[str, dict[int, int]] = defaultdict(dict)
+    for target, positives in enumerate(reference.positives):
+        for case in positives:
+            rows_by_class[cases.patients[case]].setdefault(target, cases.rows[case])
+    if mixed := [sorted(rows.values()) for rows in rows_by_class.values() if len(rows) > 1]:
+        cause = f"{count(len(mixed), 'patient has', 'patients have')} cases of different classes, and so no one label"
+        raise cases.table.refuse(cause, "Use `unit: case`, or `task: multilabel`.", rows=min(mixed))
+
+
+TASK: Task = Classification()

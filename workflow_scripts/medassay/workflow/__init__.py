@@ -1,0 +1,1 @@
+"""What surrounds Snakemake's graph: where files go, what must rerun, and how a run ended."""

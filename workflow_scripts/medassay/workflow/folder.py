@@ -1,0 +1,112 @@
+"""Care of the results folder: one run at a time, nobody else's files touched, and no old result left standing."""
+
+import errno
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from medassay.errors import InputError, Problem, Problems
+from medassay.io.text import refuse_file
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+from medassay.workflow.tickets import Ticket
+
+_OTHER_FOLDER = "Choose another `output_dir`, or move the file."
+_SIGNATURES = {
+    layout.STATUS: '"exit_code"',
+    layout.INDEX: 'content="medassay',
+    layout.PROVENANCE: '"code_sha256"',
+    layout.DEMO_NOTICE: "medassay generated",
+}
+
+
+class FolderBusy(InputError):
+    """The folder's status belongs to the run that holds it."""
+
+
+def create(root: Path) -> None:
+    try:
+        (root / layout.STATE).mkdir(parents=True, exist_ok=True)
+        os.close(os.open(root / layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666))
+    except OSError as error:
+        remedy = "Choose another folder with `output_dir` or --output-dir."
+        raise refuse_file(root, f"results cannot be written here: {error.strerror}", remedy) from None
+
+
+def lock(root: Path) -> None:
+    """Holds the folder until this process ends, however it ends."""
+    create(root)
+    descriptor = os.open(root / layout.LOCK, os.O_RDWR)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        os.close(descriptor)
+        if error.errno in (errno.EAGAIN, errno.EACCES):
+            problem = Problem(str(root), "", "another run is using this folder", "Wait for it, or choose another.")
+            raise FolderBusy(problem) from None
+        return  # Some cluster file systems have no flock. Snakemake's own lock then stands alone.
+    # Nothing else is running, so a Snakemake lock can only be what a killed run left.
+    shutil.rmtree(root / ".snakemake" / "locks", ignore_errors=True)
+
+
+def is_ours(place: Place, pattern: str) -> bool:
+    try:
+        return _SIGNATURES[pattern] in place(pattern).read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return False
+
+
+def refuse_to_overwrite(tickets: list[Ticket], config_file: Path) -> None:
+    root, problems = Place(tickets[0][0].root), Problems()
+    inputs = {Path(path).resolve() for _, _, content in tickets for path in content.get("inputs", {}).get("hashes", ())}
+    inputs.add(config_file.resolve())
+    for pattern in (layout.STATUS, layout.INDEX):
+        if root(pattern).exists() and not is_ours(root, pattern):
+            problems.add(_foreign(root(pattern)))
+    for place, group, _ in tickets:
+        ours = place(group.ticket).exists() or is_ours(place, layout.PROVENANCE) or _is_old_demo(place, group)
+        for path in map(place, group.results):
+            if path.resolve() in inputs:
+                problems.add(Problem(str(path), "", "this input is where a result would be written", _OTHER_FOLDER))
+            elif not ours and path.exists():
+                problems.add(_foreign(path))
+        if place.assessment and (root.root / place.assessment).is_file():
+            problems.add(_foreign(root.root / place.assessment))
+    problems.raise_any()
+
+
+def _is_old_demo(place: Place, group: layout.Group) -> bool:
+    return group is layout.DEMO_GROUP and is_ours(place, layout.DEMO_NOTICE)
+
+
+def _foreign(path: Path) -> Problem:
+    return Problem(str(path), "", "a result would replace this file, which medassay did not write", _OTHER_FOLDER)
+
+
+def remove_stale_results(tickets: list[Ticket]) -> None:
+    """Only what this run is bound to make again, and what belonged to a model that has left the config."""
+    for place, group, content in tickets:
+        if not place(group.records[0]).exists():
+            for pattern in group.results:
+                place(pattern).unlink(missing_ok=True)
+        if group is layout.REPORT_GROUP:
+            for model in _models_on_disk(place):
+                if model not in content["models"]:
+                    _remove_model(place.of_model(model))
+
+
+def _models_on_disk(place: Place) -> Iterator[str]:
+    for pattern, proof in ((layout.MODEL_WORK, layout.MODEL_TICKET), (layout.MODEL_FOLDER, layout.METRICS_GATE)):
+        yield from [path.name for path in place(pattern).glob("*") if place.of_model(path.name)(proof).exists()]
+
+
+def _remove_model(place: Place) -> None:
+    for pattern in layout.MODEL_GROUP.results:
+        place(pattern).unlink(missing_ok=True)
+    shutil.rmtree(place(layout.MODEL_WORK), ignore_errors=True)
+    for folder in (place(layout.METRICS_GATE).parent, place(layout.MODEL_FOLDER)):
+        with suppress(OSError):  # it holds someone's own files
+            folder.rmdir()

@@ -1,0 +1,90 @@
+"""Hashes of the inputs and of the code, which decide what reruns."""
+
+import hashlib
+import json
+import platform
+import time
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+from medassay import __version__, resources
+from medassay.io.folders import files_in
+from medassay.io.write import read_json, write_json
+
+_LIBRARIES = ("snakemake", "numpy", "scipy", "numba", "matplotlib", "jinja2", "pyarrow", "python-calamine")
+# A file may change again within one tick of its file system's clock, so a fresh file's hash is not remembered.
+_SETTLED_NS = 2_500_000_000
+
+
+def file_hash(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def content_hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
+class InputHashes:
+    """Remembers a hash for as long as the file's size, inode and both its times stay as they were."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._used: dict[str, list[str]] = {}
+        try:
+            self._known = read_json(store)["files"]
+        except (OSError, ValueError, KeyError):
+            self._known = {}
+
+    def of(self, paths: Iterable[str]) -> dict[str, str | None]:
+        """Each file's hash, or None where it cannot be read. A folder stands for its files."""
+        hashes: dict[str, str | None] = {}
+        for path in map(Path, paths):
+            try:
+                files = (files_in(path) if path.is_dir() else None) or [path]
+            except OSError:
+                files = [path]
+            hashes |= {str(file): self._hash(file) for file in files}
+        return hashes
+
+    def save(self) -> None:
+        if self._used != self._known:
+            write_json(self._store, {"files": self._used}, compact=True)
+
+    def _hash(self, path: Path) -> str | None:
+        try:
+            stat = path.stat()
+        except OSError:
+            return None
+        # The change time cannot be set, so it moves even when a copy keeps an older modification time.
+        signature = f"{stat.st_size} {stat.st_ino} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        earlier = self._known.get(str(path))
+        digest = earlier[1] if earlier and earlier[0] == signature else file_hash(path)
+        if digest and time.time_ns() - stat.st_ctime_ns > _SETTLED_NS:
+            self._used[str(path)] = [signature, digest]
+        return digest
+
+
+def code_hash() -> str:
+    package = [path for path in resources.PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css")]
+    shipped = [
+        resources.SNAKEFILE,
+        resources.STEP_RUNNER,
+        *resources.RULES.glob("*.smk"),
+        *resources.SCHEMAS.glob("*.json"),
+    ]
+    return content_hash(sorted((path.name, file_hash(path)) for path in {*package, *shipped}))
+
+
+def versions() -> dict[str, str]:
+    found = {"medassay": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            found[name] = "not installed"
+    return found

@@ -1,0 +1,104 @@
+"""Every path in a results folder, as the Snakemake pattern that the rules and the steps share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+STATE = ".medassay"
+STATUS = "status.json"
+INDEX = "index.html"
+LOCK = f"{STATE}/lock"
+HASHES = f"{STATE}/hashes.json"
+CACHE = f"{STATE}/cache"
+
+RUN_TICKET = f"{STATE}/run.ticket.json"
+PASSED = f"{STATE}/passed"
+RUN_LOG = f"{STATE}/enforce.log"
+
+DEMO_TICKET = f"{STATE}/demo.ticket.json"
+DEMO_NOTICE = "demo_data/README.txt"
+DEMO_DONE = f"{STATE}/demo.json"
+DEMO_LOG = f"{STATE}/demo.log"
+DEMO_FILES = (
+    "demo_data/cases.csv",
+    *(f"demo_data/{task}_{release}.csv" for task in ("effusion", "findings", "pneumonia") for release in ("v1", "v2")),
+    *(f"demo_data/oedema_{release}.npz" for release in ("v1", "v2")),
+)
+
+WORK = f"{STATE}/assessments/{{assessment}}"
+COHORT_TICKET = f"{WORK}/cohort.ticket.json"
+COHORT_RECORD = f"{WORK}/cohort.record.json"
+COHORT = f"{WORK}/cohort.json"
+ROSTER = f"{WORK}/roster.json"
+AUDIT_RECORD = f"{WORK}/audit.record.json"
+SPLIT_GATE = "{assessment}/qc/split_leakage.json"
+DESIGN_GATE = "{assessment}/qc/validation_design.json"
+
+MODEL_WORK = f"{WORK}/models/{{model}}"
+MODEL_FOLDER = "{assessment}/models/{model}"
+MODEL_TICKET = f"{MODEL_WORK}/model.ticket.json"
+SCORES_RECORD = f"{MODEL_WORK}/scores.record.json"
+SCORES = f"{MODEL_WORK}/scores.npz"
+METRICS_RECORD = f"{MODEL_WORK}/metrics.record.json"
+CALIBRATION_RECORD = f"{MODEL_WORK}/calibration.record.json"
+GATE_RECORD = f"{MODEL_WORK}/gate.record.json"
+PER_CASE = f"{MODEL_FOLDER}/per_case.csv"
+METRICS = f"{MODEL_FOLDER}/metrics.csv"
+MANIFEST = f"{MODEL_FOLDER}/metrics_manifest.json"
+METRICS_GATE = f"{MODEL_FOLDER}/qc/metric_reporting.json"
+
+REPORT_TICKET = f"{WORK}/report.ticket.json"
+OUTCOME = f"{WORK}/outcome.json"
+REPORT = "{assessment}/report.html"
+SUMMARY = "{assessment}/results.md"
+PROVENANCE = "{assessment}/provenance.json"
+
+MODEL_LOGS = f"{MODEL_WORK}/logs"
+
+
+def log(rule: str) -> str:
+    return f"{WORK}/logs/{rule}.log"
+
+
+def model_log(rule: str) -> str:
+    return f"{MODEL_LOGS}/{rule}.log"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The files that are made from one ticket. They are current exactly while the first record exists."""
+
+    ticket: str
+    records: tuple[str, ...]
+    results: tuple[str, ...] = ()
+
+    def files(self) -> tuple[str, ...]:
+        return (*self.records, *self.results)
+
+
+RUN_GROUP = Group(RUN_TICKET, (PASSED,))
+DEMO_GROUP = Group(DEMO_TICKET, (DEMO_DONE,), (DEMO_NOTICE, *DEMO_FILES))
+COHORT_GROUP = Group(COHORT_TICKET, (COHORT_RECORD, COHORT, ROSTER, AUDIT_RECORD), (SPLIT_GATE, DESIGN_GATE))
+MODEL_GROUP = Group(
+    MODEL_TICKET,
+    (SCORES_RECORD, SCORES, METRICS_RECORD, CALIBRATION_RECORD, GATE_RECORD),
+    (PER_CASE, METRICS, MANIFEST, METRICS_GATE),
+)
+REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))
+
+
+@dataclass(frozen=True)
+class Place:
+    """Fills in the patterns for one results folder, assessment and model."""
+
+    root: Path
+    assessment: str = ""
+    model: str = ""
+
+    def __call__(self, pattern: str) -> Path:
+        return self.root / self.relative(pattern)
+
+    def relative(self, pattern: str) -> str:
+        return pattern.format(assessment=self.assessment, model=self.model)
+
+    def of_model(self, model: str) -> "Place":
+        return Place(self.root, self.assessment, model)

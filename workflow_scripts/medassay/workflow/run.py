@@ -1,0 +1,119 @@
+"""One run, as the Snakefile sees it."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from medassay import resources
+from medassay.config.load import Config, guess_output_dir, load_config
+from medassay.errors import Exit, InputError, Problem
+from medassay.report.outcome import Outcome
+from medassay.workflow import folder, layout, status, tickets
+from medassay.workflow.hashes import InputHashes
+from medassay.workflow.layout import Place
+
+LAUNCH_KEY = "medassay_launch"
+
+
+def open_run(workflow: Any) -> "Run":
+    """Reads the config. On the submitting machine it also takes the results folder and issues the tickets.
+
+    The config file is read again here: Snakemake's reading turns the class `no` into False and hides repeated keys.
+    """
+    files, overrides = workflow.overwrite_configfiles, dict(workflow.config_settings.config)
+    launch = workflow.config.get(LAUNCH_KEY)
+    file = Path(launch["config"] if launch else files[0] if files else resources.DEMO_CONFIG)
+    output_dir = Path(launch["output_dir"]) if launch else None
+    try:
+        if len(files) > 1:
+            raise InputError(Problem(str(files[1]), "", "only one config file can be given", "Merge them."))
+        config = load_config(file, output_dir=output_dir, overrides=overrides)
+        output_dir = config.output_dir
+        run = Run(config, quiet=bool(launch))
+        if workflow.is_main_process:
+            run.prepare()
+    except InputError as error:
+        if not isinstance(error, folder.FolderBusy) and not workflow.output_settings.dryrun:
+            record_refusal(output_dir or guess_output_dir(file, overrides), error)
+        print(error, file=sys.stderr)
+        raise SystemExit(Exit.BAD_INPUT) from None
+    if workflow.overwrite_workdir is not None:
+        os.chdir(config.output_dir)  # with --directory, Snakemake ignores the Snakefile's `workdir`
+    return run
+
+
+def record_refusal(root: Path, error: InputError) -> None:
+    """An earlier pass must not outlive a config that no longer reads. A folder without one is left alone."""
+    if folder.is_ours(Place(root), layout.STATUS):
+        status.mark_refused(root, error.problems)
+
+
+class Run:
+    def __init__(self, config: Config, *, quiet: bool) -> None:
+        self.root = config.output_dir
+        self._config, self._quiet = config, quiet
+        self._models = {entry.settings.name: [model.name for model in entry.models] for entry in config.assessments}
+        self._tickets: list[tickets.Ticket] = []
+
+    def prepare(self) -> None:
+        folder.lock(self.root)
+        hashes = InputHashes(self.root / layout.HASHES)
+        self._tickets = tickets.make_tickets(self._config, hashes)
+        folder.refuse_to_overwrite(self._tickets, self._config.file)
+        tickets.issue(self._tickets)
+        hashes.save()
+        # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
+        if status.last_status(self.root).get("status") != "passed" or not (self.root / layout.INDEX).exists():
+            (self.root / layout.PASSED).unlink(missing_ok=True)
+
+    def demo_files(self) -> Sequence[str]:
+        return layout.DEMO_GROUP.files() if self._config.demo else ()
+
+    def of_assessments(self, *patterns: str) -> list[str]:
+        return [Place(self.root, name).relative(pattern) for name in self._models for pattern in patterns]
+
+    def of_models(self, assessment: str, *patterns: str) -> list[str]:
+        places = (Place(self.root, assessment, model) for model in self._models[assessment])
+        return [place.relative(pattern) for place in places for pattern in patterns]
+
+    def all_files(self) -> list[str]:
+        """Named as targets one by one, since Snakemake does not rebuild a missing file that nothing asks for."""
+        return [
+            *self.demo_files(),
+            *self.of_assessments(*layout.COHORT_GROUP.files(), *layout.REPORT_GROUP.files()),
+            *(path for name in self._models for path in self.of_models(name, *layout.MODEL_GROUP.files())),
+        ]
+
+    def start(self) -> None:
+        status.mark_running(self.root, self._models)
+        folder.remove_stale_results(self._tickets)
+
+    def finish(self, *, failed: bool) -> None:
+        found = status.read_outcomes(self.root, self._models)
+        outcomes = {name: own or self._unfinished(name, failed=failed) for name, own in found.items()}
+        if status.conclude(self.root, outcomes) == Exit.PASSED and failed:
+            status.mark_failed(self.root, Exit.FAULT, ["Snakemake failed after the reports were built; see its log."])
+        if not self._quiet:
+            print(f"\n{status.summary(self.root)}\n", file=sys.stderr)
+
+    def _unfinished(self, name: str, *, failed: bool) -> Outcome:
+        place = Place(self.root, name)
+        if failed:
+            # A crash in one model's job keeps Snakemake from the report, which can still show the other models.
+            with suppress(Exception):
+                from medassay.steps.report import write_report
+
+                if (outcome := write_report(place)).exit_code == Exit.FAULT:
+                    return outcome
+            place(layout.REPORT).unlink(missing_ok=True)
+        message = f"The report was not built. The logs are in {place.relative(layout.WORK)}."
+        return Outcome(Exit.FAULT, messages=[message], reasons=[message])
+
+
+def step_command(settings: Any) -> list[str]:
+    """Under `--sdm conda` the environment's Python runs a step; otherwise the one that runs Snakemake."""
+    in_conda = any(method.name == "CONDA" for method in settings.deployment_method)
+    return ["python" if in_conda else sys.executable, str(resources.STEP_RUNNER)]

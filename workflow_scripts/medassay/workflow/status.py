@@ -1,0 +1,74 @@
+"""`status.json` and `index.html`. They stand outside Snakemake's graph, so they are right after a crash too."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from medassay.errors import Exit, Problem
+from medassay.io.write import read_json, write_json, write_text
+from medassay.report.index import render_index
+from medassay.report.outcome import Outcome
+from medassay.workflow import layout
+from medassay.workflow.folder import is_ours
+from medassay.workflow.layout import Place
+
+_STATUS_OF = {Exit.PASSED: "passed", Exit.BLOCKED: "blocked", Exit.BAD_INPUT: "error", Exit.FAULT: "error"}
+
+
+def mark_running(root: Path, names: Iterable[str]) -> None:
+    _publish(root, None, dict.fromkeys(names), [])
+
+
+def mark_failed(root: Path, code: Exit, messages: list[str]) -> None:
+    """For a run that never reached its jobs. Earlier results stay on disk, and the index no longer vouches for them."""
+    place = Place(root)
+    if all(is_ours(place, pattern) or not place(pattern).exists() for pattern in (layout.STATUS, layout.INDEX)):
+        with suppress(OSError):
+            _publish(root, code, {}, messages)
+
+
+def mark_refused(root: Path, problems: Iterable[Problem]) -> None:
+    mark_failed(root, Exit.BAD_INPUT, [problem.describe() for problem in problems])
+
+
+def conclude(root: Path, outcomes: Mapping[str, Outcome]) -> Exit:
+    code = Exit(max(outcome.exit_code for outcome in outcomes.values()))
+    _publish(root, code, outcomes, [f"{name}: {text}" for name, own in outcomes.items() for text in own.messages])
+    return code
+
+
+def read_outcomes(root: Path, names: Iterable[str]) -> dict[str, Outcome | None]:
+    paths = {name: Place(root, name)(layout.OUTCOME) for name in names}
+    return {name: Outcome(**read_json(path)) if path.exists() else None for name, path in paths.items()}
+
+
+def last_status(root: Path) -> dict[str, Any]:
+    try:
+        return read_json(root / layout.STATUS)
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def summary(root: Path) -> str:
+    """What a person at the terminal needs to know of the last run."""
+    status = read_json(root / layout.STATUS)
+    lines = [f"{own:8} {name}" for name, own in status["assessments"].items()]
+    lines += ["", *status["messages"]] if status["messages"] else []
+    reports = [Place(root, name)(layout.REPORT) for name in status["assessments"]]
+    lines += ["", *(f"Report: {path}" for path in reports if path.exists()), f"Index:  {root / layout.INDEX}"]
+    return "\n".join(lines).lstrip("\n")
+
+
+def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
+    status = "running" if code is None else _STATUS_OF[code]
+    each = {name: _STATUS_OF[Exit(own.exit_code)] if own else "running" for name, own in outcomes.items()}
+    if code not in (None, Exit.PASSED):
+        # Without it the next run has work to do, and so gets to write its own status.
+        (root / layout.PASSED).unlink(missing_ok=True)
+    write_json(root / layout.STATUS, {"status": status, "exit_code": code, "assessments": each, "messages": messages})
+    has_report = {name for name in outcomes if Place(root, name)(layout.REPORT).exists()}
+    earlier = [path.name for path in sorted(Place(root)(layout.WORK).glob("*")) if path.name not in outcomes]
+    earlier = [name for name in earlier if Place(root, name)(layout.REPORT).exists()]
+    page = render_index(status, each, outcomes, has_report, earlier, [] if outcomes else messages)
+    write_text(root / layout.INDEX, page)
