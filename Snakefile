@@ -1,7 +1,5 @@
-"""medassay: audits saved predictions, measures them by patient, gates the claims and writes a report.
-
-snakemake --cores 4 [--configfile FILE]
-"""
+# medassay audits saved predictions, measures them by patient, gates the claims and writes a report.
+# Run it with: snakemake --cores 4 [--configfile FILE]
 
 import sys
 from pathlib import Path

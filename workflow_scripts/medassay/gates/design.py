@@ -28,5 +28,5 @@ def audit_design(cohort: Cohort, settings: Assessment) -> GateResult:
                 "Tune on another split, or give the threshold as a number that was fixed beforehand.",
             )
         )
-    basis = "Checked only that no threshold is tuned on the evaluated cases."
+    basis = "Checked that no threshold is tuned on the evaluated cases, and nothing else of the design."
     return GateResult("design", claims, basis, dict(_NOT_CHECKED))

@@ -34,6 +34,11 @@ def filled(row: list[str]) -> int:
     return sum(1 for cell in row if cell.strip())
 
 
+def has_row_names(width: int, rows: list[list[str]]) -> bool:
+    """R's write.table numbers the rows in a first column that has no cell in the header."""
+    return bool(rows) and all(len(row) == width + 1 and row[0] == str(n) and row[-1] for n, row in enumerate(rows, 1))
+
+
 def find_header(rows: list[list[str]], is_name: IsColumnName) -> tuple[int, int]:
     """The position of the first row with the most known column names, and how many it has."""
     known = [len({cell for cell in row if is_name(cell)}) for row in rows[:_TITLE_ROWS_AT_MOST]]
@@ -96,7 +101,7 @@ def _plausibility(sample: str, delimiter: str, is_name: IsColumnName) -> tuple[b
         return False, -1, False
     position, known = find_header(rows, is_name)
     width, body = len(rows[position]), rows[position + 1 :]
-    regular = 2 * sum(len(row) == width for row in body) >= len(body)
+    regular = 2 * sum(len(row) == width for row in body) >= len(body) or has_row_names(width, body)
     if delimiter == " " and not (regular and known):
         # Spaces are common inside names and ids, so they separate cells only on good evidence.
         return False, -1, False

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from medassay.errors import InputError, Problem
 from medassay.io import containers
-from medassay.io.delimited import Grid, IsColumnName, filled, find_header, split_text
+from medassay.io.delimited import Grid, IsColumnName, filled, find_header, has_row_names, split_text
 from medassay.io.text import decode, read_bytes, refuse_file
 from medassay.phrases import count, listing, quoted
 
@@ -113,7 +113,7 @@ def _below_header(path: str, grid: Grid, is_name: IsColumnName) -> Table:
         remedy = "Put the header above all data, and leave a blank row between a title and the header."
         raise refuse_file(path, cause, remedy, where=f"row {grid.numbers[position - 1]}")
     rows, numbers = grid.rows[position + 1 :], grid.numbers[position + 1 :]
-    if _has_unannounced_row_names(header, rows):
+    if has_row_names(len(header), rows):
         header = ["", *header]
     notes = [f"{Path(path).name}: {count(position, 'title row')} above the header skipped."] if position else []
     outline = Table(path, [], numbers)
@@ -133,13 +133,6 @@ def _is_data_above_header(grid: Grid, position: int) -> bool:
     adjacent = grid.numbers[position - 1] + 1 == grid.numbers[position]
     reads_as_title = first.startswith("#") or first.endswith(":") or " " in first
     return adjacent and filled(above) >= filled(header) and not reads_as_title
-
-
-def _has_unannounced_row_names(header: list[str], rows: list[list[str]]) -> bool:
-    """R's write.table numbers the rows in a first column that has no cell in the header."""
-    return bool(rows) and all(
-        len(row) == len(header) + 1 and row[0] == str(number) and row[-1] for number, row in enumerate(rows, 1)
-    )
 
 
 def _refuse_repeated_header(table: Table, header: list[str], rows: list[list[str]]) -> None:

@@ -23,8 +23,11 @@ def headline(results: Results) -> Table:
     split, target = results.cohort.evaluate_on[0], results.headline[0]
     metrics = (*_RANKING, "sensitivity", "specificity")
     rows = (([model.name], [model.find(split, target, metric) for metric in metrics]) for model in results.measured)
+    stated = "threshold" in results.settings.options
+    exclusive = results.settings.task in ("multiclass", "ordinal")
+    calls = "the config's threshold" if stated else "the highest-scoring class" if exclusive else "a threshold of 0.5"
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
-    caption = f"{about}, on {split!r}, one {_unit(results)} as the unit. In brackets: {results.intervals}."
+    caption = f"{about}, on {split!r}, by {_unit(results)}, with calls by {calls}. In brackets: {results.intervals}."
     return estimate_table(caption, ["Model"], metrics, rows, counts=True)
 
 
@@ -40,7 +43,7 @@ def sections(results: Results, split: str) -> list[Section]:
     return [
         Section("Discrimination", view.discrimination()),
         Section("Calibration", view.calibration()),
-        Section("Operating point", view.operating_point()),
+        Section("Operating point and confusion", view.operating_point()),
         Section("Subgroups", subgroups),
     ]
 
@@ -77,6 +80,7 @@ class _View:
     def __init__(self, results: Results, split: str) -> None:
         assert results.cohort
         self.results, self.split = results, split
+        self.is_headline = split == results.cohort.evaluate_on[0]
         self.reference = results.cohort.reference
         self.targets: list[str] = self.reference["targets"]
         self.drawn_targets = self.targets[:_MOST_CLASSES]
@@ -86,6 +90,8 @@ class _View:
     def discrimination(self) -> list[Block]:
         caption = f"In brackets: {self.results.intervals}. A model with no skill has an AUPRC equal to the prevalence."
         blocks = self._tables(_RANKING, ("macro", "micro", "pairwise", "obuchowski"), caption, counts=True)
+        if self.reference["binary"] and self.is_headline:
+            blocks = []  # it would repeat the headline's table
         rocs, precisions = [], []
         for target in self.drawn_targets:
             if lines := self._lines("roc", target, "auroc", self._roc_point):

@@ -26,7 +26,7 @@ def subgroup_blocks(
 
     shown = subgroups[:_MOST_DRAWN_LEVELS]
     panels = {
-        f"{'Macro ' if headline == 'macro' else ''}{metric_name(metric)}": {
+        metric_name(metric) + (" (macro)" if headline == "macro" else ""): {
             model.name: [model.find(split, headline, metric, subgroup) for subgroup in shown]
             for model in models[-len(COLOURS) :]
         }

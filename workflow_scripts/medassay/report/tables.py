@@ -16,7 +16,7 @@ METRIC_NAMES = {
     "quadratic_weighted_kappa": "Quadratic-weighted kappa",
 }
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
-_LONGEST_UNFOLDED = 16
+_LONGEST_UNFOLDED = 20
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
 

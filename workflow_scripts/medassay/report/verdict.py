@@ -85,7 +85,7 @@ def failures(results: Results) -> Iterator[Block]:
 
 
 def gates(results: Results) -> list[Block]:
-    rows = [_gate_row("Leakage audit", results.split_gate), _gate_row("Validation design", results.design_gate)]
+    rows = [_gate_row("Leakage audit", results.split_gate), _gate_row("Threshold tuning", results.design_gate)]
     alike: dict[tuple[Cell, ...], list[str]] = {}
     for model in results.models:
         alike.setdefault(tuple(_gate_row("", model.gate)[1:]), []).append(model.name)

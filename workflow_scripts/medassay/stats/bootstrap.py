@@ -23,7 +23,8 @@ class Statistic:
 
 def index_patients(patients: Sequence[str]) -> tuple[Ints, int]:
     """Each case's row in the weights, and the number of rows. Sorting makes it independent of the cases' order."""
-    rows = {patient: row for row, patient in enumerate(sorted(set(patients)))}
+    ordered = sorted(set(patients), key=lambda patient: (len(patient), patient))  # numbers come in their own order
+    rows = {patient: row for row, patient in enumerate(ordered)}
     return np.array([rows[patient] for patient in patients], dtype=np.intp), len(rows)
 
 
@@ -32,14 +33,13 @@ def everyone_once(n_patients: int) -> Weights:
 
 
 def draw_weights(n_patients: int, settings: Bootstrap, *, block: int | None = None) -> Iterator[Weights]:
-    """Blocks of resamples. Each resample has its own stream, so the size of a block changes nothing."""
+    """Blocks of resamples. They are drawn one by one, so the size of a block changes nothing."""
+    rng = np.random.default_rng(settings.seed)
     block = block or min(_MOST_RESAMPLES_A_BLOCK, max(16, _CELLS_A_BLOCK // n_patients))
     for start in range(0, settings.resamples, block):
-        resamples = range(start, min(start + block, settings.resamples))
-        counts = np.empty((len(resamples), n_patients), dtype=np.uint8)
-        for row, resample in enumerate(resamples):
-            drawn = np.random.default_rng([settings.seed, resample]).integers(n_patients, size=n_patients)
-            counts[row] = np.bincount(drawn, minlength=n_patients)
+        counts = np.empty((min(block, settings.resamples - start), n_patients), dtype=np.uint8)
+        for row in counts:
+            row[:] = np.bincount(rng.integers(n_patients, size=n_patients), minlength=n_patients)
         yield np.ascontiguousarray(counts.T)
 
 

@@ -63,7 +63,7 @@ def _to_scores(part: Matched, columns: list[Column], model: Model, settings: Ass
         outside = (values < -_FLOAT32_SLACK) | (values > 1 + _FLOAT32_SLACK)
         cause = f"probabilities must lie from 0 to 1, but the scores run from {values.min():g} to {values.max():g}"
         remedy = "For raw network outputs set `scores: logit`; for numbers that only rank, `scores: score`."
-        _refuse_rows(part, outside.any(axis=1), cause, remedy)
+        _refuse_rows(part, np.any(outside, axis=1), cause, remedy)
         if pair or exclusive:
             # Enough for rounding to two decimals, and far from a missing class or independent sigmoids.
             tolerance = min(0.1, max(0.02, 0.005 * len(columns))) + 1e-9

@@ -1,0 +1,93 @@
+"""Time and memory of the whole NIH assessment on two cores, beside a scikit-learn bootstrap in the same run.
+
+Usage: python benchmarks/nih.py [FOLDER], where FOLDER holds the NIH reference case. Exits 1 if a budget is missed.
+"""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from medassay.settings import Bootstrap
+from medassay.stats.bootstrap import draw_weights, index_patients
+from medassay.stats.ranking import Ranking
+
+RESAMPLES = 2000
+PEER_RESAMPLES = 50  # the loop's time is scaled up from these
+MOST_SECONDS, MOST_BYTES = 120, 2e9
+REFERENCE = Path(os.environ.get("MEDASSAY_REFERENCE", Path(__file__).resolve().parents[2] / "shared" / "reference"))
+
+
+def run_pipeline(config: Path, results: Path) -> tuple[float, int]:
+    """Seconds, and the peak of all its processes' resident memory together. The folder is new, so nothing is cached."""
+    started, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "medassay", "run", str(config), "--output-dir", str(results), "--cores", "2"]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children(recursive=True))))
+            time.sleep(0.05)
+    if process.returncode:
+        raise SystemExit(f"The run exited with {process.returncode}.")
+    return time.perf_counter() - started, peak
+
+
+def race_bootstraps(per_case: Path) -> tuple[float, float]:
+    """Seconds for AUROC and AUPRC of every class of one model: the engine's, and the loop's. Their values must agree."""
+    table = pd.read_csv(per_case, dtype={"patient_id": str})
+    classes = [(own.score.to_numpy(), own.label.to_numpy(bool)) for _, own in table.groupby("target")]
+    patients, n_patients = index_patients(list(table.patient_id[table.target == table.target[0]]))
+    first = next(draw_weights(n_patients, Bootstrap(), block=PEER_RESAMPLES))
+    Ranking(*classes[0], patients).areas(first)  # compiles
+
+    started = time.perf_counter()
+    rankings = [Ranking(scores, labels, patients) for scores, labels in classes]
+    blocks = [
+        [ranking.areas(weights) for ranking in rankings] for weights in draw_weights(n_patients, Bootstrap(RESAMPLES))
+    ]
+    engine = time.perf_counter() - started
+
+    started = time.perf_counter()
+    looped = []
+    for weights in first.T:
+        rows = np.repeat(np.arange(len(patients)), weights[patients])
+        looped.append(
+            [[area(y[rows], x[rows]) for area in (roc_auc_score, average_precision_score)] for x, y in classes]
+        )
+    loop = (time.perf_counter() - started) * RESAMPLES / PEER_RESAMPLES
+    np.testing.assert_allclose(np.array(blocks[0])[..., :PEER_RESAMPLES], np.moveaxis(looped, 0, -1), atol=1e-12)
+    return engine, loop
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=REFERENCE / "nih")
+    config = parser.parse_args().folder / "config.yaml"
+    if not config.exists():
+        parser.error(f"{config} does not exist")
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, peak = run_pipeline(config, Path(folder))
+        engine, loop = race_bootstraps(Path(folder) / "nih" / "models" / "zech" / "per_case.csv")
+    print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}")
+    print(f"scikit-learn loop, one model, AUROC and AUPRC only: {loop:.0f} s (scaled from {PEER_RESAMPLES} resamples)")
+    print(f"The same in the engine, with the draw: {engine:.2f} s, {loop / engine:.0f} times as fast")
+    print(
+        f"Whole run, both models: {seconds:.1f} s, {seconds / (2 * loop):.3f} of two loops; {peak / 1e6:.0f} MB at the peak"
+    )
+    return int(seconds > MOST_SECONDS or peak > MOST_BYTES)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from studies import CHECKOUT, Study
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_caches(tmp_path_factory):
+    """Compiles the kernels and the bytecode once, not once for every results folder."""
+    cache = tmp_path_factory.mktemp("cache")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ.update(NUMBA_CACHE_DIR=str(cache / "numba"), MPLCONFIGDIR=str(cache / "matplotlib"))
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Public data with known answers. It is not part of the repository, since its terms differ."""
+    folder = Path(os.environ.get("MEDASSAY_REFERENCE", CHECKOUT.parent / "shared" / "reference"))
+    if not folder.is_dir():
+        pytest.skip("the reference data is absent; MEDASSAY_REFERENCE names its folder")
+    return folder

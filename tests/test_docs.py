@@ -1,0 +1,54 @@
+"""The manual names everything that a user can write or meet, and its examples are real."""
+
+import re
+
+import pytest
+
+from medassay.cli import main
+from medassay.config.load import load_config
+from medassay.config.schema import config_schema
+from medassay.gates import design, metrics, split
+from studies import CHECKOUT, binary_tables, class_tables
+
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+
+
+def words_in_code(page):
+    text = re.sub(r"```.*?```", "", (CHECKOUT / "docs" / page).read_text(), flags=re.DOTALL)
+    return {word for code in re.findall(r"`([^`]+)`", text) for word in re.findall(r"\w+", code)}
+
+
+def test_every_config_key_is_documented():
+    def keys(node):
+        if isinstance(node, dict):
+            yield from node.get("properties", {})
+            yield from (key for child in node.values() for key in keys(child))
+
+    assert set(keys(config_schema())) - words_in_code("config.md") == set()
+
+
+def test_every_verdict_is_documented():
+    assert {*split.CODES, *design.CODES, *metrics.CODES} - words_in_code("gates.md") == set()
+
+
+def test_every_metric_is_documented(study):
+    found = study.write(*class_tables(("0", "1", "2")), task="ordinal", threshold=0.5).measure()
+    assert set(found.index.get_level_values("metric")) - words_in_code("methods.md") == set()
+    assert {*found.index.names, *found.columns} - words_in_code("outputs.md") == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_configs_load(page, tmp_path):
+    text = page.read_text()
+    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        (tmp_path / "config.yaml").write_text(example)
+        assert load_config(tmp_path / "config.yaml").assessments
+
+
+def test_the_readmes_config_reads_the_files_that_it_describes(study):
+    cases, predictions = binary_tables()
+    study.save("cases.csv", cases)
+    study.save("v1.csv", predictions)
+    study.config.write_text(re.search(r"```yaml\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1])
+    assert main(["check", str(study.config)]) == 0

@@ -1,0 +1,124 @@
+import base64
+import csv
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+from medassay.report.tables import number
+from studies import binary_tables, class_tables, external_tables
+
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "*$x^$* [y](z) `", "_u_ &amp; 肺"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts, self.addresses = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    def figure_texts(self):
+        images = [base64.b64decode(a.partition(",")[2]) for a in self.addresses if a.startswith("data:image/svg")]
+        return [text for image in images for text in ElementTree.fromstring(image).itertext()]
+
+
+def test_a_users_text_stays_text(study):
+    cases, predictions = class_tables(AWKWARD[:3])
+    ids = "=cmd|" + cases.case_id
+    cases = cases.assign(case_id=ids, site=[AWKWARD[i % 5] for i in range(len(cases))])
+    settings = {
+        "task": "multiclass",
+        "subgroups": {"@site": "site"},
+        "split_seed": None,
+        "waivers": {"MISSING_SEED": AWKWARD[0]},
+    }
+    assert study.write(cases, predictions.assign(case_id=ids), **settings).assess(with_report=True) == []
+
+    html = Page(study.report())
+    markdown = Page(MarkdownIt("commonmark").enable("table").render(study.report("results.md")))
+    for page in (html, markdown):
+        assert not {"script", "em", "a"} & set(page.tags)
+        assert {*AWKWARD[:3], *(f"@site: {level}" for level in AWKWARD)} <= set(page.texts)
+    assert {*AWKWARD[:3], f"@site: {AWKWARD[3]}"} <= set(html.figure_texts())
+    for name in ("metrics.csv", "per_case.csv"):
+        cells = {cell for row in csv.reader(study.model_file(name).read_text().splitlines()) for cell in row}
+        assert "'=1+1" in cells
+        assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+
+
+@pytest.mark.parametrize("task", ["binary", "multilabel", "ordinal"])
+def test_the_report_is_self_contained_and_in_order(study, task):
+    tables = binary_tables() if task == "binary" else class_tables(("0", "1", "2"))
+    study.write(*tables, task=task, subgroups=["site"]).assess(with_report=True)
+    html = study.report()
+    assert all(address.startswith("data:") for address in Page(html).addresses)
+    landmarks = [
+        "<h2>Gates",
+        "<h2>Headline",
+        'alt="ROC',
+        'alt="Precision-recall',
+        'alt="Calibration',
+        'alt="Confusion',
+        'alt="Results by subgroup',
+    ]
+    positions = [html.index(landmark) for landmark in landmarks]
+    assert positions == sorted(positions)
+    row = study.metrics().loc["test", "all", "1" if task == "binary" else "macro", "auroc"]
+    assert f"| m | {row.estimate:.3f} ({row.ci_low:.3f} to {row.ci_high:.3f}) |" in study.report("results.md")
+
+
+def test_the_confusion_matrix_shows_the_counts(study):
+    study.write(*external_tables([1] * 30 + [0] * 70, score=[0.9] * 11 + [0.1] * 19 + [0.9] * 23 + [0.1] * 47)).assess(
+        with_report=True
+    )
+    figure = re.search(r'<img alt="Confusion[^>]*>', study.report())[0]
+    assert [text for text in Page(figure).figure_texts() if text in ("11", "19", "23", "47")] == [
+        "11",
+        "19",
+        "23",
+        "47",
+    ]
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"model": {"scores": "score"}}, {"task": "multilabel", "classes": ["1", "2"]}]
+)
+@pytest.mark.parametrize("labels", [[1], [1, 1, 1], [0, 1]])
+def test_a_tiny_or_one_sided_study_still_gets_a_report(study, labels, settings):
+    if "classes" in settings:
+        labels, columns = [label + 1 for label in labels], {"p1": 0.5, "p2": 0.5}
+    else:
+        columns = {"score": 0.5}
+    assert (
+        study.write(*external_tables(labels, **columns), subgroups=["split"], **settings).assess(with_report=True) == []
+    )
+    assert "undefined" in study.report()
+    assert not re.search(r"\bnan\b", study.report("results.md"), re.IGNORECASE)
+
+
+def test_ids_are_printed_only_on_request(study):
+    cases, predictions = binary_tables()
+    test = cases[cases.split == "test"].iloc[:1]
+    faults = {
+        test.patient_id.iloc[0]: (pd.concat([cases, test.assign(case_id="new", split="train")]), predictions),
+        test.case_id.iloc[0]: (cases, predictions.drop(test.index)),
+    }
+    for secret, tables in faults.items():
+        for show_ids in (False, True):
+            study.write(*tables, show_ids=show_ids).assess(with_report=True)
+            assert (secret in study.report()) == (secret in study.report("results.md")) == show_ids
+
+
+def test_rounding_never_makes_a_value_look_like_0_or_1():
+    values = [0, 1, 0.8827, -0.0734, 0.00004, 0.99996, -0.0]
+    assert list(map(number, values)) == ["0.000", "1.000", "0.883", "-0.073", "0.000040", "0.999960", "0.000"]

@@ -1,0 +1,59 @@
+"""Installed outside the checkout, the command still finds its workflow."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from studies import CHECKOUT, read_result
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    call(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, CHECKOUT)  # by way of the sdist
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    if not shutil.which("git") or not (CHECKOUT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{CHECKOUT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+def test_the_installed_command_gives_the_demos_report(source, tmp_path):
+    # A new environment that borrows this one's libraries, so that the test needs no network.
+    home, work = tmp_path / "environment", tmp_path / "work"
+    venv.create(home)
+    (packages,) = home.glob("lib/python*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    python, command = home / "bin" / "python", home / "bin" / "medassay"
+    call(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--ignore-installed",
+        source(tmp_path),
+    )
+    work.mkdir()
+    options = {"cwd": work, "env": {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}}
+    assert str(packages) in call(python, "-c", "from medassay.resources import SNAKEFILE; print(SNAKEFILE)", **options)
+
+    assert str(work / "results" / "effusion" / "report.html") in call(command, "run", **options)
+    assert read_result(work / "results" / "status.json")["status"] == "passed"
+    assert "AUROC" in (work / "results" / "effusion" / "report.html").read_text()
+    call(command, "init", "binary", **options)
+    assert (work / "config.yaml").exists()

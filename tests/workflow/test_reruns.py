@@ -1,0 +1,194 @@
+"""The real workflow, run again after each kind of change."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from studies import CHECKOUT, Study, binary_tables, codes, read_result, snakemake
+
+TWO_MODELS = {"m": {"predictions": "m.csv"}, "other": {"predictions": "other.csv"}}
+
+
+@pytest.fixture
+def passed(study):
+    study.cases, study.predictions = binary_tables()
+    study.write(study.cases, study.predictions)
+    done = study.run()
+    assert done.returncode == 0, done.stderr
+    return study
+
+
+def stamps(study):
+    files = (path for path in (study.results / "s").rglob("*") if path.is_file())
+    return {path.relative_to(study.results / "s").as_posix(): path.stat().st_mtime_ns for path in files}
+
+
+def rewritten(study, *arguments):
+    before = stamps(study)
+    done = study.run(*arguments)
+    assert done.returncode == 0, done.stderr
+    return {name for name, stamp in stamps(study).items() if before.get(name) != stamp}
+
+
+def auroc(study):
+    return study.metrics().estimate["test", "all", "1", "auroc"]
+
+
+def test_a_leak_blocks_every_number_until_it_is_mended(passed):
+    numbers, headline = passed.model_file("metrics.csv").read_bytes(), auroc(passed)
+    leaky = passed.cases.copy()
+    moved = leaky[(leaky.split == "test") & leaky.duplicated("patient_id")].iloc[0]
+    leaky.loc[moved.name, "split"] = "train"
+    passed.save("cases.csv", leaky)
+
+    for _ in range(2):
+        done = passed.run()
+        assert (done.returncode, "PATIENT_OVERLAP" in done.stdout, moved.patient_id in done.stdout) == (1, True, True)
+        assert (passed.status()["status"], passed.status()["assessments"]) == ("blocked", {"s": "blocked"})
+    assert codes(passed.split_gate()) == {"PATIENT_OVERLAP": "Major"}
+    assert read_result(passed.model_file("qc/metric_reporting.json"))["summary"]["verdict"] != "OK"
+    assert read_result(passed.model_file("metrics_manifest.json"))["metrics"] == []
+    for name in ("metrics.csv", "per_case.csv"):
+        assert passed.model_file(name).read_text().count("\n") == 1
+    for page in (passed.report(), passed.report("results.md"), (passed.results / "index.html").read_text()):
+        assert re.search(r"Blocked.*PATIENT_OVERLAP.*1 patient is in more than one partition", page, re.DOTALL)
+        assert "AUROC" not in page
+        assert moved.patient_id not in page
+    traces = (repr(float(headline)).encode(), b'"auroc"')
+    assert [p for p in passed.results.rglob("*") if p.is_file() and any(t in p.read_bytes() for t in traces)] == []
+
+    passed.save("cases.csv", passed.cases)
+    assert passed.run().returncode == 0
+    assert passed.model_file("metrics.csv").read_bytes() == numbers
+    assert passed.status()["status"] == "passed"
+
+
+def test_cores_and_row_order_change_no_byte(tmp_path):
+    cases, predictions = binary_tables(300)
+    settings = {"threshold": "youden", "subgroups": ["site"], "resamples": 600}
+    one = Study(tmp_path / "one").write(cases, predictions, **settings)
+    four = Study(tmp_path / "four").write(
+        cases.sample(frac=1, random_state=1), predictions.sample(frac=1, random_state=2), **settings
+    )
+    assert one.run("--cores", "1").returncode == four.run("--cores", "4").returncode == 0
+    for name in ("metrics.csv", "per_case.csv"):
+        assert one.model_file(name).read_bytes() == four.model_file(name).read_bytes()
+
+
+def test_reruns_follow_content_and_not_dates(passed):
+    for name in ("cases.csv", "m.csv", "config.yaml"):
+        (passed.folder / name).touch()
+    assert rewritten(passed) == set()
+
+    # The same size and an older date, with Snakemake's own notes gone and its triggers cut down.
+    path, before = passed.folder / "m.csv", auroc(passed)
+    path.write_text(path.read_text().replace(",0.8", ",0.1"))
+    os.utime(path, (1e9, 1e9))
+    shutil.rmtree(passed.results / ".snakemake")
+    changed = rewritten(passed, "--rerun-triggers", "mtime")
+    assert {"models/m/metrics.csv", "report.html"} <= changed
+    assert "qc/split_leakage.json" not in changed
+    assert auroc(passed) < before
+
+
+def test_a_change_of_config_reruns_what_depends_on_it(passed):
+    pages = {"report.html", "results.md", "provenance.json"}
+    passed.write(show_ids=True)
+    assert rewritten(passed) == pages
+    passed.save("other.csv", passed.predictions)
+    passed.write(models=TWO_MODELS)
+    assert {name.split("/")[1] for name in rewritten(passed) - pages} == {"other"}
+
+    notes = passed.model_file("my notes.txt", model="other")
+    notes.write_text("mine")
+    passed.write()
+    assert rewritten(passed) == pages
+    assert list(notes.parent.iterdir()) == [notes]
+    assert "other.csv" not in passed.report()
+
+
+def test_a_lost_input_or_a_broken_config_is_no_pass(passed):
+    config = passed.config.read_text()
+    passed.config.write_text(config + "    treshold: 1\n")
+    done = passed.run()
+    assert (done.returncode, "Did you mean 'threshold'" in done.stderr, passed.status()["status"]) == (2, True, "error")
+    assert "Not current: s" in (passed.results / "index.html").read_text()
+    passed.config.write_text(config)
+    assert (rewritten(passed), passed.status()["status"]) == (set(), "passed")
+
+    (passed.folder / "m.csv").unlink()
+    done = passed.run()
+    assert (done.returncode, "m.csv: there is no such file" in done.stderr, passed.status()["status"]) == (
+        2,
+        True,
+        "error",
+    )
+    assert "Traceback" not in done.stderr
+    assert "Error in rule" not in done.stderr
+    assert passed.metrics().empty
+    assert "AUROC" not in passed.report()
+
+
+def test_a_deleted_result_comes_back(passed):
+    numbers = passed.model_file("metrics.csv").read_bytes()
+    for path in (passed.model_file("metrics.csv"), passed.results / "index.html"):
+        path.unlink()
+    assert passed.run().returncode == 0
+    assert passed.model_file("metrics.csv").read_bytes() == numbers
+    assert (passed.results / "index.html").exists()
+
+
+def test_a_dry_run_changes_no_result(passed):
+    before = stamps(passed)
+    passed.write(threshold=0.3)
+    done = passed.run("--dry-run")
+    assert (done.returncode, "compute_metrics" in done.stdout, stamps(passed)) == (0, True, before)
+
+
+def test_a_killed_run_is_no_pass_and_the_next_recovers(passed):
+    passed.write(threshold=0.3)
+    command = [sys.executable, "-m", "medassay", "run", passed.config]
+    with subprocess.Popen(command, start_new_session=True, stdout=subprocess.DEVNULL) as process:
+        deadline = time.monotonic() + 120
+        while passed.status()["status"] != "running" or (passed.results / "s" / "report.html").exists():
+            assert process.poll() is None
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGSTOP)
+        second = passed.run()
+        os.killpg(process.pid, signal.SIGKILL)
+    assert (second.returncode, "another run" in second.stderr) == (2, True)
+    assert passed.status()["status"] == "running"
+    assert not passed.model_file("metrics.csv").exists()
+    assert passed.run().returncode == 0
+    assert passed.metrics().estimate["test", "all", "1", "threshold"] == 0.3
+
+
+def test_new_code_reruns_and_a_crash_in_one_model_spares_the_other(study, tmp_path):
+    copy = tmp_path / "checkout"
+    for name in ("rules", "schemas", "config", "profiles", "workflow_scripts"):
+        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(CHECKOUT / "Snakefile", copy)
+    cases, predictions = binary_tables()
+    study.save("other.csv", predictions)
+    study.write(cases, predictions, models=TWO_MODELS)
+
+    def run():
+        return snakemake("--cores", 1, "--snakefile", copy / "Snakefile", "--configfile", study.config, cwd=tmp_path)
+
+    assert run().returncode == 0
+    step = copy / "workflow_scripts" / "medassay" / "steps" / "scores.py"
+    step.write_text(
+        step.read_text().replace("def run(place: Place) -> None:", "def run(place):\n    assert place.model != 'other'")
+    )
+    assert run().returncode != 0
+    assert (study.status()["status"], study.status()["exit_code"]) == ("error", 3)
+    assert not study.model_file("metrics.csv", model="other").exists()
+    assert "other was not measured" in study.report()
+    assert f"{auroc(study):.3f}" in study.report()
