@@ -43,7 +43,7 @@ def run_pipeline(config: Path, results: Path) -> tuple[float, int]:
 
 
 def race_bootstraps(per_case: Path) -> tuple[float, float]:
-    """Seconds for AUROC and AUPRC of every class of one model: the engine's, and the loop's. Their values must agree."""
+    """The engine's and the loop's seconds for AUROC and AUPRC of one model's classes. Their values must agree."""
     table = pd.read_csv(per_case, dtype={"patient_id": str})
     classes = [(own.score.to_numpy(), own.label.to_numpy(bool)) for _, own in table.groupby("target")]
     patients, n_patients = index_patients(list(table.patient_id[table.target == table.target[0]]))
@@ -65,7 +65,9 @@ def race_bootstraps(per_case: Path) -> tuple[float, float]:
             [[area(y[rows], x[rows]) for area in (roc_auc_score, average_precision_score)] for x, y in classes]
         )
     loop = (time.perf_counter() - started) * RESAMPLES / PEER_RESAMPLES
-    np.testing.assert_allclose(np.array(blocks[0])[..., :PEER_RESAMPLES], np.moveaxis(looped, 0, -1), atol=1e-12)
+    np.testing.assert_allclose(
+        np.array(blocks[0])[..., :PEER_RESAMPLES], np.array(looped).transpose(1, 2, 0), atol=1e-12
+    )
     return engine, loop
 
 
@@ -83,9 +85,7 @@ def main() -> int:
     print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}")
     print(f"scikit-learn loop, one model, AUROC and AUPRC only: {loop:.0f} s (scaled from {PEER_RESAMPLES} resamples)")
     print(f"The same in the engine, with the draw: {engine:.2f} s, {loop / engine:.0f} times as fast")
-    print(
-        f"Whole run, both models: {seconds:.1f} s, {seconds / (2 * loop):.3f} of two loops; {peak / 1e6:.0f} MB at the peak"
-    )
+    print(f"Whole run, both models: {seconds:.1f} s, {seconds / (2 * loop):.3f} of two loops; peak {peak / 1e6:.0f} MB")
     return int(seconds > MOST_SECONDS or peak > MOST_BYTES)
 
 
