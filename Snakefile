@@ -40,6 +40,7 @@ include: "rules/audit.smk"
 include: "rules/metrics.smk"
 include: "rules/calibration.smk"
 include: "rules/gates.smk"
+include: "rules/export.smk"
 include: "rules/report.smk"
 
 

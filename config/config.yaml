@@ -1,4 +1,5 @@
-# The demo: one synthetic cohort, four kinds of classification, and two releases of a model for each.
+# The demo: one synthetic cohort, with four kinds of classification and two releases of a model for each; then
+# synthetic stand-ins for three MedMNIST data sets.
 # For your own data, start from `medassay init TASK`.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -51,3 +52,20 @@ assessments:
     models:
       v1: {predictions: "demo:oedema_v1.npz"}
       v2: {predictions: "demo:oedema_v2.npz"}
+
+  medmnist_binary:
+    medmnist: {flag: pneumoniamnist, size: 64, root: "demo:medmnist"}
+    export: {splits: [val, test], postfix: png, montage: 5}
+    models:
+      run1: {predictions: "demo:medmnist/pneumoniamnist_64_test@run1.csv"}
+
+  medmnist_multilabel:
+    medmnist: {flag: chestmnist, root: "demo:medmnist"}
+    models:
+      run1: {predictions: "demo:medmnist/chestmnist_test@run1.csv"}
+
+  medmnist_3d:
+    medmnist: {flag: fracturemnist3d, root: "demo:medmnist"}
+    export: {splits: [val], postfix: gif, montage: 3}
+    models:
+      run1: {predictions: "demo:medmnist/fracturemnist3d_test@run1.csv"}

@@ -9,7 +9,9 @@ dependencies:
   - matplotlib-base >=3.9
   - numba >=0.60
   - numpy >=2.0
+  - pillow >=10.1
   - pyarrow >=16
   - python-calamine >=0.3
   - pyyaml >=6
+  - scikit-learn >=1.5
   - scipy >=1.13

@@ -1,8 +1,28 @@
+rule audit_pixels:
+    """Looks for the same picture, or nearly, on both sides of a split."""
+    input:
+        ticket=layout.COHORT_TICKET,
+        record=layout.COHORT_RECORD,
+        cohort=layout.COHORT,
+        roster=layout.ROSTER,
+    output:
+        record=layout.PIXELS_RECORD,
+    log:
+        layout.log("audit_pixels"),
+    conda:
+        ENVIRONMENT
+    threads: lambda wildcards: RUN.audit_threads(wildcards.assessment)
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} pixels {wildcards.assessment:q} >{log:q} 2>&1"
+
+
 rule audit_leakage:
     """Looks for patients on both sides of a split. While it fails, later rules write no numbers."""
     input:
         ticket=layout.COHORT_TICKET,
-        record=layout.COHORT_RECORD,
+        pixels=layout.PIXELS_RECORD,
         cohort=layout.COHORT,
         roster=layout.ROSTER,
     output:

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from medassay.config.load import load_config
-from medassay.steps import audit, calibration, cohort, gate_metrics, manifest, metrics, report, scores
+from medassay.steps import audit, calibration, cohort, export, gate_metrics, manifest, metrics, pixels, report, scores
 from medassay.steps.records import Record
 from medassay.workflow import layout, tickets
 from medassay.workflow.hashes import InputHashes
@@ -129,8 +129,12 @@ class Study:
         tickets.issue(tickets.make_tickets(config, InputHashes(self.results / layout.HASHES)))
         place = layout.Place(config.output_dir, "s")
         cohort.run(place)
+        pixels.run(place)
         audit.run(place)
-        records = [place(layout.COHORT_RECORD)]
+        records = [place(layout.COHORT_RECORD), place(layout.PIXELS_RECORD)]
+        if config.assessments[0].export is not None:
+            export.run(place)
+            records.append(place(layout.EXPORT_RECORD))
         for own in (place.of_model(model.name) for model in config.assessments[0].models):
             for step in (scores, metrics, calibration, manifest, gate_metrics):
                 step.run(own)

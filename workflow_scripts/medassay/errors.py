@@ -41,6 +41,9 @@ class InputError(Exception):
         super().__init__("\n".join(problem.describe() for problem in problems))
         self.problems = problems
 
+    def __reduce__(self) -> tuple[type["InputError"], tuple[Problem, ...]]:
+        return type(self), self.problems  # so that it can come back from a worker process
+
 
 class Problems:
     """Gathers the problems of independent checks, so that the user sees them all at once."""

@@ -20,13 +20,14 @@ class Demo:
 @dataclass(frozen=True)
 class Model:
     name: str
-    predictions: str | dict[str, str]
+    predictions: str | dict[str, str] | list[str]  # a list holds files whose names give their splits
     scores: str = "probability"
     trained_on: str | None = None
     metrics_manifest: str | None = None
 
     def prediction_paths(self) -> list[str]:
-        return [self.predictions] if isinstance(self.predictions, str) else list(self.predictions.values())
+        paths = self.predictions
+        return [paths] if isinstance(paths, str) else list(paths.values() if isinstance(paths, dict) else paths)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Assessment:
 
     name: str
     task: str
-    cases: str
+    cases: str = ""  # empty where the task has its own
     config_file: str = "the config"
     columns: dict[str, list[str]] = field(default_factory=dict)
     patient_from_case: str | None = None
@@ -50,7 +51,13 @@ class Assessment:
     subgroups: dict[str, dict[str, Any]] = field(default_factory=dict)
     missing_predictions: str = "error"
     waivers: dict[str, str] = field(default_factory=dict)
+    images: str | None = None
+    medmnist: dict[str, Any] | None = None
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_pictures(self) -> bool:
+        return bool(self.images or self.medmnist)
 
     def key(self, *parts: str) -> str:
         """Where a setting stands in the config, for messages."""
@@ -58,4 +65,4 @@ class Assessment:
 
     def table_paths(self) -> list[str]:
         splits = [self.splits] if isinstance(self.splits, str) else (self.splits or {}).values()
-        return [self.cases, *splits]
+        return [path for path in (self.cases, *splits) if path]

@@ -82,4 +82,27 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--manifest", metavar="JSON", help="a metrics_manifest.json")
     source.add_argument("--report", metavar="TEXT", help="a results text, such as Markdown; needs --task")
     metrics.add_argument("--task", help="classification, segmentation, detection, interactive or generative")
+    _add_medmnist(commands.add_parser("medmnist", help="evaluate and export MedMNIST", allow_abbrev=False))
     return parser
+
+
+def _add_medmnist(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    actions.add_parser("available", help="list the data sets")
+    info = actions.add_parser("info", help="print one data set's facts as JSON")
+    save = actions.add_parser("save", help="export every split as pictures, with a CSV")
+    evaluate = actions.add_parser("evaluate", help="score a result file, and save it under its standard name")
+    for action in (info, save):
+        action.add_argument("--flag", help="the data set, such as pneumoniamnist")
+    save.add_argument("--folder", help="where to export")
+    save.add_argument("--postfix", help="png (the default), another of Pillow's formats, or gif for volumes")
+    save.add_argument("--download", nargs="?", const="True", metavar="True|False", help="fetch the npz if it is absent")
+    save.add_argument("--nodownload", dest="download", action="store_const", const="False", help=argparse.SUPPRESS)
+    save.add_argument("--size", help="28 (the default), 64, 128 or 224")
+    save.add_argument("--cores", type=int, help="default: all")
+    evaluate.add_argument("--path", help="a file such as pneumoniamnist_test@run1.csv")
+    evaluate.add_argument("--run", help="the run's name, in place of what follows @")
+    for action in (save, evaluate):
+        action.add_argument("--root", help="the folder of the npz files (default: ~/.medmnist)")
+    for action in (info, save, evaluate):
+        action.add_argument("values", nargs="*", help=argparse.SUPPRESS)

@@ -12,7 +12,7 @@ from medassay.errors import Exit, InputError, Problems
 from medassay.gates.metrics_manifest import read_manifest
 from medassay.io.text import read_bytes
 from medassay.phrases import count
-from medassay.steps import audit, cohort
+from medassay.steps import audit, cohort, export
 from medassay.tasks import load_task
 
 
@@ -39,6 +39,11 @@ def _say(*lines: str, depth: int = 1) -> None:
 
 def _check(entry: Entry, problems: Problems) -> bool:
     settings = entry.settings
+    problems.add(*entry.problems)
+    if settings.medmnist and entry.export is not None:
+        with problems.gathering():
+            _, splits, postfix = export.plan(settings.medmnist, entry.export)
+            _say(f"Export: {', '.join(splits)} as {postfix}.")
     try:
         cases, roster = cohort.read(settings)
     except InputError as error:
@@ -53,15 +58,21 @@ def _check(entry: Entry, problems: Problems) -> bool:
         + (f" of {count(n['patients'], 'patient')}" if cases.patient_level else "")
         for split, n in cases.partitions.items()
     )
-    _say(*cases.notes, f"Splits: {'; '.join(sizes)}.")
-    found = audit.audit(cases, roster, settings, entry.trained_on)
+    _say(*cases.notes, f"Splits: {'; '.join(sizes)}.", *cases.warnings)
+    if settings.has_pictures:
+        with problems.gathering():
+            pictures = load_task(settings).pictures(settings, cases, roster)
+            _say(
+                f"A run compares {count(len(pictures.items), 'picture')}{f'; {pictures.gap}' if pictures.gap else ''}."
+            )
+    found = audit.audit(cases, roster, settings, entry.trained_on, {})
     for claim in (*found.split.claims, *found.design.claims):
         _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}")
     for model in entry.models:
         _say(f"Model {model.name}")
         problems.add(*found.unreadable.get(model.name, ()))
         with problems.gathering():
-            scoring = load_task(settings.task).score_cases(model, cases, settings, roster.patient_of_case)
+            scoring = load_task(settings).score_cases(model, cases, settings, roster.patient_of_case)
             _say(*scoring.notes, *scoring.warnings, depth=2)
         with problems.gathering():
             if model.metrics_manifest:

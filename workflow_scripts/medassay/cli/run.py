@@ -9,7 +9,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from medassay import resources
+from medassay import progress, resources
 from medassay.config.load import Config, absolute, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
 from medassay.io.write import write_json
@@ -103,7 +103,9 @@ def _launch(command: list[str], root: Path, *, capture: bool) -> tuple[int, str]
         previous = signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
         for line in process.stderr or ():
             lines.append(line)
-            if _PROGRESS.match(line) and sys.stderr.isatty():
+            if line.startswith(progress.PREFIX):
+                print(line, end="", file=sys.stderr, flush=True)
+            elif _PROGRESS.match(line) and sys.stderr.isatty():
                 print(line.strip(), end="\r", file=sys.stderr, flush=True)
         process.wait()
         signal.signal(signal.SIGTERM, previous)

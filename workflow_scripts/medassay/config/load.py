@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from medassay.config.rules import complaints
 from medassay.config.schema import config_schema, schema_problems, typed
 from medassay.config.yaml_text import read_yaml
-from medassay.errors import InputError, Problems
+from medassay.errors import InputError, Problem, Problems
 from medassay.settings import Assessment, Bootstrap, Demo, Model
 
 DEMO_PREFIX = "demo:"
@@ -21,6 +21,9 @@ class Entry:
     settings: Assessment
     models: list[Model]
     show_ids: bool
+    export: dict[str, Any] | None = None
+    archive: str | None = None  # a MedMNIST npz
+    problems: list[Problem] = field(default_factory=list)  # found while parsing; they stop this assessment alone
 
     @property
     def trained_on(self) -> dict[str, str]:
@@ -104,12 +107,14 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
             resolved[key] = resolve(paths) if isinstance(paths, str) else {k: resolve(v) for k, v in paths.items()}
         return resolved
 
-    own = with_paths(values, "cases", "splits")
+    own = with_paths(values, "cases", "splits", "images")
     models = [
         Model(model, **with_paths(settings, "predictions", "trained_on", "metrics_manifest"))
-        for model, settings in own.pop("models").items()
+        for model, settings in own.pop("models", {}).items()
     ]
-    show_ids = own.pop("show_ids", False)
+    show_ids, export = own.pop("show_ids", False), own.pop("export", None)
+    if export and "splits" in export:
+        export = {**export, "splits": _as_list(export["splits"])}
     subgroups = own.get("subgroups", {})
     subgroups = subgroups if isinstance(subgroups, dict) else dict(zip(subgroups, subgroups, strict=True))
     own |= {
@@ -121,5 +126,14 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
         },
         "waivers": {code.upper(): reason for code, reason in own.get("waivers", {}).items()},
     }
-    shared = {field.name: own.pop(field.name) for field in fields(Assessment) if field.name in own}
-    return Entry(Assessment(name=name, config_file=file, options=own, **shared), models, show_ids)
+    archive, problems = None, Problems()
+    if "medmnist" in own:
+        from medassay.config import medmnist  # it brings in NumPy and Pillow
+
+        own["medmnist"] = with_paths({**medmnist.DEFAULTS, **own["medmnist"]}, "root", "results")
+        own, archive = medmnist.completed(own)
+        with problems.gathering():
+            models += medmnist.models_in_results(own["medmnist"], [model.name for model in models])
+    shared = {key.name: own.pop(key.name) for key in fields(Assessment) if key.name in own}
+    settings = Assessment(name=name, config_file=file, options=own, **shared)
+    return Entry(settings, models, show_ids, export, archive, problems.found)

@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from medassay.config.yaml_text import KeyPath
-from medassay.gates import design, metrics, split
+from medassay.gates import design, metrics, pixels, split
 from medassay.gates.verdicts import UNWAIVABLE
+from medassay.io.factors import DUPLICATE_FACTOR
 from medassay.io.partitions import SplitNames
 from medassay.phrases import suggestion
 
@@ -16,7 +17,7 @@ Complaint = tuple[KeyPath, str, str]
 # A name becomes a folder, and part of a Snakemake pattern.
 _FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
 _RESERVED = ("index.html", "status.json", "demo_data")
-_CODES = (*split.CODES, *design.CODES, *metrics.CODES)
+_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES)
 _ONLY_FOR = {
     "positive": ("binary",),
     "negative_label": ("binary", "multilabel"),
@@ -27,8 +28,8 @@ _ONLY_FOR = {
 def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:
     yield from _folder_names(("assessments",), assessments, _RESERVED)
     for name, assessment in assessments.items():
-        yield from _folder_names(("assessments", name, "models"), assessment["models"], ())
-        for check in (_task_keys, _unit, _pattern, _subgroups, _threshold, _waivers, _one_file_a_split):
+        yield from _folder_names(("assessments", name, "models"), assessment.get("models", {}), ())
+        for check in (_source, _task_keys, _unit, _pattern, _subgroups, _threshold, _waivers, _one_file_a_split):
             for keys, cause, remedy in check(assessment):
                 yield ("assessments", name, *keys), cause, remedy
 
@@ -44,9 +45,20 @@ def _folder_names(path: KeyPath, names: Iterable[str], reserved: Iterable[str]) 
         taken.add(name.casefold())
 
 
+def _source(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    if "medmnist" in assessment:
+        from medassay.config import medmnist
+
+        yield from medmnist.complaints(assessment)
+        if not {"models", "export"} & set(assessment) and "results" not in assessment["medmnist"]:
+            yield (), "there is nothing to do", "Add `models`, `medmnist.results` or `export`."
+    elif "export" in assessment:
+        yield ("export",), "only a MedMNIST data set can be exported", "Add `medmnist`, or remove this."
+
+
 def _task_keys(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     for key, tasks in _ONLY_FOR.items():
-        if key in assessment and assessment["task"] not in tasks:
+        if key in assessment and "medmnist" not in assessment and assessment["task"] not in tasks:
             yield (
                 (key,),
                 f"a {assessment['task']} task has no use for this",
@@ -79,6 +91,8 @@ def _subgroups(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     for name, factor in subgroups.items() if isinstance(subgroups, dict) else ():
         if isinstance(factor, dict) and any(low >= high for low, high in pairwise(factor.get("bins", ()))):
             yield ("subgroups", name, "bins"), "the edges do not rise", "List each once, from low to high."
+    if DUPLICATE_FACTOR in (subgroups or ()) and {"images", "medmnist"} & set(assessment):
+        yield ("subgroups", DUPLICATE_FACTOR), "the pixel audit adds a factor of this name", "Choose another."
     for name in (name for name in subgroups or () if "=" in name):
         yield ("subgroups", name), "results write a subgroup as factor=level", "Use a name without =."
 
@@ -105,7 +119,7 @@ def _waivers(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
 
 def _one_file_a_split(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     names = SplitNames(assessment.get("split_aliases"))
-    for model, settings in assessment["models"].items():
+    for model, settings in assessment.get("models", {}).items():
         paths = settings["predictions"]
         if isinstance(paths, dict) and len(set(map(names.name, paths))) < len(paths):
             yield ("models", model, "predictions"), "two of these name the same split", "Keep one, or name a folder."

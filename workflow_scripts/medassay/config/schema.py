@@ -84,7 +84,7 @@ def _explain(error: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:
             yield (*path, key), "the key is unknown", remedy.strip()
     elif error.validator == "required":
         for key in (key for key in schema["required"] if key not in value):
-            yield path, f"the key {key!r} is missing", f"Add it. {schema['properties'][key]['description']}"
+            yield path, f"the key {key!r} is missing", "Add it; `medassay init binary --out -` shows a config."
     elif error.validator == "enum":
         choices = schema["enum"]
         yield path, f"{shown} is not allowed", f"{suggestion(str(value), choices)}Use one of {', '.join(choices)}."

@@ -57,6 +57,14 @@ def read_array_table(path: str, split: str, names: SplitNames, stated: Stated) -
     return ArrayTable(Table(path, columns, range(len(next(iter(arrays.values()))))), unnamed)
 
 
+def read_matrix(path: str) -> Table:
+    """A `.npy` of scores, with its columns numbered."""
+    columns = _matrix_columns(path, np.atleast_1d(next(iter(_load(path).values()))))
+    return Table(
+        path, [Column(f"#{i}", column.cells) for i, column in enumerate(columns, 1)], range(len(columns[0].cells))
+    )
+
+
 def _load(path: str) -> dict[str, NDArray[Any]]:
     try:
         loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)

@@ -28,11 +28,11 @@ class Cases:
     notes: list[str]
 
 
-def read_cases(settings: Assessment, names: SplitNames, scored: list[str]) -> Cases:
-    """`scored` are the splits whose every case must be in the cases table."""
+def read_cases(settings: Assessment, names: SplitNames, scored: list[str], given: Table | None) -> Cases:
+    """`scored` are the splits whose every case must be in the cases table, which is read unless it is `given`."""
     problems = Problems()
     with problems.gathering():
-        table = _read_cases_table(settings)
+        table = _read_cases_table(settings) if given is None else given
         id_column = find_case_column(table, settings.columns) or find_role(table, "patient", settings.columns)
         if id_column is None:
             raise missing_role(table, "case")
@@ -70,7 +70,7 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str]) -> Ca
     for file in files:
         with problems.gathering():
             if by_case:
-                _add_split_file_of_cases(cases, file, scored)
+                _add_split_file_of_cases(cases, file, scored, for_pictures=bool(settings.images))
             else:
                 _add_split_file_of_patients(cases, file, settings)
     problems.raise_any()
@@ -155,7 +155,7 @@ def _seed(settings: Assessment, table: Table, files: list[SplitFile]) -> int | N
     return next((seed for seed in seeds if seed is not None), None)
 
 
-def _add_split_file_of_cases(cases: Cases, file: SplitFile, scored: list[str]) -> None:
+def _add_split_file_of_cases(cases: Cases, file: SplitFile, scored: list[str], *, for_pictures: bool) -> None:
     joined = join(file.ids.keys, cases.ids.keys)
     splits = _places_by_row(file.partitions.members) if joined.missing else {}
     if unlabelled := [row for row in joined.missing if any(split in scored for split, _ in splits[row])]:
@@ -183,6 +183,9 @@ def _add_split_file_of_cases(cases: Cases, file: SplitFile, scored: list[str]) -
             f"{file.table.file_name} lists {count(len(joined.missing), 'case')} that {cases.table.file_name} does not; "
             "they are audited and not scored."
         )
+    for row in joined.missing if for_pictures else ():
+        for split, fold in sorted(splits[row]):
+            cases.roster.list_case(file.ids.keys[row], file.ids.spellings[row], "", split, fold)
     cases.roster.place(file.table, file.partitions, {row: [known[key]] for row, key in enumerate(file.ids.keys)})
     _add_members(cases, file, joined, list(file.ids.keys))
 

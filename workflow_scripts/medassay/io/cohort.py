@@ -1,16 +1,16 @@
 """The cohort: the cases that get scored, read and joined once for all later rules."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from medassay.errors import InputError, Problem, Problems
 from medassay.io.cases import Cases, read_cases
 from medassay.io.columns import find_stated
-from medassay.io.factors import Factor, natural_order, read_factor
+from medassay.io.factors import Factor, read_factor
 from medassay.io.join import repeated_rows
-from medassay.io.partitions import SplitNames
+from medassay.io.partitions import SplitNames, split_order
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.io.values import read_numbers
@@ -26,9 +26,30 @@ class CaseRows:
     rows: list[int]  # the scored cases' rows, in the cohort's order
     patients: list[str]
     repeats: list[list[int]]  # rows that list one case, as a k-fold table has
+    splits: dict[str, list[int]]  # as in the cohort
+    array_rows: dict[str, list[int]]
 
 
-ReadReference = Callable[[CaseRows, Assessment], tuple[dict[str, Any], list[str]]]
+@dataclass(frozen=True)
+class ReferenceRead:
+    content: dict[str, Any]  # plain JSON
+    notes: list[str]
+    warnings: list[str] = field(default_factory=list)  # for the report's first screen
+
+
+class CohortReader(Protocol):
+    """A task's part in reading the cohort."""
+
+    def tunes(self, settings: Assessment) -> bool:
+        """Whether anything is fixed on the tuning split."""
+
+    def cases_table(self, settings: Assessment) -> Table | None:
+        """The task's own table, where the config's `cases` is not to be read."""
+
+    def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...
+
+    def label_texts(self, table: Table, settings: Assessment) -> list[str]:
+        """Every row's label in words, equal for equal labels, and empty where there is none."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +72,7 @@ class Cohort:
     n_table_rows: int
     partitions: dict[str, dict[str, int]]  # every split's number of cases and patients
     notes: list[str]
+    warnings: list[str]
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Cohort":
@@ -65,13 +87,13 @@ def split_names(settings: Assessment) -> SplitNames:
     return SplitNames(settings.split_aliases, [*settings.evaluate_on, settings.tune_on, *listed])
 
 
-def read_cohort(settings: Assessment, read_reference: ReadReference, *, tuned: bool) -> tuple[Cohort, Roster]:
+def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roster]:
     names = split_names(settings)
-    tune_on = names.name(settings.tune_on) if tuned else None
+    tune_on = names.name(settings.tune_on) if task.tunes(settings) else None
     evaluate_on = list(dict.fromkeys(map(names.name, settings.evaluate_on)))
     evaluate_on.sort(key=lambda split: (split != "test", split in (tune_on, "train", "val")))
     scored = list(dict.fromkeys([*evaluate_on, *([tune_on] if tune_on else [])]))
-    cases = read_cases(settings, names, scored)
+    cases = read_cases(settings, names, scored, task.cases_table(settings))
 
     first_rows = {key: row for row, key in reversed(list(enumerate(cases.ids.keys)))}
     members = defaultdict(set)
@@ -85,14 +107,19 @@ def read_cohort(settings: Assessment, read_reference: ReadReference, *, tuned: b
 
     problems, factors = Problems(), {}
     with problems.gathering():
-        case_rows = CaseRows(cases.table, rows, [patients[row] for row in rows], repeated_rows(cases.ids.keys))
-        reference, reference_notes = read_reference(case_rows, settings)
+        array_rows = {split: _array_rows(cases, settings, [rows[i] for i in splits[split]]) for split in scored}
+        repeats = repeated_rows(cases.ids.keys)
+        case_rows = CaseRows(cases.table, rows, [patients[row] for row in rows], repeats, splits, array_rows)
+        reference = task.read_reference(case_rows, settings)
     for name, setting in settings.subgroups.items():
         with problems.gathering():
             factors[name] = read_factor(cases.table, rows, name, setting)
-    with problems.gathering():
-        array_rows = {split: _array_rows(cases, settings, [rows[i] for i in splits[split]]) for split in scored}
     problems.raise_any()
+    if settings.images:
+        labels = task.label_texts(cases.table, settings)
+        for row, split, fold in cases.members:
+            cases.roster.list_case(cases.ids.keys[row], cases.ids.spellings[row], labels[row], split, fold)
+    unused = {split: len(members[split]) for split in members if split not in (*scored, "train", "val")}
 
     cohort = Cohort(
         case_ids=[cases.ids.spellings[row] for row in rows],
@@ -104,22 +131,19 @@ def read_cohort(settings: Assessment, read_reference: ReadReference, *, tuned: b
         evaluate_on=evaluate_on,
         tune_on=tune_on,
         factors=factors,
-        reference=reference,
+        reference=reference.content,
         case_column=cases.id_column.name,
         array_rows=array_rows,
         table_rows=rows,
         n_table_rows=len(cases.table),
         partitions={
             split: {"cases": len(members[split]), "patients": len({patients[row] for row in members[split]})}
-            for split in sorted(members, key=_split_order)
+            for split in sorted(members, key=split_order)
         },
-        notes=[*_describe(cases), *cases.notes, *reference_notes, *_describe_factors(factors)],
+        notes=[*_describe(cases), *cases.notes, *reference.notes, *_describe_factors(factors)],
+        warnings=[*reference.warnings, *_describe_unused(unused)],
     )
     return cohort, cases.roster
-
-
-def _split_order(split: str) -> tuple[int, list[tuple[float, str]]]:
-    return {"train": 0, "val": 1, "test": 2}.get(split, 3), natural_order(split)
 
 
 def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: list[str], tune_on: str | None) -> None:
@@ -149,6 +173,14 @@ def _describe(cases: Cases) -> list[str]:
     patients = f"patients from {roster.id_col!r}" if roster.patient_level else "no patient column"
     splits = f"splits from {roster.split_col!r}" if roster.split_col else "every case is a test case"
     return [f"{name}: {count(len(cases.table), 'row')}; {ids}; {patients}; {splits}."]
+
+
+def _describe_unused(sizes: Mapping[str, int]) -> list[str]:
+    """A mistyped `test2` would otherwise leave the test set unseen."""
+    return [
+        f"The split {split!r}, with {count(sizes[split], 'case')}, is not evaluated."
+        for split in sorted(sizes, key=split_order)
+    ]
 
 
 def _describe_factors(factors: Mapping[str, Factor]) -> list[str]:

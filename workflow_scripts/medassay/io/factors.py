@@ -14,6 +14,7 @@ from medassay.io.tables import Column, Table
 from medassay.io.values import is_missing, read_numbers, tidy, without_zero_decimals, word_key
 
 MISSING_LEVEL = "missing"
+DUPLICATE_FACTOR = "duplicate"  # added where the pixel audit finds any
 _MOST_LEVELS = 200
 
 

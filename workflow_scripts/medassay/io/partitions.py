@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from medassay.io.columns import Stated, find_role
+from medassay.io.factors import natural_order
 from medassay.io.tables import Column, Table, name_key
 from medassay.io.values import is_missing, word_key
 from medassay.phrases import count, quoted, suggestion
@@ -24,6 +25,10 @@ _USUAL = {spelling: name for name, spellings in _SPELLINGS.items() for spelling 
 _FILLER = re.compile(r"_?(set|split|data)$")
 _FOLD = re.compile(r"(?:fold_?)?0*(\d+)")
 _FOLD_COLUMN = re.compile(r"(?:fold|split|cv)(\d+)")
+
+
+def split_order(split: str) -> tuple[int, list[tuple[float, str]]]:
+    return {"train": 0, "val": 1, "test": 2}.get(split, 3), natural_order(split)
 
 
 class SplitNames:

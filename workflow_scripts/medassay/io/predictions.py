@@ -57,11 +57,20 @@ def read_predictions(
     return reader.result
 
 
+def no_predictions_for(split: str, model: Model, cohort: Cohort, settings: Assessment) -> InputError:
+    purpose = "evaluated" if split in cohort.evaluate_on else "needed to tune the threshold"
+    cause = f"there are no predictions for the split {split!r}, which is {purpose}"
+    where = settings.key("models", model.name, "predictions")
+    return InputError(
+        Problem(settings.config_file, where, cause, f"Supply them, as in `predictions: {{{split}: FILE}}`.")
+    )
+
+
 def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, list[str]]:
     names = split_names(settings)
     if isinstance(model.predictions, dict):
         return {names.name(split): _files(path) for split, path in model.predictions.items()}
-    files = _files(model.predictions)
+    files = [file for path in model.prediction_paths() for file in _files(path)]
     # An array has no ids, so in a folder only its name can say which split it holds.
     by_name = [path for path in files if len(files) > 1 and path.lower().endswith(".npy")]
     owner = {path: names.name(Path(path).stem) for path in by_name}
@@ -87,10 +96,7 @@ class _Reader:
 
     def read_split(self, split: str, paths: Sequence[str]) -> None:
         if not paths:
-            purpose = "evaluated" if split in self.cohort.evaluate_on else "needed to tune the threshold"
-            where = self.settings.key("models", self.model.name, "predictions")
-            cause = f"there are no predictions for the split {split!r}, which is {purpose}"
-            raise InputError(Problem(self.settings.config_file, where, cause, f"Add `{split}: FILE`."))
+            raise no_predictions_for(split, self.model, self.cohort, self.settings)
         files = [self._open(path, split) for path in paths]
         if split not in self.cohort.splits:
             self.result.notes.append(

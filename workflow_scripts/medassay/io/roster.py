@@ -20,6 +20,12 @@ class Placement(NamedTuple):
     where: str  # the first row that says so
 
 
+class ListedCase(NamedTuple):
+    spelling: str
+    label: str
+    places: list[tuple[str, str]]  # its splits, each with its fold
+
+
 @dataclass
 class Roster:
     file: str
@@ -31,6 +37,7 @@ class Roster:
     placements: list[Placement] = field(default_factory=list)
     inner_folds: list[Placement] = field(default_factory=list)
     patient_of_case: dict[str, Patient] = field(default_factory=dict)
+    cases: dict[str, ListedCase] = field(default_factory=dict)  # only where there are pictures to audit
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Roster":
@@ -39,7 +46,12 @@ class Roster:
             for name in ("placements", "inner_folds")
         }
         patients = {case: Patient(*patient) for case, patient in data["patient_of_case"].items()}
-        return cls(**{**data, **placed, "patient_of_case": patients})
+        cases = {key: ListedCase(*case) for key, case in data["cases"].items()}
+        return cls(**{**data, **placed, "patient_of_case": patients, "cases": cases})
+
+    def list_case(self, key: str, spelling: str, label: str, split: str, fold: str) -> None:
+        if split != EXCLUDED:
+            self.cases.setdefault(key, ListedCase(spelling, label, [])).places.append((split, fold))
 
     def place(self, table: Table, partitions: Partitions, patients_of_row: Mapping[int, Iterable[Patient]]) -> None:
         inner = ((row, fold, "") for row, fold in partitions.inner_folds.items())

@@ -13,6 +13,7 @@ from medassay.io.text import decode, read_bytes, refuse_file
 from medassay.phrases import count, listing, quoted
 
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
+_NUMERIC = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?%?", re.IGNORECASE)
 _INDEX_HEADER = re.compile(r"(unnamed: ?\d+)?", re.IGNORECASE)
 
 
@@ -74,7 +75,7 @@ class Table:
         place = [f"row{'s' if len(numbers) > 1 else ''} {listing(numbers)}"] if numbers else []
         if column is not None and column.name:
             place.append(f"column {column.name!r}")
-        return InputError(Problem(self.path, ", ".join(place) or "header", cause, remedy, ids))
+        return InputError(Problem(self.path, ", ".join(place), cause, remedy, ids))
 
 
 def read_table(path: str | Path, *, known_names: Collection[str], may_be_list: bool = False) -> Table:
@@ -91,17 +92,49 @@ def read_table(path: str | Path, *, known_names: Collection[str], may_be_list: b
     data = read_bytes(path)
     if data.startswith(containers.PARQUET_MAGIC) and b"\x00" in data:
         return Table.of_columns(path, containers.read_parquet(data, path))
+    grid = _read_grid(data, path, is_name)
+    if may_be_list and not find_header(grid.rows, is_name)[1] and all(filled(row) == 1 for row in grid.rows):
+        kept = [i for i, row in enumerate(grid.rows) if not row[0].startswith("# ")]
+        cells = [next(cell for cell in grid.rows[i] if cell.strip()) for i in kept]
+        return Table(path, [Column("", cells)], [grid.numbers[i] for i in kept], grid.delimiter)
+    return _below_header(path, grid, is_name)
+
+
+def read_numeric_table(path: str | Path) -> Table:
+    """Numbers that need no header. Rows above the first that starts with a number are a title or a header."""
+    path = str(path)
+    grid = _read_grid(read_bytes(path), path, _looks_numeric)
+    first = next((i for i, row in enumerate(grid.rows) if _looks_numeric(row[0])), None)
+    if first is None:
+        raise refuse_file(path, "no row starts with a number", "Check that this is the right file.")
+    rows, outline = grid.rows[first:], Table(path, [], grid.numbers[first:])
+    width = max(i for i, cell in enumerate(rows[0], 1) if cell.strip())
+    _refuse_ragged_rows(outline, width, rows, grid.delimiter)
+    header = [cell.strip() for cell in grid.rows[first - 1]] if first else []
+    header = header[:width] if len(header) >= width else [f"#{number}" for number in range(1, width + 1)]
+    return Table(path, _columns(header, rows), outline.row_numbers, grid.delimiter)
+
+
+def _looks_numeric(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell.strip()))
+
+
+def _read_grid(data: bytes, path: str, is_name: IsColumnName) -> Grid:
     if data.startswith(containers.SPREADSHEET_MAGIC):
         grid = containers.read_spreadsheet(data, path, is_name)
     else:
         grid = split_text(decode(data, path), path, is_name)
     if not grid.rows:
         raise refuse_file(path, "the file is empty", "Check that it was saved.")
-    if may_be_list and not find_header(grid.rows, is_name)[1] and all(filled(row) == 1 for row in grid.rows):
-        kept = [i for i, row in enumerate(grid.rows) if not row[0].startswith("# ")]
-        cells = [next(cell for cell in grid.rows[i] if cell.strip()) for i in kept]
-        return Table(path, [Column("", cells)], [grid.numbers[i] for i in kept], grid.delimiter)
-    return _below_header(path, grid, is_name)
+    return grid
+
+
+def _columns(header: list[str], rows: list[list[str]]) -> list[Column]:
+    width = len(header)
+    even = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
+    cells = zip(*even, strict=True) if rows else [()] * width
+    columns = [Column(name, column) for name, column in zip(header, cells, strict=True)]
+    return [column for column in columns if column.name or any(map(str.strip, column.cells))]
 
 
 def _below_header(path: str, grid: Grid, is_name: IsColumnName) -> Table:
@@ -119,12 +152,7 @@ def _below_header(path: str, grid: Grid, is_name: IsColumnName) -> Table:
     outline = Table(path, [], numbers)
     _refuse_repeated_header(outline, header, rows)
     _refuse_ragged_rows(outline, len(header), rows, grid.delimiter)
-    width = len(header)
-    even = (row if len(row) == width else (row + [""] * width)[:width] for row in rows)
-    cells = zip(*even, strict=True) if rows else [()] * width
-    columns = [Column(name, column) for name, column in zip(header, cells, strict=True)]
-    columns = [column for column in columns if column.name or any(map(str.strip, column.cells))]
-    return Table(path, columns, numbers, grid.delimiter, notes)
+    return Table(path, _columns(header, rows), numbers, grid.delimiter, notes)
 
 
 def _is_data_above_header(grid: Grid, position: int) -> bool:
@@ -148,8 +176,8 @@ def _refuse_repeated_header(table: Table, header: list[str], rows: list[list[str
 
 def _refuse_ragged_rows(table: Table, width: int, rows: list[list[str]], delimiter: str) -> None:
     if long := [i for i, row in enumerate(rows) if len(row) > width and filled(row[width:])]:
-        cause = f"there are more cells than the header's {width}"
+        cause = f"there are more cells than the {width} above"
         raise table.refuse(cause, f"Put quotes around a value that contains {quoted(delimiter)}.", rows=long)
     # Between spaces an empty cell leaves no trace, so nothing says which column it was in.
     if delimiter == " " and (short := [i for i, row in enumerate(rows) if len(row) < width]):
-        raise table.refuse(f"there are fewer cells than the header's {width}", "Save the table as CSV.", rows=short)
+        raise table.refuse(f"there are fewer cells than the {width} above", "Save the table as CSV.", rows=short)

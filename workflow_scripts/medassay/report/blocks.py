@@ -54,12 +54,25 @@ class Figures:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    title: str
+    warning: str
+    sides: Sequence[tuple[str, str, str]]  # a PNG as base64, its name and its label
+
+
+@dataclass(frozen=True)
+class Gallery:
+    caption: str
+    comparisons: Sequence[Comparison]
+
+
+@dataclass(frozen=True)
 class Folded:
     title: str
     blocks: Sequence["Block"]
 
 
-Block = Text | Bullets | Notice | Table | Figures | Folded
+Block = Text | Bullets | Notice | Table | Figures | Gallery | Folded
 
 
 @dataclass(frozen=True)

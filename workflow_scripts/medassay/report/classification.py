@@ -15,10 +15,11 @@ from medassay.stats.estimates import Estimate
 _MOST_CLASSES = 30  # that get figures and subgroup tables; metrics.csv has them all
 _RANKING = ("auroc", "auprc", "prevalence")
 _AT_THRESHOLD = ("threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy")
+_MEDMNIST = ("medmnist_auc", "medmnist_acc")
 _CALIBRATION = ("calibration_intercept", "calibration_slope", "brier", "ece")
 
 
-def headline(results: Results) -> Table:
+def headline(results: Results) -> list[Block]:
     assert results.cohort and results.headline
     split, target = results.cohort.evaluate_on[0], results.headline[0]
     metrics = (*_RANKING, "sensitivity", "specificity")
@@ -28,7 +29,12 @@ def headline(results: Results) -> Table:
     calls = "the config's threshold" if stated else "the highest-scoring class" if exclusive else "a threshold of 0.5"
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
     caption = f"{about}, on {split!r}, by {_unit(results)}, with calls by {calls}. In brackets: {results.intervals}."
-    return estimate_table(caption, ["Model"], metrics, rows, counts=True)
+    blocks: list[Block] = [estimate_table(caption, ["Model"], metrics, rows, counts=True)]
+    if results.settings.medmnist:
+        own = (([model.name], [model.find(split, "all", name) for name in _MEDMNIST]) for model in results.measured)
+        caption = "By MedMNIST's own rules, as in its result files' names: raw columns, by image, above 0.5 or argmax."
+        blocks.append(estimate_table(caption, ["Model"], _MEDMNIST, own))
+    return blocks
 
 
 def sections(results: Results, split: str) -> list[Section]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from medassay.phrases import count
 from medassay.report import verdict
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
+from medassay.report.duplicates import duplicate_blocks
 from medassay.report.results import Results
 from medassay.report.tables import metric_name, with_interval
 
@@ -14,15 +15,19 @@ from medassay.report.tables import metric_name, with_interval
 def build_page(results: Results) -> Page:
     outcome = replace(verdict.judge(results), about=_about(results), headlines=_headlines(results))
     sections = [Section("What failed", list(verdict.failures(results))), Section("Gates", verdict.gates(results))]
+    copies = Section("Duplicate images", duplicate_blocks(results))
     if results.cohort and results.measured:
         # Each family of tasks has a module here, with `headline`, `sections` and `methods`.
         task = import_module(f"medassay.report.{results.family}")
-        sections.append(Section("Headline", [task.headline(results)]))
+        sections += [Section("Headline", task.headline(results)), copies]
         for split in results.cohort.evaluate_on:
             suffix = f": {split}" if len(results.cohort.evaluate_on) > 1 else ""
             sections += [replace(own, title=own.title + suffix) for own in task.sections(results, split)]
         sections.append(Section("Methods", [Bullets([_bootstrap(results), *task.methods(results)])]))
+    else:
+        sections.append(copies)
     sections += [
+        Section("Export", [Text(note) for note in results.export_notes]),
         Section("Minor and waived findings", verdict.lesser_findings(results)),
         Section("How the inputs were read", _inputs(results)),
         Section("Provenance", _provenance(results)),

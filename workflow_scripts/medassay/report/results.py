@@ -43,6 +43,8 @@ class Results:
     cohort: Cohort | None
     headline: tuple[str, str] | None  # target and metric
     problems: list[Problem]
+    pixels: dict[str, Any]  # the pixel audit's evidence; empty where there are no pictures
+    export_notes: list[str]
     split_gate: GateResult
     design_gate: GateResult
     models: list[ModelResults]

@@ -12,6 +12,8 @@ METRIC_NAMES = {
     "ppv": "PPV",
     "npv": "NPV",
     "ece": "ECE",
+    "medmnist_auc": "MedMNIST AUC",
+    "medmnist_acc": "MedMNIST ACC",
     "brier": "Brier score",
     "quadratic_weighted_kappa": "Quadratic-weighted kappa",
 }

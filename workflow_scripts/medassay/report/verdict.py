@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from medassay.errors import Exit, Problem
+from medassay.gates.pixels import CODES as PIXEL_CODES
 from medassay.gates.verdicts import NOT_CHECKED, Claim, GateResult
 from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
@@ -102,10 +103,15 @@ def gates(results: Results) -> list[Block]:
         for owner, claim in _claims(results)
         if not claim.fails and not claim.waived
     ]
+    items += [f"Note: {warning}" for warning in (results.cohort.warnings if results.cohort else ())]
     items += [f"Note on {model.name}: {warning}" for model in results.models for warning in model.warnings]
     if results.cohort and "train" in results.cohort.evaluate_on:
         items.append("Note: results on 'train' show how well a model fits its own training data, and nothing more.")
-    if unchecked := [*results.split_gate.not_checked, *results.design_gate.not_checked]:
+    unchecked = [*results.split_gate.not_checked, *results.design_gate.not_checked]
+    if gap := results.pixels.get("not_checked"):
+        items.append(f"{'Partly' if results.pixels['n_pictures'] else 'Not'} checked for duplicate images. {gap}")
+        unchecked = [code for code in unchecked if code not in PIXEL_CODES]
+    if unchecked:
         items.append(f"Not checked: {listing((_UNCHECKED_TOPICS.get(code, code) for code in unchecked), most=20)}.")
     return [*blocks, Bullets(items)] if items else blocks
 

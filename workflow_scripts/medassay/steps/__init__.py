@@ -19,6 +19,11 @@ def main(arguments: list[str]) -> int:
     return code or 0
 
 
+def job_threads() -> int:
+    """Snakemake sets this variable to the job's `threads`."""
+    return int(os.environ.get("OMP_NUM_THREADS", "1"))
+
+
 def keep_caches_in(root: Path) -> None:
     """Home folders and installations may be read-only, and a run is to write nothing outside its results."""
     os.environ.setdefault("NUMBA_CACHE_DIR", str(root / layout.CACHE / "numba"))

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from medassay.errors import InputError, Problem
 from medassay.gates.design import audit_design
+from medassay.gates.pixels import with_pixel_verdicts
 from medassay.gates.split import audit_not_run, audit_split
 from medassay.gates.verdicts import GateResult
 from medassay.io.cohort import Cohort
@@ -24,7 +26,9 @@ class Audit:
     unreadable: dict[str, tuple[Problem, ...]]  # a model's bad `trained_on` stops that model alone
 
 
-def audit(cohort: Cohort, roster: Roster, settings: Assessment, trained_on: Mapping[str, str]) -> Audit:
+def audit(
+    cohort: Cohort, roster: Roster, settings: Assessment, trained_on: Mapping[str, str], pixels: Mapping[str, Any]
+) -> Audit:
     lists, unreadable = {}, {}
     for model, path in trained_on.items():
         try:
@@ -38,12 +42,15 @@ def audit(cohort: Cohort, roster: Roster, settings: Assessment, trained_on: Mapp
         trained_on=lists,
         held_out={"test", *cohort.evaluate_on} - {"train"},
     )
+    if pixels:
+        split = with_pixel_verdicts(split, pixels, published=settings.split_source == "published")
     waivers = settings.waivers
     return Audit(split.with_waivers(waivers), audit_design(cohort, settings).with_waivers(waivers), unreadable)
 
 
 def run(place: Place) -> None:
-    ticket, skipped = read_json(place(layout.COHORT_TICKET)), Record.load(place(layout.COHORT_RECORD)).skipped
+    ticket, pixels = read_json(place(layout.COHORT_TICKET)), Record.load(place(layout.PIXELS_RECORD))
+    skipped = pixels.skipped
     if skipped:
         found = Audit(audit_not_run(skipped), GateResult.not_run("design", skipped), {})
     else:
@@ -51,10 +58,12 @@ def run(place: Place) -> None:
             Cohort.from_json(read_json(place(layout.COHORT))),
             Roster.from_json(read_json(place(layout.ROSTER))),
         )
-        found = audit(cohort, roster, Assessment(**ticket["settings"]), ticket["trained_on"])
+        found = audit(cohort, roster, Assessment(**ticket["settings"]), ticket["trained_on"], pixels.content)
         skipped = "The leakage audit failed, so nothing was computed." if found.split.fails else ""
     require_unchanged(place, ticket)
     write_json(place(layout.SPLIT_GATE), found.split.to_json())
     write_json(place(layout.DESIGN_GATE), found.design.to_json())
     unreadable = {model: list(map(asdict, problems)) for model, problems in found.unreadable.items()}
-    Record(skipped, content={"unreadable": unreadable}).save(place(layout.AUDIT_RECORD))
+    Record(skipped, content={"unreadable": unreadable, "copied_cases": pixels.content.get("cases", [])}).save(
+        place(layout.AUDIT_RECORD)
+    )

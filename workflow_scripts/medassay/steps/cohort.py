@@ -1,6 +1,6 @@
 """Rule `build_cohort`."""
 
-from medassay.errors import InputError
+from medassay.errors import InputError, Problem
 from medassay.io.cohort import Cohort, read_cohort
 from medassay.io.roster import Roster
 from medassay.io.write import read_json, write_json
@@ -12,13 +12,14 @@ from medassay.workflow.layout import Place
 
 
 def read(settings: Assessment) -> tuple[Cohort, Roster]:
-    task = load_task(settings.task)
-    return read_cohort(settings, task.read_reference, tuned=task.tunes(settings))
+    return read_cohort(settings, load_task(settings))
 
 
 def run(place: Place) -> None:
     ticket = read_json(place(layout.COHORT_TICKET))
     try:
+        if ticket["problems"]:
+            raise InputError(*map(Problem.from_json, ticket["problems"]))
         cohort, roster = read(Assessment(**ticket["settings"]))
         record, files = Record(notes=cohort.notes), {layout.COHORT: cohort.to_json(), layout.ROSTER: vars(roster)}
     except InputError as error:

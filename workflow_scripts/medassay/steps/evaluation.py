@@ -1,9 +1,10 @@
 """What the rules of one model share."""
 
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from medassay.io.cohort import Cohort
+from medassay.io.factors import DUPLICATE_FACTOR, Factor
 from medassay.io.write import read_json
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
@@ -18,6 +19,9 @@ STAGE_RECORDS = (layout.METRICS_RECORD, layout.CALIBRATION_RECORD)
 
 def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
     ticket, cohort = read_json(place(layout.MODEL_TICKET)), Cohort.from_json(read_json(place(layout.COHORT)))
+    if copied := set(Record.load(place(layout.AUDIT_RECORD)).content["copied_cases"]):
+        factor = Factor(["no", "yes"], [int(key in copied) for key in cohort.case_keys])
+        cohort = replace(cohort, factors={**cohort.factors, DUPLICATE_FACTOR: factor})
     settings, model = Assessment(**ticket["settings"]), Model(**ticket["model"])
     return Evaluation(settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored)
 
@@ -28,7 +32,7 @@ def run_stage(place: Place, stage: Callable[[Task, Evaluation], Findings], *, af
         Record(skipped).save(place(record))
         return
     run = load_evaluation(place, load_scored(place(layout.SCORES)))
-    found = stage(load_task(run.settings.task), run)
+    found = stage(load_task(run.settings), run)
     content = {"estimates": [astuple(row) for row in found.estimates], "figures": found.figures}
     Record(warnings=found.warnings, content=content).save(place(record))
 

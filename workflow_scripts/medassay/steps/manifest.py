@@ -5,6 +5,7 @@ from dataclasses import astuple
 from medassay.gates.metrics_manifest import METRICS
 from medassay.io.cohort import Cohort
 from medassay.io.write import read_json, write_csv, write_json
+from medassay.settings import Assessment
 from medassay.stats.estimates import COLUMNS
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
 from medassay.steps.records import Record
@@ -15,7 +16,7 @@ from medassay.workflow.layout import Place
 
 
 def run(place: Place) -> None:
-    task = load_task(read_json(place(layout.MODEL_TICKET))["settings"]["task"])
+    task = load_task(Assessment(**read_json(place(layout.MODEL_TICKET))["settings"]))
     records = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
     estimates = collect_estimates(records)
     write_csv(place(layout.METRICS), COLUMNS, map(astuple, estimates))

@@ -36,6 +36,6 @@ class Record:
 def require_unchanged(place: Place, ticket: Mapping[str, Any]) -> None:
     """Called after reading. Fails the job, so that results of other bytes are never kept under the ticket's hashes."""
     inputs = ticket["inputs"]
-    now = InputHashes(place(layout.HASHES)).of(inputs["paths"])
+    now = InputHashes(place(layout.HASHES)).of(inputs["paths"], inputs["trees"])
     if changed := [path for path in {**now, **inputs["hashes"]} if now.get(path, "") != inputs["hashes"].get(path, "")]:
         raise SystemExit(f"{changed[0]} changed while the run was reading it. Run again.")

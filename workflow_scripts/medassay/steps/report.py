@@ -20,6 +20,7 @@ from medassay.tasks import load_task
 from medassay.workflow import layout
 from medassay.workflow.hashes import file_hash
 from medassay.workflow.layout import Place
+from medassay.workflow.listing import Listing
 
 
 def run(place: Place) -> None:
@@ -31,8 +32,9 @@ def write_report(place: Place) -> Outcome:
     keep_caches_in(place.root)
     ticket = read_json(place(layout.REPORT_TICKET))
     settings, record = Assessment(**ticket["settings"]), Record.load(place(layout.COHORT_RECORD))
-    task = load_task(settings.task)
+    task = load_task(settings)
     cohort = None if record.skipped else Cohort.from_json(read_json(place(layout.COHORT)))
+    pixels, export = Record.load(place(layout.PIXELS_RECORD)), _export(place, ticket)
     provenance = _provenance(place, ticket)
     results = Results(
         settings=settings,
@@ -41,7 +43,9 @@ def write_report(place: Place) -> Outcome:
         show_ids=ticket["show_ids"],
         cohort=cohort,
         headline=task.headline(cohort) if cohort else None,
-        problems=record.problems,
+        problems=[*record.problems, *pixels.problems, *export.problems],
+        pixels=pixels.content,
+        export_notes=export.notes,
         split_gate=_gate(place(layout.SPLIT_GATE)),
         design_gate=_gate(place(layout.DESIGN_GATE)),
         models=[_model_results(place.of_model(name)) for name in ticket["models"]],
@@ -52,6 +56,10 @@ def write_report(place: Place) -> Outcome:
     write_text(place(layout.REPORT), render_html(page))
     write_json(place(layout.PROVENANCE), {**provenance, "outputs": _output_hashes(place, list(ticket["models"]))})
     return page.outcome
+
+
+def _export(place: Place, ticket: dict[str, Any]) -> Record:
+    return Record.load(place(layout.EXPORT_RECORD)) if ticket["export"] else Record()
 
 
 def _gate(path: Path) -> GateResult:
@@ -90,10 +98,17 @@ def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
 
     settings = dict(ticket["settings"])
     name, config_file, options = settings.pop("name"), settings.pop("config_file"), settings.pop("options")
+    # The runs of a `results` folder are not in the config: the folder is.
+    listed = {
+        model: _without_blanks({**own["model"], "name": None})
+        for model, own in models.items()
+        if not isinstance(own["model"]["predictions"], list)
+    }
     stated = {
         **_without_blanks({**settings, **options}),
         "show_ids": ticket["show_ids"],
-        "models": {model: _without_blanks({**own["model"], "name": None}) for model, own in models.items()},
+        **({"export": ticket["export"]["export"]} if ticket["export"] else {}),
+        **({"models": listed} if listed else {}),
     }
     software = cohort["software"]
     return {
@@ -112,11 +127,13 @@ def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value is not None and value != {}}
+    return {key: value for key, value in settings.items() if value not in (None, {}, "")}
 
 
 def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:
     paths = [place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results)]
     paths += [place.of_model(model)(pattern) for model in models for pattern in layout.MODEL_GROUP.results]
+    listings = [Listing(place.of_model(model), layout.MODEL_GROUP) for model in models]
+    paths += [listing.folder / name for listing in listings for name in listing.names()]
     folder = place(layout.REPORT).parent
     return [{"path": path.relative_to(folder).as_posix(), "sha256": file_hash(path)} for path in paths]

@@ -3,19 +3,21 @@
 from dataclasses import replace
 
 from medassay.errors import InputError, Problem
-from medassay.io.write import read_json, write_csv
+from medassay.io.write import read_json, write_csv, write_text
+from medassay.settings import Assessment
 from medassay.steps.evaluation import load_evaluation
 from medassay.steps.records import Record, require_unchanged
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, save_scored
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
+from medassay.workflow.listing import Listing
 
 
 def run(place: Place) -> None:
     ticket = read_json(place(layout.MODEL_TICKET))
-    task = load_task(ticket["settings"]["task"])
-    record, evaluation = _score(place)
+    task = load_task(Assessment(**ticket["settings"]))
+    record, evaluation, files = _score(place)
     require_unchanged(place, ticket)
     rows = (
         (
@@ -27,20 +29,28 @@ def run(place: Place) -> None:
         else ()
     )
     write_csv(place(layout.PER_CASE), ("case_id", "patient_id", "cohort", "target", *task.case_columns), rows)
+    listing = Listing(place, layout.MODEL_GROUP)
+    with listing.writing(list(files)):
+        for name, text in files.items():
+            write_text(listing.folder / name, text)
     save_scored(place(layout.SCORES), evaluation.scored if evaluation else {})
     record.save(place(layout.SCORES_RECORD))
 
 
-def _score(place: Place) -> tuple[Record, Evaluation | None]:
+def _score(place: Place) -> tuple[Record, Evaluation | None, dict[str, str]]:
     audit = Record.load(place(layout.AUDIT_RECORD))
     if unreadable := audit.content["unreadable"].get(place.model):
-        return Record.refused(InputError(*map(Problem.from_json, unreadable)), "The `trained_on` list"), None
+        return Record.refused(InputError(*map(Problem.from_json, unreadable)), "The `trained_on` list"), None, {}
     if audit.skipped:
-        return Record(audit.skipped), None
+        return Record(audit.skipped), None, {}
     evaluation = load_evaluation(place, {})
-    task, known_cases = load_task(evaluation.settings.task), read_json(place(layout.ROSTER))["patient_of_case"]
+    task, known_cases = load_task(evaluation.settings), read_json(place(layout.ROSTER))["patient_of_case"]
     try:
         scoring = task.score_cases(evaluation.model, evaluation.cohort, evaluation.settings, known_cases)
     except InputError as error:
-        return Record.refused(error, "The predictions"), None
-    return Record(notes=scoring.notes, warnings=scoring.warnings), replace(evaluation, scored=scoring.splits)
+        return Record.refused(error, "The predictions"), None, {}
+    return (
+        Record(notes=scoring.notes, warnings=scoring.warnings),
+        replace(evaluation, scored=scoring.splits),
+        scoring.files,
+    )

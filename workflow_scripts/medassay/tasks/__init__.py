@@ -2,11 +2,13 @@
 
 from importlib import import_module
 
+from medassay.settings import Assessment
 from medassay.tasks.base import Task
 
 _MODULES = dict.fromkeys(("binary", "multiclass", "multilabel", "ordinal"), "classification")
 
 
-def load_task(name: str) -> Task:
-    task: Task = import_module(f"medassay.tasks.{_MODULES[name]}.task").TASK
+def load_task(settings: Assessment) -> Task:
+    module = "medmnist" if settings.medmnist else _MODULES[settings.task]
+    task: Task = import_module(f"medassay.tasks.{module}.task").TASK
     return task

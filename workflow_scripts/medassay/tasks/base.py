@@ -3,16 +3,20 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from medassay.io.cohort import CaseRows, Cohort
+from medassay.io.cohort import Cohort, CohortReader
+from medassay.io.roster import Roster
 from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
-from medassay.stats.arrays import Ints
+from medassay.stats.arrays import Bools, Ints
 from medassay.stats.estimates import Estimate
+
+if TYPE_CHECKING:
+    from medassay.pixels.sources import Source
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Scored:
 
     cases: Ints  # positions in the cohort, rising
     values: NDArray[Any]  # a row a case
+    raw: NDArray[Any] | None = None  # the outputs as they were saved, for a task that also needs those
+
+    def only(self, kept: Bools) -> "Scored":
+        return Scored(self.cases[kept], self.values[kept], None if self.raw is None else self.raw[kept])
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Scoring:
     splits: dict[str, Scored]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # further results, by name
 
 
 @dataclass(frozen=True)
@@ -48,15 +57,12 @@ class Findings:
     warnings: list[str] = field(default_factory=list)  # for the report's first screen
 
 
-class Task(Protocol):
+class Task(CohortReader, Protocol):
     family: str  # its name in a metrics manifest, and its section in the report
     case_columns: tuple[str, ...]  # of `per_case.csv`, after `target`
 
-    def tunes(self, settings: Assessment) -> bool:
-        """Whether anything is fixed on the tuning split."""
-
-    def read_reference(self, cases: CaseRows, settings: Assessment) -> tuple[dict[str, Any], list[str]]:
-        """The reference standard as plain JSON, and notes on how it was read."""
+    def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> "Source":
+        """What the pixel audit compares."""
 
     def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
         """Reads one model's predictions and joins them to the cohort."""
@@ -78,7 +84,7 @@ class Task(Protocol):
 def save_scored(path: Path, splits: dict[str, Scored]) -> None:
     arrays: dict[str, Any] = {"splits": np.array(list(splits), dtype=str)}
     for number, scored in enumerate(splits.values()):
-        arrays |= {f"cases{number}": scored.cases, f"values{number}": scored.values}
+        arrays |= {f"{name}{number}": array for name, array in vars(scored).items() if array is not None}
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -86,4 +92,4 @@ def save_scored(path: Path, splits: dict[str, Scored]) -> None:
 def load_scored(path: Path) -> dict[str, Scored]:
     with np.load(path, allow_pickle=False) as arrays:
         splits = enumerate(arrays["splits"].tolist())
-        return {split: Scored(arrays[f"cases{number}"], arrays[f"values{number}"]) for number, split in splits}
+        return {split: Scored(arrays[f"cases{n}"], arrays[f"values{n}"], arrays.get(f"raw{n}")) for n, split in splits}

@@ -35,8 +35,7 @@ def slices(run: Evaluation, split: str) -> Iterator[Slice]:
         codes = np.array(factor.codes)[scored.cases]
         for code, level in enumerate(factor.levels):
             if (kept := codes == code).any():
-                part = Scored(scored.cases[kept], scored.values[kept])
-                yield Slice(split, f"{name}={level}", part, patients[kept], n_drawn)
+                yield Slice(split, f"{name}={level}", scored.only(kept), patients[kept], n_drawn)
 
 
 def whole_split(run: Evaluation, split: str) -> Slice:

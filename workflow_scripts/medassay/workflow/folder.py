@@ -12,6 +12,7 @@ from medassay.errors import InputError, Problem, Problems
 from medassay.io.text import refuse_file
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
+from medassay.workflow.listing import Listing
 from medassay.workflow.tickets import Ticket
 
 _OTHER_FOLDER = "Choose another `output_dir`, or move the file."
@@ -61,8 +62,7 @@ def is_ours(place: Place, pattern: str) -> bool:
 
 def refuse_to_overwrite(tickets: list[Ticket], config_file: Path) -> None:
     root, problems = Place(tickets[0][0].root), Problems()
-    inputs = {Path(path).resolve() for _, _, content in tickets for path in content.get("inputs", {}).get("hashes", ())}
-    inputs.add(config_file.resolve())
+    inputs = {*_inputs(tickets), config_file.resolve()}
     for pattern in (layout.STATUS, layout.INDEX):
         if root(pattern).exists() and not is_ours(root, pattern):
             problems.add(_foreign(root(pattern)))
@@ -73,9 +73,15 @@ def refuse_to_overwrite(tickets: list[Ticket], config_file: Path) -> None:
                 problems.add(Problem(str(path), "", "this input is where a result would be written", _OTHER_FOLDER))
             elif not ours and path.exists():
                 problems.add(_foreign(path))
+        for path in (path for path in inputs if group.folder and path.is_relative_to(place(group.folder).resolve())):
+            problems.add(Problem(str(path), "", "this input is in a folder that results are written to", _OTHER_FOLDER))
         if place.assessment and (root.root / place.assessment).is_file():
             problems.add(_foreign(root.root / place.assessment))
     problems.raise_any()
+
+
+def _inputs(tickets: list[Ticket]) -> set[Path]:
+    return {Path(path).resolve() for _, _, content in tickets for path in content.get("inputs", {}).get("hashes", ())}
 
 
 def _is_old_demo(place: Place, group: layout.Group) -> bool:
@@ -92,10 +98,12 @@ def remove_stale_results(tickets: list[Ticket]) -> None:
         if not place(group.records[0]).exists():
             for pattern in group.results:
                 place(pattern).unlink(missing_ok=True)
+            if group is layout.MODEL_GROUP:  # their names hold figures; an export's files stay until they are replaced
+                Listing(place, group).clear()
         if group is layout.REPORT_GROUP:
             for model in _models_on_disk(place):
                 if model not in content["models"]:
-                    _remove_model(place.of_model(model))
+                    _remove_model(place.of_model(model), _inputs(tickets))
 
 
 def _models_on_disk(place: Place) -> Iterator[str]:
@@ -103,7 +111,10 @@ def _models_on_disk(place: Place) -> Iterator[str]:
         yield from [path.name for path in place(pattern).glob("*") if place.of_model(path.name)(proof).exists()]
 
 
-def _remove_model(place: Place) -> None:
+def _remove_model(place: Place, inputs: set[Path]) -> None:
+    if any(path.is_relative_to(place(layout.MODEL_FOLDER).resolve()) for path in inputs):
+        return  # its results have become an input
+    Listing(place, layout.MODEL_GROUP).clear()
     for pattern in layout.MODEL_GROUP.results:
         place(pattern).unlink(missing_ok=True)
     shutil.rmtree(place(layout.MODEL_WORK), ignore_errors=True)

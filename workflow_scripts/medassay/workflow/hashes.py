@@ -9,10 +9,21 @@ from importlib import metadata
 from pathlib import Path
 
 from medassay import __version__, resources
-from medassay.io.folders import files_in
+from medassay.io.folders import files_in, files_under
 from medassay.io.write import read_json, write_json
 
-_LIBRARIES = ("snakemake", "numpy", "scipy", "numba", "matplotlib", "jinja2", "pyarrow", "python-calamine")
+_LIBRARIES = (
+    "snakemake",
+    "numpy",
+    "scipy",
+    "numba",
+    "matplotlib",
+    "pillow",
+    "scikit-learn",
+    "jinja2",
+    "pyarrow",
+    "python-calamine",
+)
 # A file may change again within one tick of its file system's clock, so a fresh file's hash is not remembered.
 _SETTLED_NS = 2_500_000_000
 
@@ -40,9 +51,9 @@ class InputHashes:
         except (OSError, ValueError, KeyError):
             self._known = {}
 
-    def of(self, paths: Iterable[str]) -> dict[str, str | None]:
-        """Each file's hash, or None where it cannot be read. A folder stands for its files."""
-        hashes: dict[str, str | None] = {}
+    def of(self, paths: Iterable[str], trees: Iterable[str] = ()) -> dict[str, str | None]:
+        """Each file's hash, or None where it cannot be read. A folder stands for its files; a tree gets one hash."""
+        hashes = {tree: self._tree_hash(Path(tree)) for tree in trees}
         for path in map(Path, paths):
             try:
                 files = (files_in(path) if path.is_dir() else None) or [path]
@@ -54,6 +65,12 @@ class InputHashes:
     def save(self) -> None:
         if self._used != self._known:
             write_json(self._store, {"files": self._used}, compact=True)
+
+    def _tree_hash(self, root: Path) -> str | None:
+        try:
+            return content_hash([(path.relative_to(root).as_posix(), self._hash(path)) for path in files_under(root)])
+        except OSError:
+            return None
 
     def _hash(self, path: Path) -> str | None:
         try:
@@ -70,7 +87,7 @@ class InputHashes:
 
 
 def code_hash() -> str:
-    package = [path for path in resources.PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css")]
+    package = [path for path in resources.PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".json")]
     shipped = [
         resources.SNAKEFILE,
         resources.STEP_RUNNER,

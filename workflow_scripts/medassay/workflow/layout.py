@@ -22,6 +22,11 @@ DEMO_FILES = (
     "demo_data/cases.csv",
     *(f"demo_data/{task}_{release}.csv" for task in ("effusion", "findings", "pneumonia") for release in ("v1", "v2")),
     *(f"demo_data/oedema_{release}.npz" for release in ("v1", "v2")),
+    *(
+        f"demo_data/medmnist/{stem}{end}"
+        for stem in ("pneumoniamnist_64", "chestmnist", "fracturemnist3d")
+        for end in (".npz", "_test@run1.csv")
+    ),
 )
 
 WORK = f"{STATE}/assessments/{{assessment}}"
@@ -29,6 +34,7 @@ COHORT_TICKET = f"{WORK}/cohort.ticket.json"
 COHORT_RECORD = f"{WORK}/cohort.record.json"
 COHORT = f"{WORK}/cohort.json"
 ROSTER = f"{WORK}/roster.json"
+PIXELS_RECORD = f"{WORK}/pixels.record.json"
 AUDIT_RECORD = f"{WORK}/audit.record.json"
 SPLIT_GATE = "{assessment}/qc/split_leakage.json"
 DESIGN_GATE = "{assessment}/qc/validation_design.json"
@@ -45,6 +51,10 @@ PER_CASE = f"{MODEL_FOLDER}/per_case.csv"
 METRICS = f"{MODEL_FOLDER}/metrics.csv"
 MANIFEST = f"{MODEL_FOLDER}/metrics_manifest.json"
 METRICS_GATE = f"{MODEL_FOLDER}/qc/metric_reporting.json"
+
+EXPORT_TICKET = f"{WORK}/export.ticket.json"
+EXPORT_RECORD = f"{WORK}/export.record.json"
+EXPORT_FOLDER = "{assessment}/export"
 
 REPORT_TICKET = f"{WORK}/report.ticket.json"
 OUTCOME = f"{WORK}/outcome.json"
@@ -70,6 +80,7 @@ class Group:
     ticket: str
     records: tuple[str, ...]
     results: tuple[str, ...] = ()
+    folder: str = ""  # of further results, whose names depend on the data
 
     def files(self) -> tuple[str, ...]:
         return (*self.records, *self.results)
@@ -77,12 +88,16 @@ class Group:
 
 RUN_GROUP = Group(RUN_TICKET, (PASSED,))
 DEMO_GROUP = Group(DEMO_TICKET, (DEMO_DONE,), (DEMO_NOTICE, *DEMO_FILES))
-COHORT_GROUP = Group(COHORT_TICKET, (COHORT_RECORD, COHORT, ROSTER, AUDIT_RECORD), (SPLIT_GATE, DESIGN_GATE))
+COHORT_GROUP = Group(
+    COHORT_TICKET, (COHORT_RECORD, COHORT, ROSTER, PIXELS_RECORD, AUDIT_RECORD), (SPLIT_GATE, DESIGN_GATE)
+)
 MODEL_GROUP = Group(
     MODEL_TICKET,
     (SCORES_RECORD, SCORES, METRICS_RECORD, CALIBRATION_RECORD, GATE_RECORD),
     (PER_CASE, METRICS, MANIFEST, METRICS_GATE),
+    f"{MODEL_FOLDER}/medmnist",
 )
+EXPORT_GROUP = Group(EXPORT_TICKET, (EXPORT_RECORD,), folder=EXPORT_FOLDER)
 REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))
 
 

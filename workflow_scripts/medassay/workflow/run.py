@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from medassay import resources
-from medassay.config.load import Config, guess_output_dir, load_config
+from medassay.config.load import Config, Entry, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
 from medassay.report.outcome import Outcome
 from medassay.workflow import folder, layout, status, tickets
@@ -16,6 +17,7 @@ from medassay.workflow.hashes import InputHashes
 from medassay.workflow.layout import Place
 
 LAUNCH_KEY = "medassay_launch"
+_MANY_THREADS = 8
 
 
 def open_run(workflow: Any) -> "Run":
@@ -34,7 +36,7 @@ def open_run(workflow: Any) -> "Run":
         output_dir = config.output_dir
         run = Run(config, quiet=bool(launch))
         if workflow.is_main_process:
-            run.prepare()
+            run.prepare(may_download=not workflow.output_settings.dryrun)
     except InputError as error:
         if not isinstance(error, folder.FolderBusy) and not workflow.output_settings.dryrun:
             record_refusal(output_dir or guess_output_dir(file, overrides), error)
@@ -51,15 +53,32 @@ def record_refusal(root: Path, error: InputError) -> None:
         status.mark_refused(root, error.problems)
 
 
+def _with_download(entry: Entry) -> Entry:
+    if not (block := entry.settings.medmnist) or not block["download"]:
+        return entry
+    from medassay.medmnist.download import download
+    from medassay.medmnist.registry import DataSet
+
+    try:
+        download(DataSet(block["flag"], block["size"]), block["root"])
+    except InputError as error:
+        return replace(entry, problems=[*entry.problems, *error.problems])
+    return entry
+
+
 class Run:
     def __init__(self, config: Config, *, quiet: bool) -> None:
         self.root = config.output_dir
         self._config, self._quiet = config, quiet
         self._models = {entry.settings.name: [model.name for model in entry.models] for entry in config.assessments}
+        self._exporting = {entry.settings.name for entry in config.assessments if entry.export is not None}
+        self._pictured = {entry.settings.name for entry in config.assessments if entry.settings.has_pictures}
         self._tickets: list[tickets.Ticket] = []
 
-    def prepare(self) -> None:
+    def prepare(self, *, may_download: bool) -> None:
         folder.lock(self.root)
+        if may_download:  # here, since a cluster's workers often have no network
+            self._config = replace(self._config, assessments=list(map(_with_download, self._config.assessments)))
         hashes = InputHashes(self.root / layout.HASHES)
         self._tickets = tickets.make_tickets(self._config, hashes)
         folder.refuse_to_overwrite(self._tickets, self._config.file)
@@ -79,10 +98,18 @@ class Run:
         places = (Place(self.root, assessment, model) for model in self._models[assessment])
         return [place.relative(pattern) for place in places for pattern in patterns]
 
+    def export_of(self, assessment: str) -> list[str]:
+        return [Place(self.root, assessment).relative(layout.EXPORT_RECORD)] if assessment in self._exporting else []
+
+    def audit_threads(self, assessment: str) -> int:
+        """As many as there are, where there are pictures to compare; Snakemake lowers it to the cores given."""
+        return _MANY_THREADS if assessment in self._pictured else 1
+
     def all_files(self) -> list[str]:
         """Named as targets one by one, since Snakemake does not rebuild a missing file that nothing asks for."""
         return [
             *self.demo_files(),
+            *(path for name in self._models for path in self.export_of(name)),
             *self.of_assessments(*layout.COHORT_GROUP.files(), *layout.REPORT_GROUP.files()),
             *(path for name in self._models for path in self.of_models(name, *layout.MODEL_GROUP.files())),
         ]

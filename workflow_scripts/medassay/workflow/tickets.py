@@ -5,7 +5,7 @@ an old date, a deleted input, and everything once those notes are gone. Here a c
 were made from the old one, and a missing file is the one thing that Snakemake always rebuilds.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from medassay.io.write import read_json, write_json
 from medassay.workflow import layout
 from medassay.workflow.hashes import InputHashes, code_hash, content_hash, versions
 from medassay.workflow.layout import Group, Place
+from medassay.workflow.listing import Listing
 
 Ticket = tuple[Place, Group, dict[str, Any]]
 
@@ -38,7 +39,9 @@ def make_tickets(config: Config, hashes: InputHashes) -> list[Ticket]:
 
 def issue(tickets: Iterable[Ticket]) -> None:
     for place, group, content in tickets:
-        if _issued(place(group.ticket)) != content_hash(content):
+        if _issued(place(group.ticket)) != content_hash(content) or (
+            group.folder and not Listing(place, group).is_whole()
+        ):
             # In this order, so that a kill in between leaves no old record beside a new ticket.
             for record in group.records:
                 place(record).unlink(missing_ok=True)
@@ -58,10 +61,15 @@ def _assessment_tickets(
     settings, place = entry.settings, Place(config.output_dir, entry.settings.name)
     generated = {str(place(name)) for name in layout.DEMO_FILES} if config.demo else set()
 
-    def inputs(paths: Iterable[str | None]) -> dict[str, Any]:
+    def inputs(paths: Iterable[str | None], trees: Sequence[str] = ()) -> dict[str, Any]:
         named = [path for path in paths if path]
         own = [path for path in named if path not in generated]
-        return {"paths": own, "hashes": hashes.of(own), "generated": [path for path in named if path in generated]}
+        return {
+            "paths": own,
+            "trees": list(trees),
+            "hashes": hashes.of(own, trees),
+            "generated": [path for path in named if path in generated],
+        }
 
     needs_seed = settings.split_seed is None and not settings.split_source
     seeds = [str(seed) for path in settings.table_paths() if needs_seed and (seed := seed_file_beside(path)).exists()]
@@ -69,7 +77,11 @@ def _assessment_tickets(
         "software": software,
         "settings": asdict(settings),
         "trained_on": entry.trained_on,
-        "inputs": inputs([*settings.table_paths(), *seeds, *entry.trained_on.values()]),
+        "problems": [asdict(problem) for problem in entry.problems],
+        "inputs": inputs(
+            [*settings.table_paths(), *seeds, *entry.trained_on.values(), entry.archive],
+            [settings.images] if settings.images else [],
+        ),
     }
     yield place, layout.COHORT_GROUP, cohort
 
@@ -83,4 +95,9 @@ def _assessment_tickets(
         }
         models[model.name] = content_hash(content)
         yield place.of_model(model.name), layout.MODEL_GROUP, content
-    yield place, layout.REPORT_GROUP, {**shared, "models": models, "show_ids": entry.show_ids}
+    export = None
+    if settings.medmnist and entry.export is not None:
+        medmnist = {key: settings.medmnist[key] for key in ("flag", "size", "root")}
+        export = {"medmnist": medmnist, "export": entry.export, "seed": config.bootstrap.seed}
+        yield place, layout.EXPORT_GROUP, {**export, "software": software, "inputs": inputs([entry.archive])}
+    yield place, layout.REPORT_GROUP, {**shared, "models": models, "export": export, "show_ids": entry.show_ids}

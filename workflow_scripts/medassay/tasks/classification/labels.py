@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import compress
 
 from medassay.io.cohort import CaseRows
 from medassay.io.factors import usual_spellings
@@ -57,6 +58,18 @@ def read_labels(cases: CaseRows, settings: Assessment) -> tuple[Reference, list[
         targets, [positives[name] for name in targets], settings.task == "binary", negative, order, labels.by_index
     )
     return reference, _describe(labels, reference, settings)
+
+
+def label_texts(table: Table, settings: Assessment) -> list[str]:
+    """Any row's label in words. Rows that are not scored were never checked, so nothing is refused here."""
+    columns, keys = find_label_columns(table, settings), ClassKeys(settings)
+    if not isinstance(columns, Column):
+        rows = zip(*(map(truth, column.cells) for column in columns.values()), strict=True)
+        return ["" if None in flags else ", ".join(compress(columns, flags)) or "none" for flags in rows]
+    known = set(map(keys, settings.options.get("classes", ())))
+    items = {cell: _items(cell, known) if settings.task == "multilabel" else [cell] for cell in set(columns.cells)}
+    texts = {cell: ", ".join(sorted(set(map(keys, names)))).replace("_", " ") for cell, names in items.items()}
+    return ["" if is_missing(cell) else texts[cell] for cell in columns.cells]
 
 
 def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessment) -> _Labels:

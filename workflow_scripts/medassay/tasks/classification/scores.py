@@ -32,12 +32,12 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
     for part in parts:
         with problems.gathering():
             columns = find_score_columns(part, reference, settings, model.scores)
-            scores.append(_to_scores(part, columns, model, settings))
+            scores.append(to_scores(part, columns, model, settings))
             source = quoted((column.name for column in columns if column.name), most=3) or "its one column"
             notes.append(
                 f"{part.table.file_name}: {count(len(part.rows), f'{part.split} case')}; {model.scores} from {source}."
             )
-            warnings += _doubts(part, scores[-1], model, settings)
+            warnings += doubts_about(part, scores[-1], model, settings)
     problems.raise_any()
 
     splits = {}
@@ -49,7 +49,7 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
     return Scoring(splits, [*notes, *predictions.notes], list(dict.fromkeys(warnings)))
 
 
-def _to_scores(part: Matched, columns: list[Column], model: Model, settings: Assessment) -> Floats:
+def to_scores(part: Matched, columns: list[Column], model: Model, settings: Assessment) -> Floats:
     problems, numbers = Problems(), []
     for column in columns:
         with problems.gathering():
@@ -92,7 +92,7 @@ def _refuse_rows(part: Matched, bad: Bools, cause: str, remedy: str) -> None:
         raise part.table.refuse(f"in {count(len(rows), 'row')}, {cause}", remedy, rows=rows)
 
 
-def _doubts(part: Matched, scores: Floats, model: Model, settings: Assessment) -> list[str]:
+def doubts_about(part: Matched, scores: Floats, model: Model, settings: Assessment) -> list[str]:
     name, doubts = part.table.file_name, []
     if len(scores) >= 20 and np.isin(scores, (0, 1)).all():
         doubts.append(f"{name} holds only 0 and 1. Calls are not scores: AUROC and calibration will mislead.")

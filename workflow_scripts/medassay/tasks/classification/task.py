@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from medassay.io.cohort import CaseRows, Cohort
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.roster import Roster
+from medassay.io.tables import Table
 from medassay.phrases import count
 from medassay.settings import Assessment, Model
 from medassay.stats.estimates import Estimate
 from medassay.tasks.base import Evaluation, Findings, Scoring, Task
-from medassay.tasks.classification import scores, thresholds
+from medassay.tasks.classification import labels, scores, thresholds
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
-from medassay.tasks.classification.labels import read_labels
+
+if TYPE_CHECKING:
+    from medassay.pixels.sources import Source
 
 
 class Classification:
@@ -21,14 +25,30 @@ class Classification:
     def tunes(self, settings: Assessment) -> bool:
         return thresholds.tunes(settings)
 
-    def read_reference(self, cases: CaseRows, settings: Assessment) -> tuple[dict[str, Any], list[str]]:
-        reference, notes = read_labels(cases, settings)
+    def cases_table(self, settings: Assessment) -> Table | None:
+        return None
+
+    def read_labels(self, rows: CaseRows, settings: Assessment) -> ReferenceRead:
+        reference, notes = labels.read_labels(rows, settings)
+        return ReferenceRead(vars(reference), notes)
+
+    def label_texts(self, table: Table, settings: Assessment) -> list[str]:
+        return labels.label_texts(table, settings)
+
+    def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> "Source":
+        from medassay.pixels.sources import from_folder
+
+        return from_folder(str(settings.images), roster.cases)
+
+    def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
+        read = self.read_labels(cases, settings)
+        reference = Reference(**read.content)
         # Both name classes, so a mistake in either shows now, before anything is computed.
         thresholds.rules_for(settings, reference.targets)
         prevalences_for(settings, reference.targets)
         if settings.task == "multiclass" and settings.options.get("unit") == "patient":
             _require_one_class_a_patient(cases, reference)
-        return vars(reference), notes
+        return read
 
     def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
         thresholds.check_range(settings, model, cohort.reference["targets"])
@@ -36,9 +56,9 @@ class Classification:
 
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
         reference, scored = Reference(**run.cohort.reference), run.scored[split]
-        labels = reference.labels(len(run.cohort.case_ids)).astype("uint8")
+        truth = reference.labels(len(run.cohort.case_ids)).astype("uint8")
         for case, values in zip(scored.cases.tolist(), scored.values, strict=True):
-            for target, label, score in zip(reference.targets, labels[case].tolist(), values.tolist(), strict=True):
+            for target, label, score in zip(reference.targets, truth[case].tolist(), values.tolist(), strict=True):
                 yield case, target, (label, score)
 
     # Numba and SciPy are slow to import, so only the stage that needs one pays for it.

@@ -1,7 +1,4 @@
-"""The demo's data: a synthetic cohort with repeat images a patient, and two releases of a model for each task.
-
-No real patient, image or model is behind any of it.
-"""
+"""A synthetic cohort with repeat images a patient, and two releases of a model for each task."""
 
 from pathlib import Path
 

@@ -1,0 +1,16 @@
+rule export_medmnist:
+    """Writes a MedMNIST data set as picture files. Standard error is left out of the log, since it shows progress."""
+    input:
+        ticket=layout.EXPORT_TICKET,
+        generated=RUN.demo_files(),
+    output:
+        record=layout.EXPORT_RECORD,
+    log:
+        layout.log("export_medmnist"),
+    conda:
+        ENVIRONMENT
+    threads: 32
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} export {wildcards.assessment:q} >{log:q}"

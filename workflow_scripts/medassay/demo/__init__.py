@@ -1,0 +1,11 @@
+"""The demo's data. No real patient, image or model is behind any of it."""
+
+from pathlib import Path
+
+from medassay.demo import arrays, tables
+from medassay.settings import Demo
+
+
+def generate(folder: Path, settings: Demo) -> None:
+    tables.generate(folder, settings)
+    arrays.generate(folder / "medmnist", settings.seed)

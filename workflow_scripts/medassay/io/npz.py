@@ -1,0 +1,91 @@
+"""Reads an npz member in blocks. `np.load` ignores `mmap_mode` for an archive, and would hold all of it."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from medassay.io.text import refuse_file
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    fortran_order: bool
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def blocks(self, most_bytes: int = 4_000_000, most_rows: int = 1_000_000) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Each block's first row, and its rows."""
+        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        step = max(1, min(most_rows, most_bytes // max(1, row_bytes)))
+        with _damage_named(self.path), zipfile.ZipFile(self.path) as archive, archive.open(f"{self.name}.npy") as file:
+            _read_header(file)
+            # Column-major rows are scattered over the whole member, so it cannot be streamed.
+            whole = (
+                np.frombuffer(file.read(), self.dtype).reshape(self.shape, order="F") if self.fortran_order else None
+            )
+            for start in range(0, len(self), step):
+                rows = min(step, len(self) - start)
+                if whole is not None:
+                    yield start, np.ascontiguousarray(whole[start : start + rows])
+                else:
+                    yield start, np.frombuffer(file.read(rows * row_bytes), self.dtype).reshape(rows, *self.shape[1:])
+
+    def read(self) -> NDArray[Any]:
+        whole = np.empty(self.shape, self.dtype)
+        for start, block in self.blocks():
+            whole[start : start + len(block)] = block
+        return whole
+
+    def take(self, rows: Sequence[int] | NDArray[Any]) -> NDArray[Any]:
+        wanted = np.asarray(rows, dtype=np.intp)
+        taken = np.empty((len(wanted), *self.shape[1:]), self.dtype)
+        for start, block in self.blocks() if len(wanted) else ():
+            here = (wanted >= start) & (wanted < start + len(block))
+            taken[here] = block[wanted[here] - start]
+            if start + len(block) > wanted.max():
+                break
+        return taken
+
+
+def read_members(path: Path) -> dict[str, Member]:
+    """From the headers alone."""
+    members = {}
+    with _damage_named(path), zipfile.ZipFile(path) as archive:
+        for entry in (entry for entry in archive.infolist() if entry.filename.endswith(".npy")):
+            with archive.open(entry) as file:
+                shape, fortran_order, dtype = _read_header(file)
+                fits = dtype.hasobject or file.tell() + math.prod(shape) * dtype.itemsize == entry.file_size
+            if not fits:
+                raise ValueError("the header promises other data")
+            name = entry.filename.removesuffix(".npy")
+            members[name] = Member(path, name, shape, dtype, fortran_order)
+    return members
+
+
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    return read(file)
+
+
+@contextmanager
+def _damage_named(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError:
+        raise refuse_file(path, "the file cannot be read", "Check its permissions.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, IsADirectoryError):
+        raise refuse_file(path, "this is not an npz file, or it is cut short or damaged", "Copy it again.") from None

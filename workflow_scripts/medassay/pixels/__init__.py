@@ -1,0 +1,1 @@
+"""Finds the same picture on both sides of a split."""

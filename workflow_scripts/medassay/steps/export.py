@@ -1,0 +1,55 @@
+"""Rule `export_medmnist`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from medassay.errors import InputError
+from medassay.io.write import read_json
+from medassay.medmnist.archive import Archive
+from medassay.medmnist.export import export_images, export_montage, image_names, montage_name
+from medassay.medmnist.pictures import picture_format
+from medassay.medmnist.registry import DataSet
+from medassay.phrases import count, sentences
+from medassay.steps import job_threads
+from medassay.steps.records import Record, require_unchanged
+from medassay.workflow import layout
+from medassay.workflow.layout import Place
+from medassay.workflow.listing import Listing
+
+
+def plan(medmnist: Mapping[str, Any], export: Mapping[str, Any]) -> tuple[Archive, list[str], str]:
+    """The archive, the splits and the postfix, once it is clear that they can be exported."""
+    archive = Archive(DataSet(medmnist["flag"], medmnist["size"]), medmnist["root"])
+    splits = list(dict.fromkeys(export.get("splits", archive.splits)))
+    postfix = export.get("postfix", "gif" if archive.data_set.is_3d else "png")
+    picture_format(postfix, is_3d=archive.data_set.is_3d)
+    for split in splits:
+        archive.images(split)
+    return archive, splits, postfix
+
+
+def run(place: Place) -> None:
+    ticket = read_json(place(layout.EXPORT_TICKET))
+    try:
+        record = Record(notes=[_export(place, ticket["medmnist"], ticket["export"], ticket["seed"])])
+    except InputError as error:
+        record = Record("The export could not be made.", list(error.problems))
+    require_unchanged(place, ticket)
+    record.save(place(layout.EXPORT_RECORD))
+
+
+def _export(place: Place, medmnist: Mapping[str, Any], export: Mapping[str, Any], seed: int) -> str:
+    archive, splits, postfix = plan(medmnist, export)
+    folder, stem = place(layout.EXPORT_FOLDER), archive.data_set.stem
+    write_csv, length = export.get("write_csv", True), export.get("montage", 0)
+    images = [f"{stem}/{name}" for split in splits for name in image_names(archive, split, postfix)]
+    montages = [montage_name(archive.data_set, split) for split in splits] if length else []
+    with Listing(place, layout.EXPORT_GROUP).writing([*images, *montages, *([f"{stem}.csv"] if write_csv else [])]):
+        export_images(archive, splits, folder, postfix, write_csv=write_csv, cores=job_threads(), keep_other_rows=False)
+        for split in splits if length else ():
+            export_montage(archive, split, folder, length, replace=False, seed=seed)
+    return sentences(
+        f"export/{stem}/ holds {count(len(images), f'{postfix} file')}, from {', '.join(splits)}.",
+        f"export/{stem}.csv lists them." if write_csv else "",
+        f"Each split has a montage of {length} by {length}, drawn with seed {seed}." if length else "",
+    )

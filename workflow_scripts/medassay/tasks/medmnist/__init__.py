@@ -1,0 +1,1 @@
+"""Classification whose cases, labels and pictures come from a MedMNIST npz."""

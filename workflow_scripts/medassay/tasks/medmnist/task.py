@@ -1,0 +1,55 @@
+"""A `medmnist:` assessment, as the rules see it."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.roster import Roster
+from medassay.io.tables import Table
+from medassay.medmnist.registry import INFO
+from medassay.pixels.sources import Source
+from medassay.settings import Assessment, Model
+from medassay.stats.bootstrap import Statistic
+from medassay.tasks.base import Evaluation, Findings, Scoring, Task
+from medassay.tasks.classification import thresholds
+from medassay.tasks.classification.classes import Reference
+from medassay.tasks.classification.sample import Sample
+from medassay.tasks.classification.task import Classification
+from medassay.tasks.medmnist import cases, scores
+from medassay.tasks.slices import Slice, estimate_everywhere
+
+
+class MedMNIST(Classification):
+    def cases_table(self, settings: Assessment) -> Table | None:
+        return None if settings.cases else cases.cases_table(cases.open_archive(settings))
+
+    def read_labels(self, rows: CaseRows, settings: Assessment) -> ReferenceRead:
+        return cases.read_reference(rows, settings)
+
+    def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> Source:
+        return cases.pictures(cases.open_archive(settings), cohort)
+
+    def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+        thresholds.check_range(settings, model, cohort.reference["targets"])
+        return scores.score_cases(cases.open_archive(settings), model, cohort, settings)
+
+    def measure(self, run: Evaluation) -> Findings:
+        from medassay.tasks.medmnist.metrics import medmnist_statistic
+
+        assert run.settings.medmnist
+        reference, task = Reference(**run.cohort.reference), INFO[run.settings.medmnist["flag"]]["task"]
+        targets, labels = reference.targets, reference.labels(len(run.cohort.case_ids))
+        if reference.binary and reference.order and targets != reference.order[1:]:
+            targets, labels = reference.order[1:], ~labels  # MedMNIST's positive class is always label 1
+
+        def statistics_of(part: Slice) -> list[Statistic]:
+            assert part.scored.raw is not None
+            own, raw = labels[part.scored.cases], part.scored.raw[:, -len(targets) :]
+            sample = Sample(run.settings.task, targets, own, raw, "score", part.patients, part.n_drawn, len(own))
+            return [medmnist_statistic(sample, task)]
+
+        found = super().measure(run)
+        return replace(found, estimates=[*found.estimates, *estimate_everywhere(run, statistics_of)])
+
+
+TASK: Task = MedMNIST()
