@@ -27,6 +27,7 @@ format: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/nih.py
+	$(BIN)/python benchmarks/pictures.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "medassay needs Python 3.11 or newer: try make PYTHON=python3.11")'
@@ -38,4 +39,6 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	@# The tests' oracle. Its evaluator and export work without PyTorch, which it would otherwise bring.
+	$(INSTALL) --no-deps medmnist
 	@touch $(VENV)/.installed $@

@@ -1,7 +1,7 @@
 import pytest
 
 from medassay.cli import main
-from studies import binary_tables, class_tables
+from studies import CHECKOUT, binary_tables, class_tables
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "multilabel", "ordinal"])
@@ -48,7 +48,7 @@ def test_check_lists_the_problems_of_every_model_and_assessment(study, capsys):
 
 
 def test_check_reads_the_demo(capsys):
-    assert main(["check"]) == 0
+    assert main(["check", str(CHECKOUT / "config" / "config.yaml")]) == 0
     assert "oedema (ordinal)" in capsys.readouterr().out
 
 

@@ -1,4 +1,4 @@
-# Paths start at this file's folder. Run `medassay check` on it first, then `medassay run`.
+# Paths start at this file's folder. Give this file to `medassay check` first, then to `medassay run`.
 output_dir: results
 
 assessments:

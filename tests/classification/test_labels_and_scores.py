@@ -153,3 +153,47 @@ def test_heavily_tied_clinical_scores_give_procs_areas(study, reference):
         columns = {"label": "outcome", "score": marker}
         study.write(table, table, columns=columns, positive="Poor", split_source="external", model={"scores": "score"})
         assert study.measure().estimate["test", "all", "Poor", "auroc"] == pytest.approx(area, abs=1e-12)
+
+
+def test_a_second_logit_under_another_name_is_not_dropped(study):
+    tables = external_tables(["benign"] * 2 + ["cancer"] * 2, logit_normal=[5, 6, 0, 0], logit_cancer=[3, 4, 1, 2])
+    settings = {"positive": "cancer", "model": {"scores": "logit"}}
+    assert "'logit_normal' seems to score a class" in study.write(*tables, **settings).refusal()
+    metrics = study.write(**settings, class_aliases={"normal": "benign"}).measure()
+    assert metrics.estimate["test", "all", "cancer", "auroc"] == 1
+    seeds = external_tables([0, 1], score_1=[0.1, 0.9], score_2=[0.2, 0.8])
+    assert "'score_2' seems to score a class" in study.write(*seeds).refusal()
+
+
+def test_labels_or_calls_are_not_taken_for_the_scores_beside_them(study):
+    labels, scores = [0, 1, 0, 1], [0.1, 0.4, 0.6, 0.9]
+    tables = external_tables(["cancer" if label else "benign" for label in labels], cancer=labels, prediction=scores)
+    assert study.write(*tables, positive="cancer").measure().estimate["test", "all", "cancer", "auroc"] == 0.75
+    tables = external_tables(["b", "a", "b", "a"], a=labels, b=labels[::-1], a_hat=scores, b_hat=scores[::-1])
+    assert study.write(*tables, task="multilabel").measure().estimate["test", "all", "macro", "auroc"] == 0.75
+    tables = external_tables(labels, prediction=[0, 0, 1, 1], confidence=scores)
+    assert "score: 'confidence'" in study.write(*tables).refusal()
+
+
+def test_labels_in_a_predictions_file_show_misaligned_rows(study):
+    assert len(study.write(*external_tables([0, 1, 0], y_true=[0, 1, 0], y_prob=0.5)).measure())
+    message = study.write(*external_tables([0, 1, 0], y_true=[1, 0, 0], y_prob=0.5)).refusal()
+    assert "rows 2, 3, column 'y_true': 2 labels differ" in message
+
+
+@pytest.mark.parametrize("form", ["[{}, {}, {}]", "[{}. {}. {}.]", "{}|{}|{}"])
+def test_a_vector_of_flags_in_one_cell(study, form):
+    flags = np.array([[1, 0, 0], [0, 1, 1], [0, 0, 0], [1, 0, 1]])
+    tables = external_tables([form.format(*row) for row in flags], **dict(zip("abc", flags.T * 0.8 + 0.1, strict=True)))
+    metrics = study.write(*tables, task="multilabel", classes=list("abc")).measure()
+    assert [metrics.estimate["test", "all", name, "auroc"] for name in "abc"] == [1, 1, 1]
+    assert "flags' order" in study.write(task="multilabel").refusal()
+
+
+def test_codes_from_1_are_refused_though_the_test_set_lacks_the_highest(study):
+    cases, predictions = class_tables()
+    codes = np.where(cases.split == "test", cases.label.map({"a": 1, "b": 2, "c": 2}), 3)
+    assert (
+        "run from 0 to 2"
+        in study.write(cases.assign(label=codes), predictions, task="multiclass", classes=list("abc")).refusal()
+    )

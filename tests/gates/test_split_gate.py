@@ -96,6 +96,23 @@ def test_an_id_that_is_no_patients_is_flagged_unless_chosen(gate, column):
     assert gate(table, "--seed", "0", "--id-col", "mistyped") is None
 
 
+def test_patients_from_case_ids(gate):
+    table = "path,split / train/patient7/a.jpg,train / valid/patient007/a.jpg,test"
+    assert codes(gate(table, "--seed", "0", "--patient-from-case", r"patient(\d+)")) == OVERLAP
+    assert gate(table, "--patient-from-case", "(") is None
+
+
+def test_case_columns_matter_only_where_they_show_a_leak(gate):
+    assert codes(gate("patient_id,case_id,image_id,split / a,1,x,train / b,2,y,test")) == {}
+    assert codes(gate("patient_id,study_id,split / a,,train / b,2,test")) == {}
+    assert codes(gate("patient_id,scan_id,split / a,1,train / b,1,test")) == {}
+    assert gate("patient_id,image_id,split / a,x,train / b,x,test") is None
+
+
+def test_without_training_rows_overlap_is_not_checked(gate):
+    assert "training" in gate("patient_id,split / a,val / b,test")["not_checked"]["PATIENT_OVERLAP"]
+
+
 def test_one_partition_is_no_check(gate):
     result = gate("patient_id,split / a,test / b,testing")
     assert codes(result) == {"SINGLE_PARTITION": "Minor"}
@@ -143,6 +160,10 @@ def test_where_a_seed_is_found(gate, tmp_path):
         ("patient_id,fold / a,0 / a,1 / b,1", True),
         ("patient_id,fold,split / a,0,train / b,1,train / c,-1,test", False),
         ("patient_id,fold,split / a,0,train / b,1,train / a,1,train / c,0,train / d,-1,test", True),
+        ("patient_id,split,fold / a,train,0 / a,train,1 / b,train,0 / b,train,1 / c,test,", True),
+        ("patient_id,split,fold_0,fold_1 / a,train,train,val / b,train,val,train / c,test,,", False),
+        ("patient_id,split,fold_0,fold_1 / a,train,train,val / a,train,val,train / c,test,,", True),
+        ("patient_id,split,fold_0,fold_1 / a,train,train,val / c,test,train,train", True),
         # The fold only subdivides, so it must not hide a patient who is in train and test.
         ("patient_id,fold,split / a,0,train / b,1,train / c,0,test / a,1,test", True),
     ],
@@ -287,3 +308,57 @@ class TestInThePipeline:
         metrics = study.write(threshold="youden", evaluate_on=["validation", "test"]).measure()
         assert codes(read_result(path)) == {}
         assert "optimistic" in metrics.loc["val", "all", "1", "sensitivity"].note
+        study.write(
+            cases=self.cases.assign(split=self.cases.split.replace("val", "external")),
+            threshold="youden",
+            evaluate_on=["test", "external"],
+            tune_on="external",
+        ).measure()
+        assert codes(read_result(path)) == {"TUNED_ON_TEST": "Major"}
+
+    @pytest.mark.parametrize("form", ["{}.png", "{} 1", "scans/{}"])
+    def test_a_training_list_in_another_form_is_refused(self, study, form):
+        listed = study.save("seen.txt", "\n".join(map(form.format, self.test.case_id)))
+        study.write(self.cases, self.predictions, model={"trained_on": listed}).assess()
+        assert study.metrics().empty
+        assert "only in part" in study.refusal()
+
+    def test_a_training_list_that_could_match_nobody_checks_nothing(self, study):
+        def gaps(prefix):
+            listed = study.save("seen.json", json.dumps([f"{prefix}{n}" for n in range(900, 920)]))
+            study.write(self.test, self.predictions.loc[self.test.index], model={"trained_on": listed})
+            return study.audit()["not_checked"]
+
+        assert "PATIENT_OVERLAP" not in gaps("PAT")
+        assert "another form" in gaps("scan_")["PATIENT_OVERLAP"]
+
+    def test_two_spellings_of_patients_or_sites_are_refused(self, study):
+        cases = self.cases.assign(case_id=self.cases.patient_id + "_" + self.cases.case_id)
+        assert "not both" in study.write(cases, patient_from_case=r"PAT(\d+)_").refusal()
+        listed = study.save("seen.csv", self.test.assign(site=self.test.site + " hospital")[["patient_id", "site"]])
+        assert (
+            "looks like"
+            in study.write(self.cases, self.predictions, patient_scope="site", model={"trained_on": listed}).refusal()
+        )
+
+    def test_one_list_of_cases_beside_one_of_patients(self, study):
+        splits = {
+            "train": study.save("train.txt", self.test.case_id.iloc[0]),
+            "test": study.save("test.txt", "\n".join(self.test.patient_id.unique())),
+        }
+        assert codes(study.write(self.unsplit.loc[self.test.index], splits=splits).audit()) == OVERLAP
+
+    @pytest.mark.parametrize("settings", [{"evaluate_on": "val"}, {"split_aliases": {"fold_0": "test", 1: "test"}}])
+    def test_one_fold_a_row_is_pooled_and_still_audited(self, study, settings):
+        expected = study.write(self.cases, self.predictions).measure().estimate.to_numpy()
+        cases, predictions = self.unsplit.loc[self.test.index], self.predictions.loc[self.test.index]
+        study.write(cases.assign(fold=(cases.site == "north").astype(int)), predictions, **settings)
+        assert study.measure().estimate.to_numpy() == pytest.approx(expected, nan_ok=True)
+        assert codes(study.split_gate()) == {}
+        assert codes(study.write(cases.assign(fold=cases.index % 2), **settings).audit()) == OVERLAP
+
+    def test_out_of_fold_predictions_may_tune_for_a_fixed_test_set(self, study):
+        expected = study.write(self.cases, self.predictions, threshold="youden").measure().estimate
+        cases = self.cases[self.cases.split != "train"].replace({"split": {"val": "train"}})
+        cases["fold"] = (cases.site == "north").astype(int).where(cases.split == "train")
+        assert study.write(cases, threshold="youden").measure().estimate.equals(expected)

@@ -177,3 +177,37 @@ def test_subgroup_levels(study, tables):
     assert sizes["age=40 to under 60"] == ages.between(40, 60, inclusive="left").sum()
     assert sizes["age=60 and over"] == (ages >= 60).sum()
     assert sizes.sum() == 3 * len(test)
+
+
+def test_an_archives_ids_are_never_passed_over_for_its_order(study, tables, clean):
+    cases, predictions = tables
+    test = predictions[cases.split[predictions.index] == "test"].sample(frac=1, random_state=0)
+    ids, scores = test.case_id.to_numpy(str), test.score.to_numpy()
+    for arrays in ({"case_id": ids, "test_scores": scores}, {"names": ids, "probs": scores, "logits": -scores}):
+        np.savez(study.folder / "m.npz", **arrays)
+        assert study.write(model={"predictions": "m.npz"}).metrics_bytes() == clean
+    np.save(study.folder / "m.npy", np.rec.fromarrays([ids, scores], names="case_id,score"))
+    assert study.write(model={"predictions": "m.npy"}).metrics_bytes() == clean
+
+
+def test_predictions_by_patient_need_one_case_a_patient(study, tables):
+    cases, predictions = tables
+    by_patient = predictions.merge(cases)[["patient_id", "score"]]
+    assert "no case column" in study.write(cases, by_patient).refusal()
+    cases = cases.drop_duplicates("patient_id")
+    expected = study.write(cases, predictions[predictions.case_id.isin(cases.case_id)]).metrics_bytes()
+    assert study.write(cases, by_patient.drop_duplicates("patient_id")).metrics_bytes() == expected
+
+
+def test_minus_beside_plus_is_a_level(study, tables):
+    cases, predictions = tables
+    metrics = study.write(
+        cases.assign(er=np.resize(["+", "-", ""], len(cases))), predictions, subgroups=["er"]
+    ).measure()
+    assert set(metrics.index.get_level_values("subgroup")) == {"all", "er=+", "er=-", "er=missing"}
+
+
+@pytest.mark.parametrize(("content", "words"), [(b"\x80\x04\x95", "pickle"), (b'[{"case_id": "a"}]', "JSON")])
+def test_a_format_that_is_not_read_is_named(study, tables, content, words):
+    (study.write(*tables).folder / "m.csv").write_bytes(content)
+    assert words in study.refusal()

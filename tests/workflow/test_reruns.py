@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from studies import CHECKOUT, Study, binary_tables, codes, read_result, snakemake
+from studies import CHECKOUT, Study, binary_tables, codes, medassay, read_result, snakemake
 
 TWO_MODELS = {"m": {"predictions": "m.csv"}, "other": {"predictions": "other.csv"}}
 
@@ -192,3 +192,26 @@ def test_new_code_reruns_and_a_crash_in_one_model_spares_the_other(study, tmp_pa
     assert not study.model_file("metrics.csv", model="other").exists()
     assert "other was not measured" in study.report()
     assert f"{auroc(study):.3f}" in study.report()
+
+
+def test_a_run_that_stops_early_leaves_no_pass(passed):
+    passed.write(threshold=0.3)
+    assert passed.run("--forcerun", "no_such_rule").returncode == 2
+    assert passed.status()["status"] == "error"
+    done = passed.run("--until", "audit_leakage")
+    assert (done.returncode, "no verdict yet" in done.stderr, passed.status()["status"]) == (0, True, "running")
+
+
+def test_the_demo_does_not_replace_real_results(passed):
+    before = stamps(passed)
+    done = medassay("run", cwd=passed.folder)
+    assert (done.returncode, "real data" in done.stderr) == (2, True)
+    assert (stamps(passed), passed.status()["assessments"]) == (before, {"s": "passed"})
+
+
+def test_what_qualifies_a_pass_goes_wherever_the_pass_does(study):
+    cases, predictions = binary_tables()
+    done = study.write(cases.drop(columns="patient_id"), predictions, positive=0).run()
+    for place in (done.stdout, " ".join(study.status()["caveats"]["s"]), (study.results / "index.html").read_text()):
+        assert "Patient overlap could not be checked" in place
+        assert "may be reversed" in place

@@ -21,8 +21,8 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
     status = read_result(results / "status.json")
-    assert status["assessments"] == dict.fromkeys(("effusion", "findings", "pneumonia", "oedema"), "passed")
-    for name in status["assessments"]:
+    assert list(status["assessments"].values()) == ["passed"] * 7
+    for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
         assert files_under(results / name) == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
         assert all(read_result(path) for file in SCHEMA_OF for path in (results / name).rglob(file))

@@ -19,10 +19,10 @@ def quoted(items: Iterable[str], *, most: int = 5) -> str:
     return listing((repr(item if len(item) <= 120 else item[:117] + "...") for item in dict.fromkeys(items)), most=most)
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
+def suggestion(word: str, choices: Iterable[str], *, cutoff: float = 0.6) -> str:
     """'Did you mean ...? ' where one of the choices is close, and otherwise nothing."""
     by_lower = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    close = get_close_matches(word.lower(), by_lower, n=1, cutoff=cutoff)
     return f"Did you mean {by_lower[close[0]]!r}? " if close else ""
 
 

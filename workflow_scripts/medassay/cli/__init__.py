@@ -27,6 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(error, file=sys.stderr)
         return Exit.BAD_INPUT
     except KeyboardInterrupt:
+        print("Interrupted. The next run picks up from here.", file=sys.stderr)
         return 130
     except Exception:
         traceback.print_exc()
@@ -56,7 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--out", default="config.yaml", metavar="FILE", help="where to write it, or - to print it")
 
     check = commands.add_parser("check", help="say how each input is read, and list all problems", allow_abbrev=False)
-    check.add_argument("config", type=Path, nargs="?", default=resources.DEMO_CONFIG)
+    check.add_argument("config", type=Path)
 
     gate = commands.add_parser("gate", help="run one gate on one file", allow_abbrev=False)
     gates = gate.add_subparsers(dest="gate", required=True, metavar="GATE")
@@ -69,6 +70,7 @@ def _parser() -> argparse.ArgumentParser:
     split.add_argument("--splits", required=True, metavar="TABLE", help="a row a patient or a case, with its split")
     split.add_argument("--id-col", metavar="COLUMN", help="the patient's id")
     split.add_argument("--split-col", metavar="COLUMN", help="the partition")
+    split.add_argument("--patient-from-case", metavar="REGEX", help="its first group, in the case id, is the patient")
     split.add_argument("--seed", type=int, help="the seed of a random split")
     split.add_argument("--seed-file", metavar="FILE", help="a file that holds it")
     split.add_argument("--no-require-seed", action="store_true", help="the split was not random")

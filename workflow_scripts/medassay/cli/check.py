@@ -48,7 +48,7 @@ def _check(entry: Entry, problems: Problems) -> bool:
         cases, roster = cohort.read(settings)
     except InputError as error:
         problems.add(*error.problems)
-        _say("The cases could not be read, so the predictions were not joined to them.")
+        _say("The predictions are joined to the cases once the problems below are mended.")
         for path in (path for model in entry.models for path in model.prediction_paths() if not Path(path).is_dir()):
             with problems.gathering():
                 read_bytes(path)

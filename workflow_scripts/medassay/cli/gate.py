@@ -10,6 +10,7 @@ from medassay.gates.metrics import gate_declaration
 from medassay.gates.metrics_manifest import TASKS, read_manifest
 from medassay.gates.split import audit_split
 from medassay.gates.verdicts import GateResult
+from medassay.io.patients import pattern_complaint
 from medassay.io.roster import read_roster
 from medassay.io.seeds import read_seed_file, seed_file_beside
 from medassay.io.text import read_text, refuse_file
@@ -70,6 +71,8 @@ def _usage(flag: str, cause: str, remedy: str) -> InputError:
 def _split(options: Namespace) -> GateResult:
     if bad := [alias for alias in options.split_alias if "=" not in alias.strip("=")]:
         raise _usage("--split-alias", f"{bad[0]!r} is not NAME=SPLIT", "Write it as in `--split-alias A=train`.")
+    if complaint := options.patient_from_case and pattern_complaint(options.patient_from_case):
+        raise _usage("--patient-from-case", *complaint)
     seed = options.seed if options.seed is not None or not options.seed_file else read_seed_file(options.seed_file)
     settings = Assessment(
         name="",
@@ -77,6 +80,7 @@ def _split(options: Namespace) -> GateResult:
         cases=options.splits,
         columns={role: [name] for role, name in (("patient", options.id_col), ("split", options.split_col)) if name},
         ids=options.ids,
+        patient_from_case=options.patient_from_case,
         split_seed=seed,
         split_aliases=dict(alias.rsplit("=", 1) for alias in options.split_alias),
     )

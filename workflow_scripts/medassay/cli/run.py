@@ -31,6 +31,8 @@ def run(options: Namespace) -> int:
         record_refusal(output_dir or guess_output_dir(file), error)
         raise
     root = config.output_dir
+    if file == resources.DEMO_CONFIG:
+        print("No config was given, so this is the demo, on synthetic data.", file=sys.stderr)
     folder.create(root)
     before = _status_stamp(root)
     # Anyone who passes Snakemake's own options wants its own output.
@@ -43,9 +45,11 @@ def run(options: Namespace) -> int:
         return code
     if code and not concluded:
         print(output, end="", file=sys.stderr)
+        # With Snakemake's own options, a stop before any verdict is its refusal of them, such as an unknown rule.
+        ended = Exit.FAULT if plain else Exit.BAD_INPUT
         if plain or _status_stamp(root) != before:
-            status.mark_failed(root, Exit.FAULT, ["Snakemake stopped before the run was complete. Run again."])
-        return Exit.FAULT
+            status.mark_failed(root, ended, ["Snakemake stopped before the run was complete. Run again."])
+        return ended
     if not (concluded or plain):  # such as a dry run, which leaves the status of some earlier run
         return Exit.PASSED
     ended = Exit(status.last_status(root)["exit_code"])

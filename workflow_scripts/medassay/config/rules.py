@@ -10,6 +10,7 @@ from medassay.gates import design, metrics, pixels, split
 from medassay.gates.verdicts import UNWAIVABLE
 from medassay.io.factors import DUPLICATE_FACTOR
 from medassay.io.partitions import SplitNames
+from medassay.io.patients import pattern_complaint
 from medassay.phrases import suggestion
 
 Complaint = tuple[KeyPath, str, str]
@@ -78,12 +79,8 @@ def _unit(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
 
 
 def _pattern(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
-    remedy = r"Put the patient's part in brackets, as in '^(\d+)_'."
-    try:
-        if not re.compile(assessment.get("patient_from_case", "()")).groups:
-            yield ("patient_from_case",), "the regular expression has no group", remedy
-    except re.error as error:
-        yield ("patient_from_case",), f"this is not a regular expression: {error}", remedy
+    if complaint := pattern_complaint(assessment.get("patient_from_case", "()")):
+        yield ("patient_from_case",), *complaint
 
 
 def _subgroups(assessment: Mapping[str, Any]) -> Iterator[Complaint]:

@@ -91,7 +91,7 @@ def _explain(error: ValidationError) -> Iterator[tuple[KeyPath, str, str]]:
     elif error.validator == "type":
         types = _types(schema) - ({"number", "boolean"} if schema.get("x-text") else set())
         wanted = " or ".join(name for kind, name in _TYPE_NAMES.items() if kind in types)
-        yield path, f"{shown} is not {wanted}", f"Give {wanted}."
+        yield path, f"{shown} is not {wanted}", f"Give {wanted}. {schema.get('description', '')}".strip()
     elif error.validator in _BOUNDS:
         bounds = " and ".join(f"{words} {schema[key]:,}" for key, words in _BOUNDS.items() if key in schema)
         yield path, f"{value:g} is out of range", f"Give a number that is {bounds}."

@@ -7,6 +7,7 @@ from medassay.settings import Assessment
 
 CODES = ("TUNED_ON_TEST",)
 
+_DEVELOPMENT = ("train", "val", "calibration")
 _NOT_CHECKED = {
     "PREPROCESSING_FIT_ON_TEST": "Saved predictions do not show how the images were prepared.",
     "CLAIM_OUTRUNS_TIER": "The study's claim and its level of validation were not examined.",
@@ -17,13 +18,15 @@ _NOT_CHECKED = {
 def audit_design(cohort: Cohort, settings: Assessment) -> GateResult:
     headline, claims = cohort.evaluate_on[0], []
     tuning = set(cohort.splits[cohort.tune_on]) if cohort.tune_on else set()
-    if shared := tuning.intersection(cohort.splits[headline]):
+    # Figures on a development split are no claim, unless they are the headline; their rows carry a note.
+    claimed = [split for split in cohort.evaluate_on if split == headline or split not in _DEVELOPMENT]
+    for split, shared in ((split, own) for split in claimed if (own := tuning.intersection(cohort.splits[split]))):
         claims.append(
             Claim(
                 "TUNED_ON_TEST",
                 MAJOR,
                 settings.key("tune_on"),
-                f"The threshold is tuned on {count(len(shared), 'case')} that {headline!r} is then evaluated on.",
+                f"The threshold is tuned on {count(len(shared), 'case')} that {split!r} is then evaluated on.",
                 "A threshold fitted to the evaluated cases flatters sensitivity and specificity.",
                 "Tune on another split, or give the threshold as a number that was fixed beforehand.",
             )

@@ -86,6 +86,6 @@ class Fields:
         if name in allowed:
             return name
         if name != NONE:
-            remedy = f"{suggestion(name, allowed)}Use {listing(allowed, most=40)}, none or other:<description>."
-            self.refuse(key, f"{value!r} is not on the list", remedy)
+            choices = f"Write 'other:{value}', none, or one of {listing(allowed, most=40)}."
+            self.refuse(key, f"{value!r} is not on the list", suggestion(name, allowed, cutoff=0.75) + choices)
         return ""

@@ -6,13 +6,16 @@ _CURVE = r"area under (?:the )?"
 _PATTERNS = {
     # Phrases that only look like a metric.
     "": r"sensitivity analys[ie]s|(?:mixed|half|single|double|numerical|floating point) precision|precision medicine"
-    r"|diagnostic accuracy stud\w+|(?:dice|ssim|mse|mae|iou|hausdorff)(?: \w+){0,3}? loss(?:es)?",
+    r"|diagnostic accuracy stud\w+"
+    r"|(?:dice|ssim|mse|mae|iou|hausdorff)(?: (?:and )?(?:cross entropy|ce|bce|focal|distance|based))* loss(?:es)?"
+    r"|hd bet|ct\d+ hd|(?:benefit|help|facilitate|enable|support|improve|useful for)s? (?:\w+ )?downstream",
     "match": r"(?:iou|iobb|intersection over union|overlap)\)? ?(?:thresholds?|criterion|cut ?off)"
     r"|(?:iou|iobb|intersection over union|overlap)\)? ?(?:[>\u2265=@]=?|of at least|at least|above|over|exceed\w*"
-    r"|greater than) ?0?\.\d+|(?:at|with|had) (?:an )?(?:iou|iobb)(?: of)? 0?\.\d+|t\((?:iou|iobb)\)"
+    r"|greater than) ?(?:0?\.\d+|\d+ ?%)|(?:at|with|using) (?:an )?(?:iou|iobb)(?: of)? (?:0?\.\d+|\d+ ?%)"
+    r"|(?:within|inside) (?:\w+ ){1,3}?radius|t\((?:iou|iobb)\)"
     r"|(?:centroid|cent(?:re|er))s? (?:distance|threshold|criterion|hit|(?:\w+ ){0,5}?(?:within|inside))"
     r"|mask (?:overlap|threshold)",
-    "map+match": r"m?ap ?(?:@ ?\[?0?\.?\d+|(?:25|50|75)\b(?![.%]))",
+    "map+match": r"m?ap ?(?:@ ?\[?0?\.?\d+(?::0?\.\d+)*|(?:25|50|75)\b(?![.%]))",
     "map": r"mean average precision|(?-i:mAP)",
     "froc": r"w?(?:j?a)?froc|free response (?:roc|receiver)\w*(?: operating characteristics?)?|(?-i:CPM)"
     r"|competition performance metric",
@@ -20,25 +23,25 @@ _PATTERNS = {
     "afp": r"(?-i:AFP)|average false positives?",
     "pixel_accuracy": r"(?:per )?(?:pixel|voxel)(?: ?wise| level)? accurac(?:y|ies)",
     "auprc": rf"au ?prc?|pr ?auc|auc ?pr|{_CURVE}(?:precision.recall|pr)(?: curve)?",
-    "average_precision": r"average precision|(?-i:AP)(?= ?(?:of|was|=|:|\(|\d))",
+    "average_precision": r"average precision|(?-i:AP)(?= ?(?:of|was|=|:|\()? ?\d*(?:\.\d|\d ?%))",
     "ignored": r"precision.recall(?: curves?)?",
-    "auroc": rf"au ?rocs?|roc ?auc|auc(?: roc)?s?|c statistic|{_CURVE}(?:roc|receiver operating characteristic|curve)",
-    "hd95": r"hd ?\(?95|95 ?%? ?hd|95(?:th|%)? ?(?:percentile )?hausdorff",
+    "auroc": rf"au ?rocs?|roc ?auc|auc(?: roc)?s?|c statistic|{_CURVE}(?:roc|receiver operat\w+|curve)",
+    "hd95": r"(?:hd|hausdorff) ?\(?95|95 ?%? ?hd|95(?:th|%)? ?(?:percentile )?hausdorff",
     "hausdorff": r"hausdorff|(?-i:HD)",
     "nsd": r"nsd|(?:normali[sz]ed )?surface (?:dice|dsc)|normali[sz]ed surface distance",
-    # MSD is also the Medical Segmentation Decathlon, so it counts only with a length.
-    "surface_distance": r"assd|masd|(?-i:ASD)|surface distances?|msd(?= ?(?:\w+ |[=:(] ?)?(?:[\d.]+ ?)?mm)",
+    # MSD is also the Medical Segmentation Decathlon, and ASD a diagnosis, so they count only with a length.
+    "surface_distance": r"assd|masd|surface distances?|(?:msd|asd)(?= ?(?:\w+ |[=:(] ?)?(?:[\d.]+ ?)?mm)",
     "axis": r"(?:dice|dsc|iou) (?:vs\.?|versus|against|by|per|as a function of|after each) (?:the )?(?:number of )?"
     r"(?:interaction|click|prompt)s?|(?:interaction|click|prompt)s (?:needed |required )?to (?:threshold|reach|target)",
     "convergence": r"(?:initial|first click)(?= .{0,120}\b(?:converged?|convergence|final|peak)\b)",
-    "dice": r"dice|dsc",
+    "dice": r"m?dice|m?dsc",
     "iou": r"m?iou|jaccard|intersection over union",
     "noc": r"noc(?: ?@? ?\d+)?|number of (?:clicks|interactions|prompts)",
     "time": r"(?:interaction|inference|annotation|editing|per case) time|(?:time|seconds|minutes|s|min) ?(?:per|a|/) ?"
     r"(?:case|scan|volume|patient|image)",
     "accuracy": r"accurac(?:y|ies)",
-    "sensitivity": r"sensitivit(?:y|ies)|recall|true positive rate",
-    "specificity": r"specificit(?:y|ies)|true negative rate",
+    "sensitivity": r"sensitivit(?:y|ies)|recall|true positive rate|tpr|sens",
+    "specificity": r"specificit(?:y|ies)|true negative rate|tnr|spec(?=\.? ?[=:]? ?\d)",
     "ppv": r"ppv|positive predictive values?|precision",
     "npv": r"npv|negative predictive values?",
     "brier": r"brier",

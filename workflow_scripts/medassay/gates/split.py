@@ -1,5 +1,6 @@
 """The leakage audit: is any patient on both sides of a split, and can the split be made again?"""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -55,10 +56,11 @@ def audit_split(
     not_checked = dict(_PIXELS_NOT_CHECKED)
     if require_seed and roster.seed is None:
         claims.append(_missing_seed(roster))
-    if len(subjects) < 2:
+    compared = len(subjects) > 1 or bool(roster.inner_folds)
+    if not compared:
         claims.append(_single_partition(roster, list(subjects), list(trained_on)))
-        if not trained_on:
-            not_checked["PATIENT_OVERLAP"] = "There is only one partition."
+    if not overlaps and (gap := _unseen_training(roster, trained_on, compared=compared)):
+        not_checked["PATIENT_OVERLAP"] = gap
     if not roster.patient_level:
         claims.append(_not_patient_level(roster))
         if not overlaps:
@@ -98,7 +100,28 @@ def _comparisons(roster: Roster) -> dict[str, list[Placement]]:
         by_fold[placement.fold].append(placement)
     fixed = by_fold.pop("", [])
     groups = {f" in {fold}": [*fixed, *by_fold[fold]] for fold in sorted(by_fold)} or {"": fixed}
-    return {**groups, " of the cross-validation": roster.inner_folds}
+    inner = defaultdict(list)
+    for placement in roster.inner_folds:
+        inner[f" in {placement.fold}" if placement.fold else " of the cross-validation"].append(placement)
+    return {**inner, **groups}
+
+
+def lists_training(partitions: Iterable[str]) -> bool:
+    return any("train" in split or split.startswith("fold_") for split in partitions)
+
+
+def _unseen_training(roster: Roster, trained_on: Mapping[str, Sequence[Placement]], *, compared: bool) -> str:
+    """Why nothing shows that the evaluated patients were kept from training; empty where something does."""
+
+    def forms(placements: Iterable[Placement]) -> set[str]:
+        return {re.sub(r"\d+", "9", placement.patient.key) for placement in placements}
+
+    known = forms(roster.placements) if trained_on else set()
+    if foreign := [model for model, training in trained_on.items() if known.isdisjoint(forms(training))]:
+        return f"The ids in the `trained_on` of {listing(map(repr, foreign))} have another form, so none could match."
+    if trained_on or (compared and lists_training(own.split for own in (*roster.placements, *roster.inner_folds))):
+        return ""
+    return "No partition holds the training patients." if compared else "There is only one partition."
 
 
 def _overlaps(placements: Iterable[Placement], scope: str) -> Overlaps:
@@ -177,9 +200,8 @@ def _single_partition(roster: Roster, partitions: list[str], models: list[str]) 
         if models
         else "Its patients could not be compared with the training patients."
     )
-    return Claim(
-        "SINGLE_PARTITION", MINOR, roster.file, only, why, "Add the training rows, or each model's `trained_on`."
-    )
+    remedy = "Check that each list is complete." if models else "Add the training rows, or each model's `trained_on`."
+    return Claim("SINGLE_PARTITION", MINOR, roster.file, only, why, remedy)
 
 
 def _not_patient_level(roster: Roster) -> Claim:
@@ -189,7 +211,8 @@ def _not_patient_level(roster: Roster) -> Claim:
         roster.file,
         f"No column names the patient, so {roster.id_col!r} stood in.",
         "Two cases of one patient could be on both sides unseen, and intervals are case-level and may be too narrow.",
-        "Add a patient column, name one with `columns: {patient: NAME}` (--id-col), or set `patient_from_case`.",
+        "Add a patient column, name one with `columns: {patient: NAME}` (--id-col), or set `patient_from_case` "
+        "(--patient-from-case).",
     )
 
 
@@ -204,8 +227,12 @@ def _basis(
             f"`trained_on` of {model!r} has {count(len(keys), 'id')}, {len(keys & known):,} of them in the splits."
         )
     folds = {placement.fold for placement in roster.placements} - {""}
+    subjects = count(n_subjects, "patient" if roster.patient_level else "id")
+    across = (
+        f"Compared {subjects} across {len(partitions)} partitions{f', in each of {len(folds)} folds' if folds else ''}."
+    )
     return sentences(
-        f"Compared {count(n_subjects, 'patient' if roster.patient_level else 'id')} across "
-        f"{count(len(partitions), 'partition')}{f', in each of {len(folds)} folds' if folds else ''}.",
+        across if len(partitions) > 1 else f"Read {subjects}.",
+        "The cross-validation folds were compared too." if roster.inner_folds else "",
         *lists,
     )

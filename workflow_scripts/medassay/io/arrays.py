@@ -25,18 +25,22 @@ class ArrayTable:
     unnamed: list[Column]  # a matrix's columns where the file does not name them
 
 
-def read_array_table(path: str, split: str, names: SplitNames, stated: Stated) -> ArrayTable:
+def read_array_table(path: str, split: str, names: SplitNames, stated: Stated, kind: str) -> ArrayTable:
+    """The ids, if there are any, come back as the column `case_id`. `kind` chooses between `probs` and `logits`."""
     arrays = _of_split(_load(path), split, names, path)
     class_key = next((key for key in arrays if name_key(key) in _CLASS_NAMES), None)
     classes = _texts(arrays.pop(class_key).ravel()) if class_key else None
     arrays = {key: array for key, array in arrays.items() if array.ndim}
+    logits = [key for key in arrays if name_key(key) in ("logit", "logits")]
+    shares = [key for key in arrays if name_key(key).startswith("prob")]
+    if logits and shares and "score" not in stated:
+        arrays = {key: array for key, array in arrays.items() if key not in (shares if kind == "logit" else logits)}
     if len(arrays) == 1:
         arrays = {"score": next(iter(arrays.values()))}
-    # A plural, as in `case_ids`, is the same name.
-    outline = Table.of_columns(path, {key.removesuffix("s"): [key] for key in arrays})
-    id_key, score_key = (
-        (c.cells[0] if (c := find_role(outline, role, stated)) else None) for role in ("case", "score")
-    )
+    id_key, score_key = _key_for(arrays, "case", stated, path), _key_for(arrays, "score", stated, path)
+    # Order is relied on only where the file holds nothing that could be ids.
+    id_key = id_key or _key_for(arrays, "patient", stated, path)
+    id_key = id_key or next((key for key, array in arrays.items() if array.dtype.kind in "US"), None)
     if score_key is None and len(others := [key for key in arrays if key != id_key]) == 1:
         score_key = others[0]
     if not arrays or len({len(array) for array in arrays.values()}) > 1:
@@ -57,6 +61,14 @@ def read_array_table(path: str, split: str, names: SplitNames, stated: Stated) -
     return ArrayTable(Table(path, columns, range(len(next(iter(arrays.values()))))), unnamed)
 
 
+def _key_for(arrays: dict[str, NDArray[Any]], role: str, stated: Stated, path: str) -> str | None:
+    for singular in (False, True):  # a plural, as in `case_ids`, is the same name
+        outline = Table.of_columns(path, {key.removesuffix("s" * singular): [key] for key in arrays})
+        if column := find_role(outline, role, stated):
+            return column.cells[0]
+    return None
+
+
 def read_matrix(path: str) -> Table:
     """A `.npy` of scores, with its columns numbered."""
     columns = _matrix_columns(path, np.atleast_1d(next(iter(_load(path).values()))))
@@ -68,12 +80,16 @@ def read_matrix(path: str) -> Table:
 def _load(path: str) -> dict[str, NDArray[Any]]:
     try:
         loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
-        return {"score": loaded} if isinstance(loaded, np.ndarray) else {key: np.asarray(loaded[key]) for key in loaded}
+        arrays = (
+            {"score": loaded} if isinstance(loaded, np.ndarray) else {key: np.asarray(loaded[key]) for key in loaded}
+        )
     except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         if "Object arrays" in str(error):
             remedy = "Save numbers as floats and ids as text: `np.array(ids, dtype=str)`."
             raise refuse_file(path, "the file holds pickled Python objects, which are never loaded", remedy) from None
         raise refuse_file(path, "this is not a NumPy file, or it is cut short", "Save it again with np.save.") from None
+    fields = {name: array[name] for array in arrays.values() for name in array.dtype.names or ()}  # of a record array
+    return {key: array for key, array in (arrays | fields).items() if not array.dtype.names}
 
 
 def _of_split(arrays: dict[str, NDArray[Any]], split: str, names: SplitNames, path: str) -> dict[str, NDArray[Any]]:
@@ -85,7 +101,7 @@ def _of_split(arrays: dict[str, NDArray[Any]], split: str, names: SplitNames, pa
     own = {parts[key][2] or "score": arrays[key] for key in arrays if owners[key] == split}
     if not own:
         raise refuse_file(path, f"no array is named for the split {split!r}", f"The arrays are {quoted(arrays)}.")
-    return {**{key: arrays[key] for key in arrays if name_key(key) in _CLASS_NAMES}, **own}
+    return {**{key: arrays[key] for key in arrays if owners[key] is None}, **own}
 
 
 def _matrix_columns(path: str, array: NDArray[Any]) -> list[Column]:

@@ -1,7 +1,7 @@
 """The cases table joined to its splits: each row's case, patient and partitions."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from medassay.errors import Problems
 from medassay.io.columns import available, find_case_column, find_role, known_names, missing_role
@@ -26,6 +26,7 @@ class Cases:
     members: list[Membership]  # by row of the cases table
     roster: Roster
     notes: list[str]
+    out_of_fold: set[int] = field(default_factory=set)
 
 
 def read_cases(settings: Assessment, names: SplitNames, scored: list[str], given: Table | None) -> Cases:
@@ -69,7 +70,7 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str], given
     cases = Cases(table, id_column, ids, patients.rows, [], roster, notes)
     for file in files:
         with problems.gathering():
-            if by_case:
+            if _is_by_case(file, ids, patients, settings, usual=by_case):
                 _add_split_file_of_cases(cases, file, scored, for_pictures=bool(settings.images))
             else:
                 _add_split_file_of_patients(cases, file, settings)
@@ -136,6 +137,15 @@ def _lists_cases(files: list[SplitFile], ids: Ids, patients: Patients | None, se
         cause = "the ids fit the cases and the patients equally well"
         raise files[0].table.refuse(cause, "Use a table with a `patient_id` column, beside `case_id` or alone.")
     return found_as_cases >= found_as_patients
+
+
+def _is_by_case(file: SplitFile, ids: Ids, patients: Patients, settings: Assessment, *, usual: bool) -> bool:
+    """One split's list may hold cases and another's patients. Where its own ids do not say, it is like the rest."""
+    if file.ids_are_patients or not patients.patient_level:
+        return not file.ids_are_patients
+    fits_cases = not set(file.ids.keys).isdisjoint(ids.keys)
+    fits_patients = not set(_patient_keys(file, settings)).isdisjoint(patient.key for patient in patients.rows)
+    return usual if file.patients or fits_cases == fits_patients else fits_cases
 
 
 def _patients_from(files: list[SplitFile], ids: Ids) -> Patients | None:
@@ -216,6 +226,14 @@ def _add_members(cases: Cases, file: SplitFile, joined: Join, keys: list[str]) -
         for row, split, fold in file.partitions.members
         for case_row in joined.rows.get(keys[row], ())
     )
+    cases.out_of_fold.update(case for row in _out_of_fold(file.partitions) for case in joined.rows.get(keys[row], ()))
+
+
+def _out_of_fold(partitions: Partitions) -> set[int]:
+    """The rows that some fold holds out, apart from a fixed test set."""
+    rows = {member.row for member in partitions.members if member.split.startswith("fold_")}
+    training = {member.row for member in partitions.members if member.split == "train"}
+    return rows | {member.row for member in partitions.inner if member.split != "train" and member.row in training}
 
 
 def _add_own_splits(cases: Cases, own: Partitions) -> None:
@@ -236,6 +254,7 @@ def _add_own_splits(cases: Cases, own: Partitions) -> None:
         raise cases.table.refuse(cause, "Remove the column or the `splits` key, whichever is wrong.", rows=clashes)
     patients_of_row = {row: [patient] for row, patient in enumerate(cases.patients)}
     cases.roster.place(cases.table, replace(own, members=kept), patients_of_row)
+    cases.out_of_fold.update(_out_of_fold(own))
     cases.members.extend(kept)
 
 

@@ -1,11 +1,12 @@
 """The cohort: the cases that get scored, read and joined once for all later rules."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from medassay.errors import InputError, Problem, Problems
+from medassay.errors import Problem, Problems
 from medassay.io.cases import Cases, read_cases
 from medassay.io.columns import find_stated
 from medassay.io.factors import Factor, read_factor
@@ -13,7 +14,7 @@ from medassay.io.join import repeated_rows
 from medassay.io.partitions import SplitNames, split_order
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
-from medassay.io.values import read_numbers
+from medassay.io.values import parse_number, read_numbers
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
 
@@ -99,6 +100,11 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
     members = defaultdict(set)
     for row, split, _ in cases.members:
         members[split].add(first_rows[cases.ids.keys[row]])
+    if "val" in scored and "val" not in members and cases.out_of_fold:
+        members["val"] = {first_rows[cases.ids.keys[row]] for row in cases.out_of_fold}
+        cases.notes.append(
+            "The split 'val' pools every fold's held-out cases, so their predictions must be out-of-fold."
+        )
     _refuse_empty_splits(settings, list(members), evaluate_on, tune_on)
     rows = sorted(set().union(*(members[split] for split in scored)), key=cases.ids.keys.__getitem__)
     position = {row: i for i, row in enumerate(rows)}
@@ -119,7 +125,11 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         labels = task.label_texts(cases.table, settings)
         for row, split, fold in cases.members:
             cases.roster.list_case(cases.ids.keys[row], cases.ids.spellings[row], labels[row], split, fold)
-    unused = {split: len(members[split]) for split in members if split not in (*scored, "train", "val")}
+    unused = {
+        split: len(members[split])
+        for split in members
+        if split not in (*scored, "train", "val") and not members[split] <= position.keys()
+    }
 
     cohort = Cohort(
         case_ids=[cases.ids.spellings[row] for row in rows],
@@ -141,18 +151,24 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
             for split in sorted(members, key=split_order)
         },
         notes=[*_describe(cases), *cases.notes, *reference.notes, *_describe_factors(factors)],
-        warnings=[*reference.warnings, *_describe_unused(unused)],
+        warnings=[*reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
     )
     return cohort, cases.roster
 
 
 def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: list[str], tune_on: str | None) -> None:
-    remedy = f"The splits are {quoted(sorted(found), most=12)}. Name one of them, or map a name with `split_aliases`."
-    causes = [("evaluate_on", f"no case is in the split {split!r}") for split in evaluate_on if split not in found]
+    problems, there_are = Problems(), f"The splits are {quoted(sorted(found), most=12)}."
+    pooled = " `evaluate_on: val` pools the folds." if any(split.startswith("fold_") for split in found) else ""
+    for split in (split for split in evaluate_on if split not in found):
+        remedy = f"{there_are} Name one of them, or map a name with `split_aliases`.{pooled}"
+        problems.add(Problem(settings.config_file, settings.key("evaluate_on"), f"no case is in {split!r}", remedy))
     if tune_on and tune_on not in found:
-        causes.append(("tune_on", f"the threshold is to be tuned on {tune_on!r}, but no case is in that split"))
-    if causes:
-        raise InputError(*(Problem(settings.config_file, settings.key(key), cause, remedy) for key, cause in causes))
+        cause = f"the threshold is to be tuned on {tune_on!r}, but no case is in that split"
+        remedy = (
+            f"{there_are} Name one that is not evaluated, or give `threshold` as a number that was fixed beforehand."
+        )
+        problems.add(Problem(settings.config_file, settings.key("tune_on"), cause, remedy))
+    problems.raise_any()
 
 
 def _array_rows(cases: Cases, settings: Assessment, rows: Sequence[int]) -> list[int]:
@@ -180,6 +196,14 @@ def _describe_unused(sizes: Mapping[str, int]) -> list[str]:
     return [
         f"The split {split!r}, with {count(sizes[split], 'case')}, is not evaluated."
         for split in sorted(sizes, key=split_order)
+    ]
+
+
+def _describe_unbinned(factors: Mapping[str, Factor]) -> list[str]:
+    return [
+        f"The subgroup {name!r} has a level for each of {len(factor.levels)} numbers; `bins` would group them."
+        for name, factor in factors.items()
+        if len(factor.levels) > 20 and all(math.isfinite(parse_number(level)) for level in factor.levels[:-1])
     ]
 
 

@@ -53,7 +53,9 @@ def usual_spellings(cells: Sequence[str]) -> dict[str, str]:
 
 def _named(column: Column, rows: Sequence[int]) -> tuple[list[str], list[int | None]]:
     cells = [column.cells[row] for row in rows]
-    keys = {cell: word_key(cell) for cell in set(cells) if not is_missing(cell) and word_key(cell) != MISSING_LEVEL}
+    signs = {"-"} if any(set(cell.strip()) == {"+"} for cell in set(cells)) else set()  # as in a receptor's status
+    present = (cell for cell in set(cells) if cell.strip() in signs or not is_missing(cell))
+    keys = {cell: word_key(cell) for cell in present if word_key(cell) != MISSING_LEVEL}
     spellings = usual_spellings([cell for cell in cells if cell in keys])
     position = {key: code for code, key in enumerate(spellings)}
     return list(spellings.values()), [position[keys[cell]] if cell in keys else None for cell in cells]

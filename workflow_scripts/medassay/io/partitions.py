@@ -24,6 +24,8 @@ _SPELLINGS = {
 _USUAL = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _FILLER = re.compile(r"_?(set|split|data)$")
 _FOLD = re.compile(r"(?:fold_?)?0*(\d+)")
+_FOLD_WORD = re.compile("fold", re.IGNORECASE)
+_RESHUFFLED = ("train", "val")
 _FOLD_COLUMN = re.compile(r"(?:fold|split|cv)(\d+)")
 
 
@@ -40,7 +42,7 @@ class SplitNames:
 
     def known(self, text: str) -> str | None:
         key = word_key(text)
-        key = word_key(self._aliases.get(key, key))
+        key = word_key(self._aliases.get(key) or self._aliases.get(_fold_name(key), key))
         if usual := _USUAL.get(key) or _USUAL.get(_FILLER.sub("", key)):
             return usual
         if fold := _FOLD.fullmatch(key):
@@ -82,26 +84,49 @@ class Membership(NamedTuple):
 class Partitions:
     column: str
     members: list[Membership]
-    # Where a fold column subdivides a fixed split, as when only the training rows are cross-validated.
-    inner_folds: dict[int, str] = field(default_factory=dict)
+    # Cross-validation beside a fixed split. Each of its folds is audited on its own, and a fold of "" stands for a
+    # column that gives each row one fold, which is then its `split`.
+    inner: list[Membership] = field(default_factory=list)
 
 
 def read_partitions(table: Table, keys: Sequence[str], stated: Stated, names: SplitNames) -> Partitions | None:
     """None where no column gives a split. `keys` identify the rows' cases, or else their patients."""
     column = find_role(table, "split", stated, plausible=names.fit)
     fold_column = find_role(table, "fold", stated)
-    if column is None:
-        if wide := [c for c in table.columns if _FOLD_COLUMN.fullmatch(name_key(c.name)) and names.fit(c)]:
-            return _column_a_fold(table, wide, names)
-        column, fold_column = fold_column, None
+    wide = [
+        own
+        for own in table.columns
+        if own is not column and _FOLD_COLUMN.fullmatch(name_key(own.name)) and names.fit(own)
+    ]
+    by_fold = [
+        Membership(row, split, word_key(own.name))
+        for own in wide
+        for row, split in enumerate(names.read(table, own, allow_blank=True))
+        if split
+    ]
+    if column is None and wide:
+        if nowhere := sorted(set(range(len(table))) - {member.row for member in by_fold}):
+            raise table.refuse("the split is blank in every fold", "Give each row a split.", rows=nowhere)
+        return Partitions(", ".join(own.name for own in wide), by_fold)
+    column = column or fold_column
     if column is None:
         return None
-    splits = names.read(table, column)
+    splits, rows = names.read(table, column), range(len(table))
+    if column is not fold_column and _FOLD_WORD.search(column.name):
+        fold_column = fold_column or column
     folds = [_fold_name(cell) for cell in fold_column.cells] if fold_column else []
-    if _lists_each_fold_whole(keys, folds):
-        return Partitions(column.name, list(map(Membership, range(len(splits)), splits, folds)))
-    inner = {row: fold for row, fold in enumerate(folds) if fold and splits[row] != EXCLUDED}
-    return Partitions(column.name, list(map(Membership, range(len(splits)), splits)), inner)
+    if _lists_each_fold_whole(keys, folds, splits):
+        return Partitions(column.name, list(map(Membership, rows, splits, folds)))
+    # Folds that aliases have merged into one split are still folds, and are still audited.
+    inner = [Membership(row, fold) for row, fold in enumerate(folds) if fold and splits[row] not in (fold, EXCLUDED)]
+    # A fixed test set stays out of every fold.
+    fixed = [
+        Membership(row, splits[row], word_key(own.name))
+        for own in wide
+        for row in rows
+        if splits[row] not in _RESHUFFLED
+    ]
+    return Partitions(column.name, list(map(Membership, rows, splits)), [*inner, *by_fold, *fixed])
 
 
 def _fold_name(cell: str) -> str:
@@ -109,28 +134,20 @@ def _fold_name(cell: str) -> str:
     return f"fold_{number[1]}" if number else ""
 
 
-def _column_a_fold(table: Table, columns: list[Column], names: SplitNames) -> Partitions:
-    members = [
-        Membership(row, split, word_key(column.name))
-        for column in columns
-        for row, split in enumerate(names.read(table, column, allow_blank=True))
-        if split
-    ]
-    if nowhere := sorted(set(range(len(table))) - {member.row for member in members}):
-        raise table.refuse("the split is blank in every fold", "Give each row a split.", rows=nowhere)
-    return Partitions(", ".join(column.name for column in columns), members)
-
-
-def _lists_each_fold_whole(keys: Sequence[str], folds: Sequence[str]) -> bool:
+def _lists_each_fold_whole(keys: Sequence[str], folds: Sequence[str], splits: Sequence[str]) -> bool:
     """Whether the table repeats the data set once a fold.
 
     Only then may a patient change sides between folds. Taking any other `fold` column that way would hide a patient
-    who trains under one fold number and is tested under another, so the folds must list nearly the same ids.
+    who trains under one fold number and is tested under another, so each fold must have two splits, and all
+    must list nearly the same ids.
     """
-    keys_by_fold = defaultdict(set)
-    for key, fold in zip(keys, folds, strict=False):
+    keys_by_fold, splits_by_fold = defaultdict(set), defaultdict(set)
+    for key, fold, split in zip(keys, folds, splits, strict=False):
         if fold:
             keys_by_fold[fold].add(key)
+            splits_by_fold[fold].add(split)
+    if any(len(own) < 2 for own in splits_by_fold.values()):
+        return False
     folds_by_key = Counter(key for members in keys_by_fold.values() for key in members)
     everywhere = sum(times == len(keys_by_fold) for times in folds_by_key.values())
     return len(keys_by_fold) > 1 and everywhere >= 0.75 * len(folds_by_key)

@@ -55,6 +55,15 @@ def patients_in(table: Table, column: Column, settings: Assessment, *, patient_l
     return Patients(rows, column.name or "the list", patient_level)
 
 
+def pattern_complaint(pattern: str) -> tuple[str, str] | None:
+    """The cause and the remedy, where a pattern cannot give a patient."""
+    remedy = r"Put the patient's part in brackets, as in '^(\d+)_'."
+    try:
+        return None if re.compile(pattern).groups else ("the regular expression has no group", remedy)
+    except re.error as error:
+        return f"this is not a regular expression: {error}", remedy
+
+
 def patient_in_case_id(case_id: str, pattern: str, mode: str) -> str | None:
     for text in (file_stem(case_id), case_id) if mode == "basename" else (case_id,):
         if (match := re.search(pattern, text)) and match[1]:
@@ -72,14 +81,14 @@ def _from_case_ids(table: Table, cases: Ids, pattern: str, mode: str) -> Column:
 
 
 def _refuse_disagreement(table: Table, column: Column, derived: Column, mode: str) -> None:
-    """The two may spell patients differently, but the pattern must not cut one patient of the column in two."""
-    first: dict[str, str] = {}
-    pairs = zip(column.cells, derived.cells, strict=True)
-    keys = [(id_key(given, patient_mode(mode)), id_key(found, patient_mode(mode))) for given, found in pairs]
-    rows = [row for row, (given, found) in enumerate(keys) if first.setdefault(given, found) != found]
-    if rows := [row for row in rows if not is_missing(column.cells[row])]:
-        cause = "`patient_from_case` gives different patients to rows that this column gives to one"
-        raise table.refuse(cause, "Remove the column or the pattern, whichever is wrong.", rows=rows, column=column)
+    """Two spellings of the patients would let a file that has only one of them match nobody."""
+    pairs = enumerate(zip(column.cells, derived.cells, strict=True))
+    mode = patient_mode(mode)
+    if rows := [
+        row for row, (given, found) in pairs if not is_missing(given) and id_key(given, mode) != id_key(found, mode)
+    ]:
+        cause = "`patient_from_case` gives other patient ids than this column"
+        raise table.refuse(cause, "Keep the column or the pattern, not both.", rows=rows, column=column)
 
 
 def _sites(table: Table, settings: Assessment) -> Sequence[str]:

@@ -1,6 +1,6 @@
 """A model's prediction files, joined to the cohort's cases."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,8 +9,9 @@ from medassay.io import arrays
 from medassay.io.cohort import Cohort, split_names
 from medassay.io.columns import find_case_column, find_role, known_names, missing_role
 from medassay.io.folders import files_in
-from medassay.io.ids import Ids, read_ids
+from medassay.io.ids import Ids, patient_mode, read_ids
 from medassay.io.join import basename_hint, join, refuse_repeats, repeated_rows
+from medassay.io.patients import Patient
 from medassay.io.tables import Column, Table, read_table
 from medassay.io.text import refuse_file
 from medassay.phrases import count, quoted, sentences
@@ -45,7 +46,7 @@ class _File:
 
 
 def read_predictions(
-    model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str], problems: Problems
+    model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient], problems: Problems
 ) -> Predictions:
     """Adds what is wrong to `problems` and returns what did match, so that its values can be checked too."""
     reader = _Reader(model, cohort, settings, known_cases, problems)
@@ -71,9 +72,9 @@ def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[
     if isinstance(model.predictions, dict):
         return {names.name(split): _files(path) for split, path in model.predictions.items()}
     files = [file for path in model.prediction_paths() for file in _files(path)]
-    # An array has no ids, so in a folder only its name can say which split it holds.
-    by_name = [path for path in files if len(files) > 1 and path.lower().endswith(".npy")]
-    owner = {path: names.name(Path(path).stem) for path in by_name}
+    # An array may have no ids, so in a folder its name says which split it holds.
+    named = {path: names.known(Path(path).stem) for path in files if path.lower().endswith(arrays.SUFFIXES)}
+    owner = {path: split for path, split in named.items() if len(files) > 1 and split and not split.startswith("fold_")}
     return {split: [path for path in files if owner.get(path, split) == split] for split in cohort.splits}
 
 
@@ -87,7 +88,7 @@ def _files(path: str) -> list[str]:
 
 class _Reader:
     def __init__(
-        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str], problems: Problems
+        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient], problems: Problems
     ) -> None:
         self.model, self.cohort, self.settings = model, cohort, settings
         self.known_cases, self.problems = known_cases, problems
@@ -123,7 +124,9 @@ class _Reader:
 
     def _open(self, path: str, split: str) -> _File:
         if path.lower().endswith(arrays.SUFFIXES):
-            array = arrays.read_array_table(path, split, split_names(self.settings), self.settings.columns)
+            array = arrays.read_array_table(
+                path, split, split_names(self.settings), self.settings.columns, self.model.scores
+            )
             column = array.table.find("case_id")
             return _File(array.table, array.unnamed, self._checked_ids(array.table, column) if column else None)
         if path not in self._tables:
@@ -135,9 +138,21 @@ class _Reader:
     def _id_column(self, table: Table) -> Column:
         if column := table.find(self.cohort.case_column or "case_id") or find_case_column(table, self.settings.columns):
             return column
-        if self.cohort.case_ids == self.cohort.patient_ids and (column := find_role(table, "patient", {})):
-            return column
+        if column := find_role(table, "patient", self.settings.columns):
+            return self._case_of_each_patient(table, column)
         raise missing_role(table, "case")
+
+    def _case_of_each_patient(self, table: Table, column: Column) -> Column:
+        """Predictions by patient will do where each patient has one case."""
+        cases = {patient.key: case for case, patient in self.known_cases.items()}
+        if len(cases) < len(self.known_cases):
+            raise missing_role(table, "case")
+        ids = read_ids(table, column, patient_mode(self.settings.ids))
+        if unknown := [row for row, key in enumerate(ids.keys) if key not in cases]:
+            cause = f"{count(len(unknown), 'prediction is', 'predictions are')} for an unknown patient"
+            strays = quoted(ids.spellings[row] for row in unknown)
+            raise table.refuse(cause, "Add them to the cases table, or remove the rows.", rows=unknown, ids=strays)
+        return Column(column.name, [cases[key] for key in ids.keys])
 
     def _checked_ids(self, table: Table, column: Column) -> Ids:
         ids = read_ids(table, column, self.settings.ids)

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from medassay.io.columns import require_named
+from medassay.io.join import repeated_rows
 from medassay.io.partitions import EXCLUDED, Partitions, SplitNames
 from medassay.io.patients import Patient, stand_in_patients
 from medassay.io.seeds import find_seed
-from medassay.io.split_files import read_split_file
-from medassay.io.tables import Table
+from medassay.io.split_files import SplitFile, read_split_file
+from medassay.io.tables import Table, name_key
+from medassay.phrases import quoted
 from medassay.settings import Assessment
 
 
@@ -54,8 +56,7 @@ class Roster:
             self.cases.setdefault(key, ListedCase(spelling, label, [])).places.append((split, fold))
 
     def place(self, table: Table, partitions: Partitions, patients_of_row: Mapping[int, Iterable[Patient]]) -> None:
-        inner = ((row, fold, "") for row, fold in partitions.inner_folds.items())
-        for target, members in ((self.placements, partitions.members), (self.inner_folds, inner)):
+        for target, members in ((self.placements, partitions.members), (self.inner_folds, partitions.inner)):
             first_rows: dict[tuple[Patient, str, str], int] = {}
             for row, split, fold in members:
                 if split != EXCLUDED:
@@ -67,7 +68,7 @@ class Roster:
 
 def read_roster(path: str, settings: Assessment, *, look_for_seed: bool) -> Roster:
     """From one split table on its own."""
-    source = read_split_file(path, settings, SplitNames(settings.split_aliases))
+    source = read_split_file(path, settings, SplitNames(settings.split_aliases), cases_optional=True)
     table = source.table
     for role, stated in settings.columns.items():
         if not any(map(table.find, stated)):
@@ -75,7 +76,22 @@ def read_roster(path: str, settings: Assessment, *, look_for_seed: bool) -> Rost
     if not len(table):
         raise table.refuse("the table has no rows", "Give a row a patient or a case.")
     patients = source.patients or stand_in_patients(table, settings, source.id_column)
+    _refuse_a_case_of_two_patients(source, patients.rows)
     seed = find_seed(path, table) if look_for_seed else settings.split_seed
     roster = Roster(path, patients.source, source.partitions.column, len(table), patients.patient_level, seed)
     roster.place(table, source.partitions, {row: [patient] for row, patient in enumerate(patients.rows)})
     return roster
+
+
+def _refuse_a_case_of_two_patients(source: SplitFile, patients: list[Patient]) -> None:
+    """Across partitions it is one picture on both sides, which the patients' ids would hide."""
+    keys, split_of = source.ids.keys, {member.row: member.split for member in source.partitions.members}
+    numbered_by_patient = all(key.isdecimal() for key in keys) and len(set(keys)) < 0.9 * len(keys)
+    if source.ids_are_patients or numbered_by_patient or name_key(source.id_column.name) in ("id", "name"):
+        return
+    for rows in repeated_rows(keys):
+        if len({patients[row].key for row in rows}) > 1 and len({split_of.get(row) for row in rows}) > 1:
+            cause, ids = "one case is in two partitions, under two patients", quoted([source.ids.spellings[rows[0]]])
+            raise source.table.refuse(
+                cause, "Correct its patient, or its id.", rows=rows, column=source.id_column, ids=ids
+            )

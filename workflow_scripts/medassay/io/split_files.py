@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from medassay.errors import InputError
 from medassay.io.columns import find_case_column, find_role, known_names, missing_role
 from medassay.io.ids import Ids, patient_mode, read_ids
 from medassay.io.partitions import Membership, Partitions, SplitNames, read_partitions
@@ -28,14 +29,23 @@ def read_split_files(settings: Assessment, names: SplitNames) -> list[SplitFile]
     return [read_split_file(settings.splits, settings, names)] if settings.splits else []
 
 
-def read_split_file(path: str, settings: Assessment, names: SplitNames, split: str | None = None) -> SplitFile:
-    """With `split`, the file lists the members of that one split."""
+def read_split_file(
+    path: str, settings: Assessment, names: SplitNames, split: str | None = None, *, cases_optional: bool = False
+) -> SplitFile:
+    """With `split`, the file lists the members of that one split. With `cases_optional`, nothing is to be joined, so a
+    patient column will do where the case ids are doubtful."""
     from_json = Path(path).suffix.lower() == ".json"
     if from_json:
         table, settings = _folds_as_table(path), replace(settings, columns={})
     else:
         table = read_table(path, known_names=known_names(settings.columns), may_be_list=split is not None)
-    case_column = find_case_column(table, settings.columns)
+    try:
+        if (case_column := find_case_column(table, settings.columns)) and cases_optional:
+            read_ids(table, case_column, settings.ids)
+    except InputError:
+        if not (cases_optional and find_role(table, "patient", settings.columns)):
+            raise
+        case_column = None
     id_column = case_column or find_role(table, "patient", settings.columns) or find_role(table, "group", {})
     if id_column is None:
         raise missing_role(table, "patient")

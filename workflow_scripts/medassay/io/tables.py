@@ -14,6 +14,7 @@ from medassay.phrases import count, listing, quoted
 
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
 _NUMERIC = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?%?", re.IGNORECASE)
+_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 _INDEX_HEADER = re.compile(r"(unnamed: ?\d+)?", re.IGNORECASE)
 
 
@@ -120,6 +121,10 @@ def _looks_numeric(cell: str) -> bool:
 
 
 def _read_grid(data: bytes, path: str, is_name: IsColumnName) -> Grid:
+    if data.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
+        raise refuse_file(path, "this is a pickle, and pickles are never loaded", "Save it as CSV, Parquet or npz.")
+    if _JSON_START.match(data):
+        raise refuse_file(path, "this is JSON, which is not read as a table", "Save it as CSV or Parquet.")
     if data.startswith(containers.SPREADSHEET_MAGIC):
         grid = containers.read_spreadsheet(data, path, is_name)
     else:

@@ -1,32 +1,55 @@
-"""A model's own list of training patients."""
+"""A model's own training patients. A list in another form would match nobody and pass, so its form is checked."""
 
-from medassay.io.columns import find_case_column, known_names, missing_role
+import re
+from difflib import get_close_matches
+from pathlib import Path
+
+from medassay.io.columns import find_case_column, find_role, known_names, missing_role
 from medassay.io.ids import id_key, patient_mode, read_ids
 from medassay.io.patients import Patient, patient_in_case_id, read_patients
 from medassay.io.roster import Placement, Roster
-from medassay.io.tables import read_table
+from medassay.io.tables import Column, Table, read_table
+from medassay.io.text import read_user_json, refuse_file
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
 
 
 def read_trained_on(path: str, settings: Assessment, roster: Roster) -> list[Placement]:
-    table = read_table(path, known_names=known_names(settings.columns), may_be_list=True)
+    table = _read_list(path, settings)
     if not len(table):
         raise table.refuse("the list has no entries", "List the training patients, or remove `trained_on`.")
-    id_column = find_case_column(table, settings.columns)
-    if listed := read_patients(table, settings, None):
-        if not roster.patient_level and id_column is None:
-            cause = "the list names patients, but the cases have none to compare them with"
-            raise table.refuse(cause, "Add a patient column to the cases table, or set `patient_from_case`.")
-        if roster.patient_level:
-            return [
-                _placed(patient, table.file_name, table.row_numbers[row]) for row, patient in enumerate(listed.rows)
-            ]
-    if id_column is None:
-        raise missing_role(table, "patient")
+    patients = _patients(table, settings, roster)
+    if settings.ids != "exact":
+        _refuse_hidden_matches(table, patients, roster)
+    if settings.patient_scope == "site":
+        _refuse_look_alike_sites(table, patients, roster)
+    places = (f"{table.file_name} row {number}" for number in table.row_numbers)
+    return [Placement(patient, "trained_on", "", where) for patient, where in zip(patients, places, strict=True)]
 
-    # No header says "patient", so the entries may be case ids; read as patients they would match nobody and pass.
-    ids = read_ids(table, id_column, settings.ids)
+
+def _read_list(path: str, settings: Assessment) -> Table:
+    if Path(path).suffix.lower() != ".json":
+        return read_table(path, known_names=known_names(settings.columns), may_be_list=True)
+    content = read_user_json(path)
+    if not isinstance(content, list) or not all(isinstance(entry, str | int) for entry in content):
+        raise refuse_file(path, "this is not a list of ids", 'Write it as ["a", "b"], or as text with one id a line.')
+    return Table.of_columns(path, {"": list(map(str, content))})
+
+
+def _patients(table: Table, settings: Assessment, roster: Roster) -> list[Patient]:
+    if roster.patient_level and (listed := read_patients(table, settings, None)):
+        return listed.rows
+    if column := find_case_column(table, settings.columns):
+        return _cases_or_patients(table, column, settings, roster)
+    if find_role(table, "patient", settings.columns):
+        cause = "the list names patients, but the cases have none to compare them with"
+        raise table.refuse(cause, "Add a patient column to the cases table, or set `patient_from_case`.")
+    raise missing_role(table, "patient")
+
+
+def _cases_or_patients(table: Table, column: Column, settings: Assessment, roster: Roster) -> list[Patient]:
+    """Where no header says "patient", the reading that matches more of the known patients wins."""
+    ids = read_ids(table, column, settings.ids)
     as_patients = [Patient(id_key(spelling, patient_mode(settings.ids)), spelling) for spelling in ids.spellings]
     as_cases = [
         roster.patient_of_case.get(key) or _from_pattern(spelling, settings)
@@ -35,17 +58,14 @@ def read_trained_on(path: str, settings: Assessment, roster: Roster) -> list[Pla
     known = {placement.patient.key for placement in roster.placements}
     fit_patients = sum(patient.key in known for patient in as_patients)
     fit_cases = sum(patient is not None and patient.key in known for patient in as_cases)
-    says_cases = bool(id_column.name) and id_column.name.casefold() not in ("id", "uid", "name")
+    says_cases = column.name.casefold() not in ("", "id", "uid", "name")
     if not says_cases and (fit_patients >= fit_cases if fit_patients else not any(as_cases)):
-        return [_placed(patient, table.file_name, table.row_numbers[row]) for row, patient in enumerate(as_patients)]
+        return as_patients
     if roster.patient_level and (unknown := [row for row, patient in enumerate(as_cases) if patient is None]):
         cause = f"the list names cases, and the patient of {count(len(unknown), 'case')} is unknown"
         remedy = "List patients under the header `patient_id`, or set `patient_from_case`."
         raise table.refuse(cause, remedy, rows=unknown, ids=quoted(ids.spellings[row] for row in unknown))
-    return [
-        _placed(patient or as_patients[row], table.file_name, table.row_numbers[row])
-        for row, patient in enumerate(as_cases)
-    ]
+    return [patient or own for patient, own in zip(as_cases, as_patients, strict=True)]
 
 
 def _from_pattern(case_id: str, settings: Assessment) -> Patient | None:
@@ -53,5 +73,29 @@ def _from_pattern(case_id: str, settings: Assessment) -> Patient | None:
     return Patient(id_key(found, patient_mode(settings.ids)), found) if found else None
 
 
-def _placed(patient: Patient, file_name: str, row_number: int) -> Placement:
-    return Placement(patient, "trained_on", "", f"{file_name} row {row_number}")
+def _refuse_hidden_matches(table: Table, patients: list[Patient], roster: Roster) -> None:
+    """An entry that matches nobody as it stands, but does without its folder, its extension or what follows it."""
+    known = {placement.patient.key for placement in roster.placements}
+    strangers = [row for row, patient in enumerate(patients) if patient.key not in known]
+    stems = {id_key(key, "basename") for key in (*known, *roster.patient_of_case)} if strangers else set()
+
+    def hides_a_match(spelling: str) -> bool:
+        first_word = re.split(r"[\s,;]+", spelling)[0]
+        return any(id_key(text, "basename") in stems for text in (spelling, first_word))
+
+    # A patient number that happens to be some case's id is no disguise.
+    rows = [row for row in strangers if not patients[row].key.isdecimal() and hides_a_match(patients[row].spelling)]
+    if rows:
+        cause = f"{count(len(rows), 'entry matches', 'entries match')} a known id only in part"
+        remedy = "List one patient id a line, as the cases table spells it; for file names, set `ids: basename`."
+        raise table.refuse(cause, remedy, rows=rows, ids=quoted(patients[row].spelling for row in rows))
+
+
+def _refuse_look_alike_sites(table: Table, patients: list[Patient], roster: Roster) -> None:
+    known = sorted({placement.patient.site for placement in roster.placements} - {""})
+    for site in sorted({patient.site for patient in patients} - {"", *known}):
+        words = set(site.split("_"))
+        alike = [own for own in known if words < set(own.split("_")) or words > set(own.split("_"))]
+        if alike := alike or get_close_matches(site, known, n=1, cutoff=0.9):
+            cause = f"the site {site!r} is not among the cases' sites, but looks like {alike[0]!r}"
+            raise table.refuse(cause, "Spell one site alike in both files, and two sites clearly apart.")

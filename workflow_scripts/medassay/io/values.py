@@ -14,7 +14,7 @@ _SPREADSHEET_ERRORS = {"#n/a", "#nv", "#value!", "#ref!", "#div/0!", "#name?", "
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WRAPPED_NUMBER = re.compile(r"(?:tensor|np\.float\d+)\(\[?([^,\]]*)\]?(?:,.*)?\)|\[([^,]*)\]")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_WHOLE_WITH_DECIMALS = re.compile(r"([+-]?\d+)(?:\.0+|,00?|(?:\.0+)?[eE]\+00)")
+_WHOLE_WITH_DECIMALS = re.compile(r"([+-]?\d+)(?:\.0*|,00?|(?:\.0+)?[eE]\+00)")
 _WORD_GAPS = re.compile(r"[\s_]+|(?<=[^\W_])-(?=[^\W_])")
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 

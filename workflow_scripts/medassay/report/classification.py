@@ -22,14 +22,25 @@ _CALIBRATION = ("calibration_intercept", "calibration_slope", "brier", "ece")
 def headline(results: Results) -> list[Block]:
     assert results.cohort and results.headline
     split, target = results.cohort.evaluate_on[0], results.headline[0]
-    metrics = (*_RANKING, "sensitivity", "specificity")
-    rows = (([model.name], [model.find(split, target, metric) for metric in metrics]) for model in results.measured)
-    stated = "threshold" in results.settings.options
-    exclusive = results.settings.task in ("multiclass", "ordinal")
-    calls = "the config's threshold" if stated else "the highest-scoring class" if exclusive else "a threshold of 0.5"
+    task = results.settings.task
+    wanted = [(target, metric) for metric in _RANKING]
+    if task in ("multiclass", "ordinal"):
+        wanted += [
+            ("all", "balanced_accuracy"),
+            ("all", "quadratic_weighted_kappa" if task == "ordinal" else "accuracy"),
+        ]
+        calls = "The highest-scoring class is called."
+    else:
+        wanted += [(target, "sensitivity"), (target, "specificity")]
+        calls = _calls(results)
+    rows = (([model.name], [model.find(split, *own) for own in wanted]) for model in results.measured)
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
-    caption = f"{about}, on {split!r}, by {_unit(results)}, with calls by {calls}. In brackets: {results.intervals}."
-    blocks: list[Block] = [estimate_table(caption, ["Model"], metrics, rows, counts=True)]
+    caption = sentences(
+        f"{about}, on {split!r}, by {_unit(results)}. {calls}",
+        "Positives are those with any finding." if task == "multilabel" else "",
+        f"In brackets: {results.intervals}.",
+    )
+    blocks: list[Block] = [estimate_table(caption, ["Model"], [metric for _, metric in wanted], rows, counts=True)]
     if results.settings.medmnist:
         own = (([model.name], [model.find(split, "all", name) for name in _MEDMNIST]) for model in results.measured)
         caption = "By MedMNIST's own rules, as in its result files' names: raw columns, by image, above 0.5 or argmax."
@@ -72,6 +83,18 @@ def methods(results: Results) -> list[str]:
             "ordered pairs (Hand and Till), and obuchowski is sum(p_i p_j A(i,j)) / sum(p_i p_j) for class shares p."
         )
     return items
+
+
+def _calls(results: Results) -> str:
+    rule, split = results.settings.options.get("threshold", 0.5), results.cohort and results.cohort.tune_on
+    if isinstance(rule, int | float):
+        return f"The threshold is {rule:g}."
+    if rule == "youden":
+        return f"Thresholds are tuned on {split!r} by Youden's index."
+    (goal, value), *others = rule.items()
+    if goal in ("sensitivity", "specificity") and not others:
+        return f"Thresholds are tuned on {split!r} for a {goal} of {value:g}."
+    return "Each class has its own threshold."
 
 
 def _unit(results: Results) -> str:

@@ -8,5 +8,6 @@ class Outcome:
     exit_code: int
     messages: list[str] = field(default_factory=list)  # for the terminal and status.json; they may hold ids
     reasons: list[str] = field(default_factory=list)  # for the index; they hold none
+    caveats: list[str] = field(default_factory=list)  # what qualifies a pass; they hold none either
     about: str = ""
     headlines: list[str] = field(default_factory=list)

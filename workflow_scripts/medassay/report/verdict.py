@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from medassay.errors import Exit, Problem
 from medassay.gates.pixels import CODES as PIXEL_CODES
+from medassay.gates.split import lists_training
 from medassay.gates.verdicts import NOT_CHECKED, Claim, GateResult
 from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
@@ -40,7 +42,34 @@ def judge(results: Results) -> Outcome:
             *([f"{count(len(problems), 'problem')} with the inputs."] if problems else []),
             *(f"{owner}{claim.verdict}: {claim.finding}" for owner, claim in failed),
         ],
+        caveats=_caveats(results),
     )
+
+
+def _caveats(results: Results) -> list[str]:
+    """What qualifies a pass wherever it is shown. None holds an id."""
+    gap = results.split_gate.not_checked.get("PATIENT_OVERLAP")
+    lesser = [(owner, claim) for owner, claim in _claims(results) if not claim.fails]
+    return [
+        *([f"Patient overlap could not be checked. {gap}"] if gap else []),
+        *(f"{'Waived' if claim.waived else 'Minor'}: {owner}{claim.verdict}." for owner, claim in lesser),
+        *_notes(results),
+    ]
+
+
+def _notes(results: Results) -> list[str]:
+    cohort, notes = results.cohort, list(results.cohort.warnings) if results.cohort else []
+    owners: dict[str, list[str]] = {}
+    for model in results.models:
+        for warning in model.warnings:
+            owners.setdefault(warning, []).append(model.name)
+    notes += [f"{listing(names)}: {warning}" for warning, names in owners.items()]
+    if cohort and "train" in cohort.evaluate_on:
+        notes.append("Results on 'train' show how well a model fits its own training data, and nothing more.")
+    unlisted = [model.name for model in results.models if not model.model.trained_on]
+    if cohort and not lists_training(cohort.partitions) and 0 < len(unlisted) < len(results.models):
+        notes.append(f"{listing(unlisted)}: with no `trained_on`, overlap with the training patients was not checked.")
+    return notes
 
 
 def banner(results: Results, outcome: Outcome) -> Notice:
@@ -49,13 +78,14 @@ def banner(results: Results, outcome: Outcome) -> Notice:
         minor, waived = sum(not claim.waived for claim in claims), sum(bool(claim.waived) for claim in claims)
         caveats = [count(minor, "minor finding")] if minor else []
         caveats += [count(waived, "waived finding")] if waived else []
+        caveats += [count(len(notes), "note")] if (notes := _notes(results)) else []
         unchecked = (
             "Patient overlap could not be checked." if "PATIENT_OVERLAP" in results.split_gate.not_checked else ""
         )
         text = sentences(
             "No gate that ran has failed.", f"Read the {' and '.join(caveats)} below." if caveats else "", unchecked
         )
-        return Notice("warn" if waived or unchecked else "pass", "Passed", [("", text)])
+        return Notice("warn" if caveats or unchecked else "pass", "Passed", [("", text)])
     if outcome.exit_code == Exit.BLOCKED:
         codes = listing(dict.fromkeys(claim.verdict for claim in claims if claim.fails))
         effect = (
@@ -76,7 +106,7 @@ def failures(results: Results) -> Iterator[Block]:
             yield Notice("fail", f"{model.name} was not measured", [("", model.crash)])
     for problem in _problems(results):
         found = f"{problem.cause}{f' ({problem.ids})' if problem.ids and results.show_ids else ''}."
-        place = ", ".join(filter(None, (problem.file, problem.where)))
+        place = ", ".join(filter(None, (Path(problem.file).name, problem.where)))
         yield Notice(
             "fail", "Bad input", [("Where", place), ("Found", found[0].upper() + found[1:]), ("To do", problem.remedy)]
         )
@@ -103,10 +133,7 @@ def gates(results: Results) -> list[Block]:
         for owner, claim in _claims(results)
         if not claim.fails and not claim.waived
     ]
-    items += [f"Note: {warning}" for warning in (results.cohort.warnings if results.cohort else ())]
-    items += [f"Note on {model.name}: {warning}" for model in results.models for warning in model.warnings]
-    if results.cohort and "train" in results.cohort.evaluate_on:
-        items.append("Note: results on 'train' show how well a model fits its own training data, and nothing more.")
+    items += [f"Note: {note}" for note in _notes(results)]
     unchecked = [*results.split_gate.not_checked, *results.design_gate.not_checked]
     if gap := results.pixels.get("not_checked"):
         items.append(f"{'Partly' if results.pixels['n_pictures'] else 'Not'} checked for duplicate images. {gap}")
@@ -142,7 +169,11 @@ def _claims(results: Results) -> list[tuple[str, Claim]]:
 def _notice(owner: str, claim: Claim, results: Results) -> Notice:
     if claim.ids and not results.show_ids:
         claim = replace(claim, ids="The ids are in qc/split_leakage.json; `show_ids: true` prints them here.")
-    lines = [("Found", sentences(claim.finding, claim.ids)), ("Where", claim.where), ("Why it matters", claim.why)]
+    lines = [
+        ("Found", sentences(claim.finding, claim.ids)),
+        ("Where", Path(claim.where).name if claim.where.startswith("/") else claim.where),
+        ("Why it matters", claim.why),
+    ]
     lines.append(("Waived", claim.waived) if claim.waived else ("To do", claim.remedy))
     return Notice("fail" if claim.fails else "warn", f"{owner}{claim.verdict} ({claim.severity})", lines)
 

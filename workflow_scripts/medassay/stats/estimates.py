@@ -23,6 +23,7 @@ class Measure:
     support: Support
     if_undefined: str = ""
     note: str = ""
+    fixed: bool = False  # by construction, so that an interval would say nothing
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,13 @@ class Value:
 
 
 def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> Estimate:
-    support, interval = measure.support, value.interval
+    support, interval = measure.support, None if measure.fixed else value.interval
     if value.estimate is None:
         interval, notes = None, [f"Undefined: {value.note or measure.if_undefined}."]
     elif interval and support.no_interval:
         interval, notes = None, [measure.note, f"No interval: {support.no_interval}."]
     else:
-        notes = [measure.note, value.note]
+        notes = [measure.note, "" if measure.fixed else value.note]
     if interval and interval[1] - interval[0] <= 1e-12 * max(1.0, abs(interval[0])):
         notes.append("The interval has zero width, which understates the uncertainty.")
     low, high = interval or (None, None)

@@ -1,7 +1,7 @@
 """Rule `audit_leakage`."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from medassay.errors import InputError, Problem
@@ -13,6 +13,7 @@ from medassay.io.cohort import Cohort
 from medassay.io.roster import Roster
 from medassay.io.trained_on import read_trained_on
 from medassay.io.write import read_json, write_json
+from medassay.phrases import sentences
 from medassay.settings import Assessment
 from medassay.steps.records import Record, require_unchanged
 from medassay.workflow import layout
@@ -44,7 +45,9 @@ def audit(
     )
     if pixels:
         split = with_pixel_verdicts(split, pixels, published=settings.split_source == "published")
-    waivers = settings.waivers
+    origin = f"The split is {settings.split_source}." if settings.split_source else ""
+    seed = f"The split's seed is {roster.seed}." if roster.seed is not None else ""
+    split, waivers = replace(split, basis=sentences(split.basis, origin, seed)), settings.waivers
     return Audit(split.with_waivers(waivers), audit_design(cohort, settings).with_waivers(waivers), unreadable)
 
 

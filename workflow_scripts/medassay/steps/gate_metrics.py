@@ -12,6 +12,8 @@ from medassay.steps.records import Record, require_unchanged
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 
+_BASIS = "Checked that the computed metrics are the right kinds for the task, not that they are high."
+
 
 def run(place: Place) -> None:
     ticket, record = (
@@ -32,13 +34,11 @@ def run(place: Place) -> None:
 
 def _gate(written: Path, supplied: str | None) -> GateResult:
     computed = read_manifest(written)
-    result = gate_declaration(computed, written.name, basis="Checked the metrics that were computed.")
+    result = gate_declaration(computed, written.name, basis=_BASIS)
     if supplied is None:
         return result
     declared, name = read_manifest(supplied), Path(supplied).name
     found = {claim.verdict for claim in result.claims if claim.fails}
     own = [claim for claim in gate_declaration(declared, name, basis="").claims if claim.verdict not in found]
     claims = [*result.claims, *own, *hold_against_evidence(declared, computed, name)]
-    return replace(
-        result, claims=claims, basis=f"Checked the metrics that were computed, and held {name} against them."
-    )
+    return replace(result, claims=claims, basis=f"{_BASIS} Held {name} against them.")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from medassay.errors import InputError, Problem
+from medassay.io.roster import Roster
 from medassay.io.write import read_json, write_csv, write_text
 from medassay.settings import Assessment
 from medassay.steps.evaluation import load_evaluation
@@ -44,7 +45,10 @@ def _score(place: Place) -> tuple[Record, Evaluation | None, dict[str, str]]:
     if audit.skipped:
         return Record(audit.skipped), None, {}
     evaluation = load_evaluation(place, {})
-    task, known_cases = load_task(evaluation.settings), read_json(place(layout.ROSTER))["patient_of_case"]
+    task, known_cases = (
+        load_task(evaluation.settings),
+        Roster.from_json(read_json(place(layout.ROSTER))).patient_of_case,
+    )
     try:
         scoring = task.score_cases(evaluation.model, evaluation.cohort, evaluation.settings, known_cases)
     except InputError as error:

@@ -1,6 +1,6 @@
 """What the rules ask of a task."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.io.cohort import Cohort, CohortReader
+from medassay.io.patients import Patient
 from medassay.io.roster import Roster
 from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
@@ -64,7 +65,9 @@ class Task(CohortReader, Protocol):
     def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> "Source":
         """What the pixel audit compares."""
 
-    def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+    def score_cases(
+        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
+    ) -> Scoring:
         """Reads one model's predictions and joins them to the cohort."""
 
     def case_rows(self, run: Evaluation, split: str) -> Iterable[tuple[int, str, Sequence[object]]]:

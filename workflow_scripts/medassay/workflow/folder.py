@@ -10,6 +10,7 @@ from pathlib import Path
 
 from medassay.errors import InputError, Problem, Problems
 from medassay.io.text import refuse_file
+from medassay.io.write import read_json
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 from medassay.workflow.listing import Listing
@@ -24,8 +25,8 @@ _SIGNATURES = {
 }
 
 
-class FolderBusy(InputError):
-    """The folder's status belongs to the run that holds it."""
+class FolderTaken(InputError):
+    """The folder's status belongs to another run, and is left as it is."""
 
 
 def create(root: Path) -> None:
@@ -47,10 +48,19 @@ def lock(root: Path) -> None:
         os.close(descriptor)
         if error.errno in (errno.EAGAIN, errno.EACCES):
             problem = Problem(str(root), "", "another run is using this folder", "Wait for it, or choose another.")
-            raise FolderBusy(problem) from None
+            raise FolderTaken(problem) from None
         return  # Some cluster file systems have no flock. Snakemake's own lock then stands alone.
     # Nothing else is running, so a Snakemake lock can only be what a killed run left.
     shutil.rmtree(root / ".snakemake" / "locks", ignore_errors=True)
+
+
+def refuse_demo_over_real_results(root: Path) -> None:
+    """A `medassay run` whose config was forgotten must not put the demo's pass in place of a real verdict."""
+    for work in Place(root)(layout.WORK).glob("*"):
+        with suppress(OSError, ValueError, KeyError):
+            if "demo" not in read_json(Place(root, work.name)(layout.COHORT_TICKET))["software"]:
+                cause = "this folder holds results of real data, which the synthetic demo would replace"
+                raise FolderTaken(Problem(str(root), "", cause, "Name your config, or give the demo an --output-dir."))
 
 
 def is_ours(place: Place, pattern: str) -> bool:

@@ -36,9 +36,9 @@ def open_run(workflow: Any) -> "Run":
         output_dir = config.output_dir
         run = Run(config, quiet=bool(launch))
         if workflow.is_main_process:
-            run.prepare(may_download=not workflow.output_settings.dryrun)
+            run.prepare(dry_run=workflow.output_settings.dryrun)
     except InputError as error:
-        if not isinstance(error, folder.FolderBusy) and not workflow.output_settings.dryrun:
+        if not isinstance(error, folder.FolderTaken) and not workflow.output_settings.dryrun:
             record_refusal(output_dir or guess_output_dir(file, overrides), error)
         print(error, file=sys.stderr)
         raise SystemExit(Exit.BAD_INPUT) from None
@@ -75,14 +75,17 @@ class Run:
         self._pictured = {entry.settings.name for entry in config.assessments if entry.settings.has_pictures}
         self._tickets: list[tickets.Ticket] = []
 
-    def prepare(self, *, may_download: bool) -> None:
+    def prepare(self, *, dry_run: bool) -> None:
         folder.lock(self.root)
-        if may_download:  # here, since a cluster's workers often have no network
+        if self._config.demo:
+            folder.refuse_demo_over_real_results(self.root)
+        if not dry_run:  # here, since a cluster's workers often have no network
             self._config = replace(self._config, assessments=list(map(_with_download, self._config.assessments)))
         hashes = InputHashes(self.root / layout.HASHES)
         self._tickets = tickets.make_tickets(self._config, hashes)
         folder.refuse_to_overwrite(self._tickets, self._config.file)
-        tickets.issue(self._tickets)
+        if tickets.issue(self._tickets) and not dry_run and status.last_status(self.root).get("status") == "passed":
+            status.mark_running(self.root, self._models)  # Snakemake may yet fail before its first handler
         hashes.save()
         # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
         if status.last_status(self.root).get("status") != "passed" or not (self.root / layout.INDEX).exists():
@@ -120,22 +123,25 @@ class Run:
 
     def finish(self, *, failed: bool) -> None:
         found = status.read_outcomes(self.root, self._models)
-        outcomes = {name: own or self._unfinished(name, failed=failed) for name, own in found.items()}
+        if not failed and None in found.values():
+            print("Only part of the pipeline was asked for, so there is no verdict yet.", file=sys.stderr)
+            return
+        outcomes = {name: own or self._unfinished(name) for name, own in found.items()}
         if status.conclude(self.root, outcomes) == Exit.PASSED and failed:
             status.mark_failed(self.root, Exit.FAULT, ["Snakemake failed after the reports were built; see its log."])
         if not self._quiet:
             print(f"\n{status.summary(self.root)}\n", file=sys.stderr)
 
-    def _unfinished(self, name: str, *, failed: bool) -> Outcome:
+    def _unfinished(self, name: str) -> Outcome:
         place = Place(self.root, name)
-        if failed:
-            # A crash in one model's job keeps Snakemake from the report, which can still show the other models.
-            with suppress(Exception):
-                from medassay.steps.report import write_report
+        # A crash in one model's job keeps Snakemake from the report, which can still show the other models.
+        with suppress(Exception):
+            from medassay.steps.report import write_report
 
-                if (outcome := write_report(place)).exit_code == Exit.FAULT:
-                    return outcome
-            place(layout.REPORT).unlink(missing_ok=True)
+            if (outcome := write_report(place)).exit_code == Exit.FAULT:
+                return outcome
+        for pattern in layout.REPORT_GROUP.results:
+            place(pattern).unlink(missing_ok=True)
         message = f"The report was not built. The logs are in {place.relative(layout.WORK)}."
         return Outcome(Exit.FAULT, messages=[message], reasons=[message])
 

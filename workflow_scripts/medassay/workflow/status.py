@@ -53,7 +53,9 @@ def last_status(root: Path) -> dict[str, Any]:
 def summary(root: Path) -> str:
     """What a person at the terminal needs to know of the last run."""
     status = read_json(root / layout.STATUS)
-    lines = [f"{own:8} {name}" for name, own in status["assessments"].items()]
+    lines = []
+    for name, own in status["assessments"].items():
+        lines += [f"{own:8} {name}", *(f"{'':8}   {caveat}" for caveat in status["caveats"].get(name, ()))]
     lines += ["", *status["messages"]] if status["messages"] else []
     reports = [Place(root, name)(layout.REPORT) for name in status["assessments"]]
     lines += ["", *(f"Report: {path}" for path in reports if path.exists()), f"Index:  {root / layout.INDEX}"]
@@ -66,7 +68,9 @@ def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | Non
     if code not in (None, Exit.PASSED):
         # Without it the next run has work to do, and so gets to write its own status.
         (root / layout.PASSED).unlink(missing_ok=True)
-    write_json(root / layout.STATUS, {"status": status, "exit_code": code, "assessments": each, "messages": messages})
+    caveats = {name: own.caveats for name, own in outcomes.items() if own and own.caveats}
+    content = {"status": status, "exit_code": code, "assessments": each, "messages": messages, "caveats": caveats}
+    write_json(root / layout.STATUS, content)
     has_report = {name for name in outcomes if Place(root, name)(layout.REPORT).exists()}
     earlier = [path.name for path in sorted(Place(root)(layout.WORK).glob("*")) if path.name not in outcomes]
     earlier = [name for name in earlier if Place(root, name)(layout.REPORT).exists()]

@@ -37,15 +37,28 @@ def make_tickets(config: Config, hashes: InputHashes) -> list[Ticket]:
     return [*tickets, (root, layout.RUN_GROUP, {"assessments": reports})]
 
 
-def issue(tickets: Iterable[Ticket]) -> None:
-    for place, group, content in tickets:
-        if _issued(place(group.ticket)) != content_hash(content) or (
-            group.folder and not Listing(place, group).is_whole()
-        ):
-            # In this order, so that a kill in between leaves no old record beside a new ticket.
-            for record in group.records:
-                place(record).unlink(missing_ok=True)
-            write_json(place(group.ticket), content)
+def issue(tickets: Iterable[Ticket]) -> bool:
+    """Whether any results have ceased to be current."""
+    stale = [(place, group, content) for place, group, content in tickets if not _is_current(place, group, content)]
+    for place, group, content in stale:
+        # In this order, so that a kill in between leaves no old record beside a new ticket.
+        for record in group.records:
+            place(record).unlink(missing_ok=True)
+        write_json(place(group.ticket), content)
+    return bool(stale)
+
+
+def _is_current(place: Place, group: Group, content: Mapping[str, Any]) -> bool:
+    if _issued(place(group.ticket)) != content_hash(content):
+        return False
+    # An export can fail for want of room, which no hash shows, so it is tried again.
+    if (
+        group is layout.EXPORT_GROUP
+        and place(group.records[0]).exists()
+        and read_json(place(group.records[0]))["problems"]
+    ):
+        return False
+    return not group.folder or Listing(place, group).is_whole()
 
 
 def _issued(path: Path) -> str | None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import compress
 
+from medassay.errors import Problems
 from medassay.io.cohort import CaseRows
 from medassay.io.factors import usual_spellings
 from medassay.io.tables import Column, Table
@@ -74,17 +75,19 @@ def label_texts(table: Table, settings: Assessment) -> list[str]:
 
 def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessment) -> _Labels:
     of_case: list[set[str]] = [set() for _ in cases.rows]
+    problems = Problems()
     for name, column in columns.items():
         flags = {cell: truth(cell) for cell in set(column.cells)}
         if bad := sorted(row for row in cases.rows if flags[column.cells[row]] is None):
             cause = (
                 f"{count(len(bad), 'label is', 'labels are')} not 0 or 1: {quoted(column.cells[row] for row in bad)}"
             )
-            remedy = "Decide each blank or uncertain label, or give the case the split 'excluded'."
-            raise cases.table.refuse(cause, remedy, rows=bad, column=column)
+            remedy = "Recode blank and uncertain labels to 0 or 1 by the policy that your study states."
+            problems.add(*cases.table.refuse(cause, remedy, rows=bad, column=column).problems)
         for names, row in zip(of_case, cases.rows, strict=True):
             if flags[column.cells[row]]:
                 names.add(name)
+    problems.raise_any()
     negative = settings.options.get("negative_label")
     classes = [name for name in columns if settings.task != "multilabel" or word_key(name) != word_key(negative or "")]
     labels = _Labels(classes, [names.intersection(classes) for names in of_case], list(columns.values()))
@@ -101,7 +104,7 @@ def _items(cell: str, known: set[str]) -> list[str]:
         return [cell]
     if bracketed := _PYTHON_LIST.fullmatch(cell.strip()):
         cell = next(group for group in bracketed.groups() if group is not None)
-    separator = next((mark for mark in "|;," if mark in cell), " " if re.fullmatch(r"[\d ]+", cell) else "|")
+    separator = next((mark for mark in "|;," if mark in cell), " " if re.fullmatch(r"[\d. ]+", cell) else "|")
     return [item for part in cell.split(separator) if (item := part.strip().strip("'\""))]
 
 
@@ -112,6 +115,8 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
     known = {key for name in declared or () for key in keys.spellings(name)} | (
         {negative} if negative is not None else set()
     )
+    if several and _holds_flag_vectors(column):
+        return _from_flags(cases, _flag_columns(table, column, declared), settings)
     blank = {cell for cell in set(column.cells) if is_missing(cell) and word_key(cell) not in known}
     # In a list of findings an empty cell is the empty list, unless the table has a word for that.
     unlabelled = {cell for cell in blank if cell.strip() or not several or negative}
@@ -133,8 +138,11 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
     by_index = bool(found) and all(map(str.isdecimal, found)) and not any(map(str.isdecimal, by_key))
     if by_index:
         by_key = {str(index): name for index, name in enumerate(classes)}
+        # Codes that start at 1 show only by their highest, which the scored rows may lack.
+        found |= {key for names in items.values() for key in map(keys, names) if key.isdecimal()}
     if unknown := found - set(by_key):
-        rows = sorted(row for row in cases.rows if unknown.intersection(map(keys, items.get(column.cells[row], ()))))
+        suspects = range(len(table)) if by_index else cases.rows
+        rows = sorted(row for row in suspects if unknown.intersection(map(keys, items.get(column.cells[row], ()))))
         names = [name for row in rows for name in items[column.cells[row]] if keys(name) in unknown]
         remedy = (
             f"Indices into `classes` run from 0 to {len(classes) - 1}; map other codes with `class_aliases`."
@@ -145,6 +153,23 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
         raise table.refuse(f"the label {quoted(names)} is not a class", remedy, rows=rows, column=column)
     resolved = {cell: {by_key.get(keys(name), "") for name in names} for cell, names in items.items()}
     return _Labels(classes, [resolved.get(column.cells[row], set()) for row in cases.rows], [column], by_index)
+
+
+def _holds_flag_vectors(column: Column) -> bool:
+    """`[0, 1, 0]` has a flag for each class. As a list of indices it would repeat itself."""
+    vectors = [list(map(word_key, _items(cell, set()))) for cell in set(column.cells) if not is_missing(cell)]
+    return all(set(flags) <= {"0", "1"} for flags in vectors) and any(len(set(flags)) < len(flags) for flags in vectors)
+
+
+def _flag_columns(table: Table, column: Column, classes: list[str] | None) -> dict[str, Column]:
+    vectors = [[] if is_missing(cell) else _items(cell, set()) for cell in column.cells]
+    if uneven := [row for row, flags in enumerate(vectors) if flags and len(flags) != len(classes or ())]:
+        cause = f"each cell holds a flag for each class, but `classes` lists {len(classes or ())}"
+        raise table.refuse(cause, "List `classes` in the flags' order.", rows=uneven, column=column)
+    return {
+        name: Column(column.name, [flags[i] if flags else "" for flags in vectors])
+        for i, name in enumerate(classes or ())
+    }
 
 
 def _classes_found(names: list[str], settings: Assessment) -> list[str]:

@@ -76,7 +76,8 @@ def _threshold_rows(split: str, sample: Sample, thresholds: list[Threshold]) -> 
 def _warnings(estimates: list[Estimate], headline: Sample, thresholds: list[Threshold]) -> Iterator[str]:
     own = [row for row in estimates if row.subgroup == EVERYONE and row.target in headline.targets]
     if backwards := [row.target for row in own if _REVERSED in row.note]:
-        yield f"AUROC is well under 0.5 for {quoted(backwards)}: the positive class may be reversed."
+        order = ", or the columns may not be in the classes' order" if len(headline.targets) > 1 else ""
+        yield f"AUROC is well under 0.5 for {quoted(backwards)}: the positive class may be reversed{order}."
     if undefined := [row.target for row in own if row.metric == "auroc" and row.estimate is None]:
         yield f"AUROC is undefined for {quoted(undefined)}: there are no positives, or no negatives."
     if uncalled := [target for target, threshold in enumerate(thresholds) if threshold.value is None]:

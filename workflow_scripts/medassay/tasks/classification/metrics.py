@@ -1,6 +1,7 @@
 """Discrimination and threshold metrics, as functions of patient weights."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,9 +34,8 @@ def class_statistic(
         means = {name: np.flatnonzero(~np.isnan(points[name][:, 0])) for name in names if name in _AVERAGED}
         means["prevalence"] = means["auprc"]  # it is the macro AUPRC's chance level, so it covers the same classes
     for name, included in means.items():
-        measures.append(
-            Measure("macro", name, sample.mean_support(included), _NO_CLASS_DEFINED, sample.left_out(included))
-        )
+        mean = Measure("macro", name, sample.mean_support(included), _NO_CLASS_DEFINED, sample.left_out(included))
+        measures.append(_marked_if_fixed(mean, sample))
     if sample.exclusive:
         note = f"Pairs of classes, weighted by the product of their shares. {sample.left_out(means['auroc'])}".strip()
         measures.append(
@@ -70,7 +70,14 @@ def micro_statistic(sample: Sample) -> Statistic:
     totals = Totals.of_columns(counts, sample.patients, sample.n_drawn)
     lacking = "there are no positives, or no negatives, in any class"
     measures = [Measure("micro", name, sample.pooled_support(), lacking) for name in ("auroc", "auprc", "prevalence")]
+    measures = [_marked_if_fixed(measure, sample) for measure in measures]
     return Statistic(measures, lambda weights: np.stack([*ranking.areas(weights), ratio(*totals(weights))]))
+
+
+def _marked_if_fixed(measure: Measure, sample: Sample) -> Measure:
+    if measure.metric != "prevalence" or not sample.exclusive:
+        return measure
+    return replace(measure, note=f"1 over the number of classes. {measure.note}".strip(), fixed=True)
 
 
 def confusion_cells(labels: Bools, called: Bools) -> Ints:

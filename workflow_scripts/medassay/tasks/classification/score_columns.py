@@ -1,12 +1,13 @@
 """Finds each class's scores in a predictions file."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterator
 
 from medassay.io.columns import available, find_role, find_stated
 from medassay.io.predictions import Matched
 from medassay.io.tables import Column, Table, name_key
 from medassay.io.text import refuse_file
-from medassay.io.values import truth, word_key
+from medassay.io.values import parse_number, truth, word_key
 from medassay.phrases import count, quoted, suggestion
 from medassay.settings import Assessment
 from medassay.tasks.classification.class_columns import TRUTH_WORDS, Family, find_families, stated_family
@@ -39,54 +40,84 @@ def find_score_columns(part: Matched, reference: Reference, settings: Assessment
         return [column]
     family = stated_family(usable, settings.columns.get("score", ()))
     if family is None:
-        candidates: list[Family | Column] = [f for f in usable if _sounds_like_scores(f)]
-        if single:
-            candidates += _plain_columns(table, settings, kind, weak=not candidates)
-        candidates = candidates or [f for f in usable if len(f.columns) > 1 and not f.words & TRUTH_WORDS]
-        chosen = _choose(part, candidates, kind) if candidates else None
+        chosen = _choose(part, _candidates(part, usable, settings, kind, single=single), kind)
         if chosen is None:
             raise _not_found(table, families, reference)
         if isinstance(chosen, Column):
             return [chosen]
         family = chosen
-    if settings.task in (*EXCLUSIVE_TASKS, "binary"):
-        _refuse_further_classes(table, family, settings)
+        if settings.task in (*EXCLUSIVE_TASKS, "binary"):
+            _refuse_further_classes(table, family, kind)
+    elif settings.task in EXCLUSIVE_TASKS:
+        _refuse_further_classes(table, family, kind)
     return [family.columns[name] for name in classes if name in family.columns]
+
+
+def _candidates(
+    part: Matched, usable: list[Family], settings: Assessment, kind: str, *, single: bool
+) -> list[Family | Column]:
+    """The likeliest names first. A copy of the labels, or the classes that were called, is a last resort."""
+    table = part.table
+    calls: list[Family | Column] = []
+
+    def tiers() -> Iterator[list[Family | Column]]:
+        plain = _plain_columns(table, settings, kind, lambda _: False) if single else []
+        yield [*(family for family in usable if _sounds_like_scores(family)), *plain]
+        yield [*_plain_columns(table, settings, kind, lambda column: _is_graded(part, column))] if single else []
+        yield [family for family in usable if len(family.columns) > 1 and not family.words & TRUTH_WORDS]
+        yield [*_plain_columns(table, settings, kind, lambda _: True)] if single else []
+
+    for tier in tiers():
+        if graded := [candidate for candidate in tier if _is_graded(part, candidate)]:
+            return graded
+        calls = calls or tier
+    if calls and (
+        others := [column.name for column in table.columns if column.name and _holds_fractions(part, column)]
+    ):
+        cause = f"{_name(calls[0])!r} holds only 0 and 1, while {quoted(others)} could hold the scores"
+        raise table.refuse(cause, f"Name the right one, as in `columns: {{score: '{others[0]}'}}`.")
+    return calls
+
+
+def _is_graded(part: Matched, candidate: Family | Column) -> bool:
+    columns = [candidate] if isinstance(candidate, Column) else candidate.columns.values()
+    return any(truth(column.cells[row]) is None for column in columns for row in part.rows)
+
+
+def _holds_fractions(part: Matched, column: Column) -> bool:
+    numbers = [parse_number(column.cells[row]) for row in part.rows[:200]]
+    return all(map(math.isfinite, numbers)) and not all(map(float.is_integer, numbers))
+
+
+def _name(candidate: Family | Column) -> str:
+    return candidate.name if isinstance(candidate, Column) else candidate.pattern
 
 
 def _sounds_like_scores(family: Family) -> bool:
     return family.words <= _SCORE_WORDS | _NEUTRAL_WORDS and family.words != {"y"}
 
 
-def _plain_columns(table: Table, settings: Assessment, kind: str, *, weak: bool) -> list[Column]:
+def _plain_columns(table: Table, settings: Assessment, kind: str, plausible: Callable[[Column], bool]) -> list[Column]:
     """A binary task's one column, such as `score`. `scores` itself says which of `prob` and `logit` is meant."""
     kinds = {
         own: [c for c in table.columns if name_key(c.name) in _WORDS_BY_KIND[own]] for own in ("probability", "logit")
     }
     if all(kinds.values()) and kind in kinds:
         return kinds[kind]
-    column = find_role(table, "score", settings.columns, plausible=lambda _: weak)
+    column = find_role(table, "score", settings.columns, plausible=plausible)
     return [column] if column else []
 
 
-def _choose(part: Matched, candidates: Sequence[Family | Column], kind: str) -> Family | Column:
-    def graded(candidate: Family | Column) -> bool:
-        """Not a copy of the labels, nor the classes that were called."""
-        columns = [candidate] if isinstance(candidate, Column) else candidate.columns.values()
-        return any(truth(column.cells[row]) is None for column in columns for row in part.rows)
-
+def _choose(part: Matched, candidates: list[Family | Column], kind: str) -> Family | Column | None:
     def words(candidate: Family | Column) -> set[str]:
         return {name_key(candidate.name)} if isinstance(candidate, Column) else candidate.words
 
-    if len(candidates) > 1:
-        candidates = [c for c in candidates if graded(c)] or candidates
-    if len(candidates) > 1 and any(words(c) & _WORDS_BY_KIND["logit"] for c in candidates):
+    if any(words(candidate) & _WORDS_BY_KIND["logit"] for candidate in candidates):
         candidates = [c for c in candidates if words(c) & _WORDS_BY_KIND[kind]] or candidates
     if len(candidates) > 1:
-        names = [c.name if isinstance(c, Column) else c.pattern for c in candidates]
-        remedy = f"Choose one, as in `columns: {{score: '{names[0]}'}}`."
-        raise part.table.refuse(f"{quoted(names)} could each be the scores", remedy)
-    return candidates[0]
+        remedy = f"Choose one, as in `columns: {{score: '{_name(candidates[0])}'}}`."
+        raise part.table.refuse(f"{quoted(map(_name, candidates))} could each be the scores", remedy)
+    return candidates[0] if candidates else None
 
 
 def _not_found(table: Table, families: list[Family], reference: Reference) -> Exception:
@@ -96,12 +127,13 @@ def _not_found(table: Table, families: list[Family], reference: Reference) -> Ex
     lacking = [name for name in reference.targets if not families or name not in families[0].columns]
     remedy = (
         f"{suggestion(lacking[0], table.names()) if lacking else ''}Each class needs a column that is named for it, "
-        f"such as prob_{reference.targets[0]}; `class_aliases` maps other names. {available(table)}"
+        f"such as prob_{reference.targets[0]}; `class_aliases` maps other names, and `classes` or `negative_label` "
+        f"leaves a label out. {available(table)}"
     )
     return table.refuse(f"there is no score column for {quoted(lacking or reference.targets)}", remedy)
 
 
-def _refuse_further_classes(table: Table, family: Family, settings: Assessment) -> None:
+def _refuse_further_classes(table: Table, family: Family, kind: str) -> None:
     """A softmax over some of a model's outputs would give plausible, wrong probabilities."""
     others = family.others_in(table)
     if not family.words and all(word_key(column.name).isdecimal() for column in family.columns.values()):
@@ -110,9 +142,14 @@ def _refuse_further_classes(table: Table, family: Family, settings: Assessment) 
     further = [column.name for column in others if word_key(column.name)[slice(*ends)] not in _NO_CLASS]
     if family.prefix.isalpha():  # `p0` says nothing about `patient_id`
         further = [name for name in further if word_key(name)[slice(*ends)].isdecimal()]
-    if further and (settings.task != "binary" or len(family.columns) > 1):
+    # One class's probability stands alone, but a logit means nothing without the other, and `score_1` may be a seed's.
+    stands_alone = len(family.columns) == 1 and kind == "probability" and not next(iter(family.columns)).isdecimal()
+    if further and not stands_alone:
         cause = f"{quoted(further)} seems to score a class that the assessment does not have"
-        raise table.refuse(cause, "List every class of the model in `classes`, or remove the column.")
+        remedy = "List every class of the model in `classes`, or map its name with `class_aliases`."
+        if len(family.columns) == 1:
+            remedy += " If one column is the whole score, name it with `columns: {score: NAME}`."
+        raise table.refuse(cause, remedy)
 
 
 def _by_order(part: Matched, reference: Reference, classes: list[str], settings: Assessment) -> list[Column]:

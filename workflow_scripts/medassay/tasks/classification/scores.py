@@ -1,11 +1,12 @@
 """A model's outputs to one score for each case and target."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 
 import numpy as np
 
 from medassay.errors import Problems
 from medassay.io.cohort import Cohort
+from medassay.io.patients import Patient
 from medassay.io.predictions import Matched, read_predictions
 from medassay.io.tables import Column
 from medassay.io.values import read_numbers
@@ -15,6 +16,7 @@ from medassay.stats.arrays import Bools, Floats
 from medassay.tasks.base import Scored, Scoring
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, Reference
 from medassay.tasks.classification.score_columns import find_score_columns
+from medassay.tasks.classification.stated_truth import refuse_other_truth
 
 _FLOAT32_SLACK = 1e-6
 
@@ -24,7 +26,7 @@ def scale_of(model: Model, settings: Assessment) -> str:
     return "probability" if model.scores == "logit" and settings.task in EXCLUSIVE_TASKS else model.scores
 
 
-def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]) -> Scoring:
     reference, problems = Reference(**cohort.reference), Problems()
     predictions = read_predictions(model, cohort, settings, known_cases, problems)
     notes, warnings, scores = [], list(predictions.warnings), []
@@ -32,6 +34,7 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
     for part in parts:
         with problems.gathering():
             columns = find_score_columns(part, reference, settings, model.scores)
+            refuse_other_truth(part, reference, settings)
             scores.append(to_scores(part, columns, model, settings))
             source = quoted((column.name for column in columns if column.name), most=3) or "its one column"
             notes.append(
@@ -95,7 +98,9 @@ def _refuse_rows(part: Matched, bad: Bools, cause: str, remedy: str) -> None:
 def doubts_about(part: Matched, scores: Floats, model: Model, settings: Assessment) -> list[str]:
     name, doubts = part.table.file_name, []
     if len(scores) >= 20 and np.isin(scores, (0, 1)).all():
-        doubts.append(f"{name} holds only 0 and 1. Calls are not scores: AUROC and calibration will mislead.")
+        doubts.append(
+            f"The scores in {name} are only 0 and 1. Calls are not scores: AUROC and calibration will mislead."
+        )
     elif len(scores) >= 20 and scale_of(model, settings) == "logit" and 0 <= scores.min() <= scores.max() <= 1:
         doubts.append(f"{name} is declared as logits, but every value lies from 0 to 1. Are they probabilities?")
     stated = settings.columns.get("score", [])

@@ -1,10 +1,11 @@
 """Classification, as the rules see it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.patients import Patient
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.phrases import count
@@ -50,7 +51,9 @@ class Classification:
             _require_one_class_a_patient(cases, reference)
         return read
 
-    def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+    def score_cases(
+        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
+    ) -> Scoring:
         thresholds.check_range(settings, model, cohort.reference["targets"])
         return scores.score_cases(model, cohort, settings, known_cases)
 

@@ -1,9 +1,10 @@
 """A `medmnist:` assessment, as the rules see it."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.patients import Patient
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.medmnist.registry import INFO
@@ -29,7 +30,9 @@ class MedMNIST(Classification):
     def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> Source:
         return cases.pictures(cases.open_archive(settings), cohort)
 
-    def score_cases(self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Collection[str]) -> Scoring:
+    def score_cases(
+        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
+    ) -> Scoring:
         thresholds.check_range(settings, model, cohort.reference["targets"])
         return scores.score_cases(cases.open_archive(settings), model, cohort, settings)
 

@@ -1,0 +1,31 @@
+"""Labels that a predictions file carries along. Where they are not the cases' own, its rows are misaligned."""
+
+from medassay.io.predictions import Matched
+from medassay.io.tables import name_key
+from medassay.phrases import count
+from medassay.settings import Assessment
+from medassay.tasks.classification.classes import ClassKeys, Reference
+
+# `label` is left out: in a predictions file it is as often the class that was called.
+_TRUTH_NAMES = ("ytrue", "truelabel", "trueclass", "groundtruth", "gt", "truth", "target")
+
+
+def refuse_other_truth(part: Matched, reference: Reference, settings: Assessment) -> None:
+    if settings.task == "multilabel":
+        return
+    keys = ClassKeys(settings)
+    classes = [*reference.targets, *([reference.negative] if reference.negative else [])]
+    named = {keys(name): name for name in classes}
+    if reference.labelled_by_index:
+        named |= {str(index): name for index, name in enumerate(reference.order or ())}
+    own = {case: name for name, cases in zip(reference.targets, reference.positives, strict=True) for case in cases}
+    for column in (column for column in part.table.columns if name_key(column.name) in _TRUTH_NAMES):
+        stated = {cell: named.get(keys(cell)) for cell in {column.cells[row] for row in part.rows}}
+        pairs = zip(part.rows, part.cases, strict=True)
+        wrong = sorted(row for row, case in pairs if stated[column.cells[row]] != own.get(case, reference.negative))
+        if wrong and None not in stated.values():  # in other terms than the classes', it cannot be compared
+            cause = f"{count(len(wrong), 'label differs', 'labels differ')} from the cases table's"
+            remedy = (
+                "Check that each row has its own case's id. If the cases were relabelled since, remove this column."
+            )
+            raise part.table.refuse(cause, remedy, rows=wrong, column=column)
