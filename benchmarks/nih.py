@@ -5,17 +5,14 @@ Usage: python benchmarks/nih.py [FOLDER], where FOLDER holds the NIH reference c
 
 import argparse
 import os
-import platform
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
+from harness import measure_command, use_two_cores
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from medassay.settings import Bootstrap
@@ -26,20 +23,6 @@ RESAMPLES = 2000
 PEER_RESAMPLES = 50  # the loop's time is scaled up from these
 MOST_SECONDS, MOST_BYTES = 120, 2e9
 REFERENCE = Path(os.environ.get("MEDASSAY_REFERENCE", Path(__file__).resolve().parents[2] / "shared" / "reference"))
-
-
-def run_pipeline(config: Path, results: Path) -> tuple[float, int]:
-    """Seconds, and the peak of all its processes' resident memory together. The folder is new, so nothing is cached."""
-    started, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "medassay", "run", str(config), "--output-dir", str(results), "--cores", "2"]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children(recursive=True))))
-            time.sleep(0.05)
-    if process.returncode:
-        raise SystemExit(f"The run exited with {process.returncode}.")
-    return time.perf_counter() - started, peak
 
 
 def race_bootstraps(per_case: Path) -> tuple[float, float]:
@@ -77,12 +60,10 @@ def main() -> int:
     config = parser.parse_args().folder / "config.yaml"
     if not config.exists():
         parser.error(f"{config} does not exist")
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    use_two_cores()
     with tempfile.TemporaryDirectory() as folder:
-        seconds, peak = run_pipeline(config, Path(folder))
+        seconds, peak = measure_command("run", config, "--output-dir", folder, "--cores", 2)
         engine, loop = race_bootstraps(Path(folder) / "nih" / "models" / "zech" / "per_case.csv")
-    print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}")
     print(f"scikit-learn loop, one model, AUROC and AUPRC only: {loop:.0f} s (scaled from {PEER_RESAMPLES} resamples)")
     print(f"The same in the engine, with the draw: {engine:.2f} s, {loop / engine:.0f} times as fast")
     print(f"Whole run, both models: {seconds:.1f} s, {seconds / (2 * loop):.3f} of two loops; peak {peak / 1e6:.0f} MB")

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,14 @@ def reference():
     if not folder.is_dir():
         pytest.skip("the reference data is absent; MEDASSAY_REFERENCE names its folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def oracle(tmp_path_factory):
+    """The real medmnist package. Importing it makes ~/.medmnist, so it gets another home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        package = pytest.importorskip("medmnist", reason="install it with `pip install --no-deps medmnist`")
+        for module in ("evaluator", "utils"):
+            import_module(f"medmnist.{module}")
+    return package

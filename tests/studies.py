@@ -114,6 +114,8 @@ class Study:
                 self.save(name, table)
         models = {"m": {"predictions": "m.csv", **(model or {})}}
         usual = {"task": "binary", "cases": "cases.csv", "split_seed": 1, "models": models}
+        if settings.get("medmnist"):
+            usual = {"cases": None if cases is None else "cases.csv", "models": models}
         assessments = {name: {**usual, **own} for name, own in {"s": settings, **(others or {})}.items()}
         assessments = {name: {k: v for k, v in own.items() if v is not None} for name, own in assessments.items()}
         content = {"bootstrap": {"resamples": resamples}, "assessments": assessments}

@@ -7,6 +7,7 @@ import os
 import pandas as pd
 import pytest
 
+from medassay.medmnist import Evaluator
 from studies import SCHEMA_OF, Study, binary_tables, class_tables, medassay, read_metrics, read_result, snakemake
 
 MODEL_FILES = {"metrics.csv", "per_case.csv", "metrics_manifest.json", "qc/metric_reporting.json"}
@@ -14,6 +15,27 @@ MODEL_FILES = {"metrics.csv", "per_case.csv", "metrics_manifest.json", "qc/metri
 
 def files_under(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def check_medmnist_demo(results):
+    """Each kind of evaluation, a round trip through the standard name, and an export in 2D and in 3D."""
+    root = results / "demo_data" / "medmnist"
+    for name, stem in (("binary", "pneumoniamnist_64"), ("multilabel", "chestmnist"), ("3d", "fracturemnist3d")):
+        model = results / f"medmnist_{name}" / "models" / "run1"
+        (standard,) = model.glob(f"medmnist/{stem}_test_[[]AUC]*@run1.csv")
+        figures = (
+            read_metrics(model / "metrics.csv").loc["test", "all", "all"].estimate[["medmnist_auc", "medmnist_acc"]]
+        )
+        assert Evaluator.parse_and_evaluate(standard, root=root) == pytest.approx(tuple(figures))
+        assert list(standard.parent.iterdir()) == [standard]
+        assert "Synthetic data" in (results / f"medmnist_{name}" / "report.html").read_text()
+    pairs = read_result(results / "medmnist_binary/qc/split_leakage.json")["duplicates"]
+    assert [[image["id"] for image in pair["images"]] for pair in pairs] == [
+        ["test 3", "train 7"],
+        ["test 5", "train 9"],
+    ]
+    assert len(list(results.glob("medmnist_binary/export/pneumoniamnist_64/*.png"))) == 160
+    assert len(list(results.glob("medmnist_3d/export/fracturemnist3d/*.gif"))) == 10
 
 
 def test_bare_snakemake_runs_the_demo(tmp_path):
@@ -35,6 +57,7 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     assert new.n_cases["auroc"] > 1.5 * new.n_patients["auroc"]
     # The generator makes v2 calibrated and v1 overconfident.
     assert old.ci_high["calibration_slope"] < new.ci_low["calibration_slope"] < 1 < new.ci_high["calibration_slope"]
+    check_medmnist_demo(results)
     assert "Nothing to be done" in snakemake("--cores", 4, cwd=tmp_path).stderr
 
 

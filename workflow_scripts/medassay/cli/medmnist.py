@@ -45,7 +45,7 @@ def run(options: Namespace) -> Exit:
         name = parse_name(values["path"])
         _note(
             *(doubt.message for doubt in doubts),
-            *Archive(DataSet.named(str(name.flag), name.size), root).departures(with_md5=True),
+            *Archive(DataSet.named(str(name.flag), name.size), root).departures(),
         )
     return Exit.PASSED
 
@@ -76,7 +76,7 @@ def _save(values: dict[str, Any], root: str, cores: int | None) -> None:
         download(data_set, root)
     archive, folder = Archive(data_set, root), Path(values["folder"]).expanduser()
     export_images(archive, archive.splits, folder, postfix, write_csv=True, cores=cores or available_cores())
-    _note(*archive.departures(with_md5=True))
+    _note(*archive.departures())
     print(f"Saved {', '.join(archive.splits)} to {folder / data_set.stem}, with {data_set.stem}.csv beside it.")
 
 

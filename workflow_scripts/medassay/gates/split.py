@@ -158,7 +158,7 @@ def _overlap_claim(found: Overlaps, roster: Roster, context: str, scope: str) ->
     pairs = listing((f"{first} and {second} share {n:,}" for (first, second), n in sorted(shared.items())), most=6)
     respelled = sum(len({row.patient.spelling for row in rows}) > 1 for rows in found.values())
     finding = sentences(
-        f"{_subjects(len(found), roster)} in more than one partition{context}: {pairs}.",
+        f"{_subjects(len(found), roster)} in more than one partition{context}, by {roster.id_col!r}: {pairs}.",
         f"For {respelled:,} of them the id is spelled in more than one way." if respelled else "",
     )
     placements = [row for rows in found.values() for row in rows]

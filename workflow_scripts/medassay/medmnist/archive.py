@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from medassay.io.npz import Member, read_members
 from medassay.io.text import refuse_file
 from medassay.medmnist.registry import MULTILABEL, SPLITS, DataSet
-from medassay.phrases import listing, quoted
+from medassay.phrases import quoted
 
 
 def require_root(root: str | Path | None) -> Path:
@@ -61,22 +61,16 @@ class Archive:
             raise refuse_file(self.path, cause, "Save the arrays as MedMNIST does.", where=member.name)
         return member
 
-    def departures(self, *, with_md5: bool) -> list[str]:
-        """How the file differs from the official one. The MD5 costs a pass over all of it."""
+    def departures(self) -> list[str]:
+        """How the file differs from the official one. The MD5 is taken only where nothing else differs."""
         official, name = self.data_set.info["n_samples"], self.path.name
         counts = {split: len(self._member(f"{split}_labels")) if split in self.splits else 0 for split in SPLITS}
-        notes = []
-        if not self.splits_with_images:
-            notes.append(f"{name} holds labels only.")
-        if other := [
-            f"{split} has {n:,}, not {official[split]:,}" for split, n in counts.items() if n != official[split]
-        ]:
-            notes.append(f"{name} does not have the official counts: {listing(other, separator='; ')}.")
-        if notes or (with_md5 and md5_of(self.path) != self.data_set.md5):
-            notes.append(
-                f"{name} is not the official file (its MD5 differs), so check before comparing with published results."
-            )
-        return notes
+        ways = [] if self.splits_with_images else ["it holds labels only"]
+        ways += [f"{split} has {n:,}, not {official[split]:,}" for split, n in counts.items() if n != official[split]]
+        if ways or md5_of(self.path) != self.data_set.md5:
+            ways.append("its MD5 differs")
+        caution = "Check it before comparing with published results."
+        return [f"{name} is not the official file: {'; '.join(ways)}. {caution}"] if ways else []
 
     def _member(self, name: str) -> Member:
         if name not in self._members:

@@ -19,7 +19,9 @@ _MOST_PICTURE_BYTES = 1_500_000
 def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
     if not has_two_sides(source.items):
         return nothing_read(f"Fewer than two partitions have pictures{f': {source.gap}' if source.gap else ''}.")
-    pairs = find_duplicates(source, threads=threads)
+    pairs = sorted(
+        find_duplicates(source, threads=threads), key=lambda pair: (not pair.exact, not _conflict(source, pair))
+    )
     return {
         "n_pictures": len(source.items),
         "not_checked": f"Not all were compared: {source.gap}." if source.gap else "",
@@ -34,12 +36,17 @@ def nothing_read(reason: str) -> dict[str, Any]:
     return {"n_pictures": 0, "not_checked": reason, "public_names": False, "pairs": [], "cases": [], "pictures": []}
 
 
+def _conflict(source: Source, pair: Pair) -> bool | None:
+    labels = [source.items[item].label.casefold() for item in (pair.item, pair.other)]
+    return labels[0] != labels[1] if all(labels) else None
+
+
 def _described(source: Source, pair: Pair) -> dict[str, Any]:
     item, other = source.items[pair.item], source.items[pair.other]
     return {
         "exact": pair.exact,
         "correlation": pair.correlation,
-        "labels_conflict": item.label.casefold() != other.label.casefold() if item.label and other.label else None,
+        "labels_conflict": _conflict(source, pair),
         "images": [
             {"id": own.name, "split": split, "label": own.label}
             for own, split in ((item, pair.split), (other, pair.other_split))

@@ -40,7 +40,9 @@ def headline(results: Results) -> list[Block]:
         "Positives are those with any finding." if task == "multilabel" else "",
         f"In brackets: {results.intervals}.",
     )
-    blocks: list[Block] = [estimate_table(caption, ["Model"], [metric for _, metric in wanted], rows, counts=True)]
+    blocks: list[Block] = [
+        estimate_table(caption, ["Model"], [metric for _, metric in wanted], rows, counts=results.counts)
+    ]
     if results.settings.medmnist:
         own = (([model.name], [model.find(split, "all", name) for name in _MEDMNIST]) for model in results.measured)
         caption = "By MedMNIST's own rules, as in its result files' names: raw columns, by image, above 0.5 or argmax."
@@ -118,7 +120,9 @@ class _View:
 
     def discrimination(self) -> list[Block]:
         caption = f"In brackets: {self.results.intervals}. A model with no skill has an AUPRC equal to the prevalence."
-        blocks = self._tables(_RANKING, ("macro", "micro", "pairwise", "obuchowski"), caption, counts=True)
+        blocks = self._tables(
+            _RANKING, ("macro", "micro", "pairwise", "obuchowski"), caption, counts=self.results.counts
+        )
         if self.reference["binary"] and self.is_headline:
             blocks = []  # it would repeat the headline's table
         rocs, precisions = [], []
@@ -171,7 +175,7 @@ class _View:
         return blocks + self._figures(f"{what}, in {_unit(self.results)}s. The shade is the share of {shade}.", figures)
 
     def _tables(
-        self, metrics: Sequence[str], summaries: Sequence[str], caption: str, *, counts: bool = False
+        self, metrics: Sequence[str], summaries: Sequence[str], caption: str, *, counts: Sequence[str] = ()
     ) -> list[Block]:
         def table(targets: Sequence[str], heading: str, caption: str) -> Table:
             rows = (

@@ -23,12 +23,12 @@ def duplicate_blocks(results: Results) -> list[Block]:
     show_names = results.show_ids or results.pixels["public_names"]
     shown = [_comparison(pair, own, show_names) for pair, own in zip(pairs, results.pixels["pictures"], strict=False)]
     summary = sentences(
-        f"Across partitions there {'is' if exact == 1 else 'are'} {count(exact, 'exact copy', 'exact copies')} and "
+        f"Across partitions the audit found {count(exact, 'exact copy', 'exact copies')} and "
         f"{count(len(pairs) - exact, 'near-copy', 'near-copies')}; in {count(conflicts, 'pair')} the labels differ.",
         "qc/split_leakage.json lists every pair"
         + (f", and {len(shown):,} are shown." if len(shown) < len(pairs) else "."),
     )
-    caption = "Copies first, then the nearest, with their correlation. A volume shows its three middle slices."
+    caption = "Copies first, then label conflicts, then by correlation. A volume shows its three middle slices."
     blocks: list[Block] = [Text(summary), *_with_and_without(results), Gallery(caption, shown[:_UNFOLDED_PAIRS])]
     if rest := shown[_UNFOLDED_PAIRS:]:
         blocks.append(Folded(count(len(rest), "further pair"), [Gallery("", rest)]))
@@ -48,7 +48,7 @@ def _with_and_without(results: Results) -> list[Block]:
     caption = (
         f"The headline on {split!r}, with and without the cases that have a copy or near-copy in another partition."
     )
-    return [estimate_table(caption, ["Model", "Images"], [metric for _, metric in wanted], rows, counts=True)]
+    return [estimate_table(caption, ["Model", "Images"], [metric for _, metric in wanted], rows, counts=results.counts)]
 
 
 def _comparison(pair: dict[str, Any], pictures: list[str], show_names: bool) -> Comparison:

@@ -55,6 +55,11 @@ class Results:
         return [model for model in self.models if model.estimates]
 
     @property
+    def counts(self) -> tuple[str, ...]:
+        """What a table says that a row rests on. Stand-ins for patients are not counted as patients."""
+        return ("n_patients", "n_cases", "n_events")[0 if self.cohort and self.cohort.patient_level else 1 :]
+
+    @property
     def intervals(self) -> str:
         level = "patient-level" if self.cohort and self.cohort.patient_level else "case-level"
         return f"{100 * self.bootstrap.level:g}% {level} confidence intervals"

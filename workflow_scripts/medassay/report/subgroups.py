@@ -56,7 +56,9 @@ def subgroup_blocks(
             for subgroup in subgroups
             for model in models
         )
-        made = estimate_table(f"By subgroup, for {target!r}.", ["Subgroup", "Model"], listed, rows, counts=True)
+        made = estimate_table(
+            f"By subgroup, for {target!r}.", ["Subgroup", "Model"], listed, rows, counts=results.counts
+        )
         return folded_if_long(made, f"Table by subgroup, for {target!r}") if target == headline else [made]
 
     blocks += table(headline)

@@ -18,6 +18,7 @@ METRIC_NAMES = {
     "quadratic_weighted_kappa": "Quadratic-weighted kappa",
 }
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
+_COUNT_NAMES = {"n_patients": "Patients", "n_cases": "Cases", "n_events": "Positives"}
 _LONGEST_UNFOLDED = 20
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
@@ -43,12 +44,13 @@ def with_interval(row: Estimate) -> str:
 
 
 def estimate_table(
-    caption: str, labels: Sequence[str], metrics: Sequence[str], rows: Iterable[Row], *, counts: bool = False
+    caption: str, labels: Sequence[str], metrics: Sequence[str], rows: Iterable[Row], *, counts: Sequence[str] = ()
 ) -> Table:
-    """Leaves out a row, or a metric, that has no estimate at all. `counts` adds what each row rests on."""
+    """Leaves out a row, or a metric, that has no estimate at all. `counts` are fields such as `n_cases`."""
     rows = [(own, estimates) for own, estimates in rows if any(estimates)]
     kept = [i for i in range(len(metrics)) if any(estimates[i] for _, estimates in rows)]
-    has_events = counts and any(row and row.n_events is not None for _, estimates in rows for row in estimates[:1])
+    firsts = [next(row for row in estimates if row) for _, estimates in rows]
+    counts = [name for name in counts if any(getattr(first, name) is not None for first in firsts)]
     notes: dict[str, int] = {}
 
     def cell(row: Estimate | None) -> Cell:
@@ -60,13 +62,12 @@ def estimate_table(
         return Cell(number(row.estimate), "" if row.metric in _WITHOUT_INTERVAL else interval(row), mark)
 
     body = []
-    for own, estimates in rows:
-        first = next(row for row in estimates if row)
-        sizes = [first.n_patients, first.n_cases, first.n_events][: 2 + has_events] if counts else []
+    for (own, estimates), first in zip(rows, firsts, strict=True):
+        sizes = [getattr(first, name) for name in counts]
         counted = [Cell("" if size is None else f"{size:,}") for size in sizes]
         body.append([*map(Cell, own), *(cell(estimates[i]) for i in kept), *counted])
     header = [*labels, *(metric_name(metrics[i]) for i in kept)]
-    header += ["Patients", "Cases", "Positives"][: 2 + has_events] if counts else []
+    header += [_COUNT_NAMES[name] for name in counts]
     return Table(caption, header, body, len(labels), list(notes))
 
 

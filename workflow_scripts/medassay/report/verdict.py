@@ -52,6 +52,7 @@ def _caveats(results: Results) -> list[str]:
     lesser = [(owner, claim) for owner, claim in _claims(results) if not claim.fails]
     return [
         *([f"Patient overlap could not be checked. {gap}"] if gap else []),
+        *([f"Duplicate images: {unseen}"] if (unseen := results.pixels.get("not_checked")) else []),
         *(f"{'Waived' if claim.waived else 'Minor'}: {owner}{claim.verdict}." for owner, claim in lesser),
         *_notes(results),
     ]

@@ -54,9 +54,7 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
             reference, targets=targets, positives=positives, binary=True, negative=classes[1 - positive]
         )
         notes.append(f"The positive class is {classes[positive]!r}, which is label {positive}.")
-    return ReferenceRead(
-        vars(reference), notes, [" ".join(doubts)] if (doubts := archive.departures(with_md5=True)) else []
-    )
+    return ReferenceRead(vars(reference), notes, archive.departures())
 
 
 def pictures(archive: Archive, cohort: Cohort) -> Source:
