@@ -113,7 +113,8 @@ def read_numeric_table(path: str | Path) -> Table:
     _refuse_ragged_rows(outline, width, rows, grid.delimiter)
     header = [cell.strip() for cell in grid.rows[first - 1]] if first else []
     header = header[:width] if len(header) >= width else [f"#{number}" for number in range(1, width + 1)]
-    return Table(path, _columns(header, rows), outline.row_numbers, grid.delimiter)
+    notes = [f"The data was taken to start at row {grid.numbers[first]}, the first with an index."] if first else []
+    return Table(path, _columns(header, rows), outline.row_numbers, grid.delimiter, notes)
 
 
 def _looks_numeric(cell: str) -> bool:

@@ -13,7 +13,7 @@ from medassay.io.join import repeated_rows
 from medassay.io.tables import Column, Table, read_numeric_table
 from medassay.io.values import read_numbers, word_key
 from medassay.medmnist.registry import BINARY, MULTILABEL, DataSet
-from medassay.phrases import count, listing
+from medassay.phrases import count, listing, sentences
 from medassay.stats.arrays import Floats
 
 
@@ -29,7 +29,7 @@ class ResultFile:
             index, *self.columns = self.table.columns
         if len(self.table) != len(labels):
             cause = f"there are {count(len(self.table), 'row')}, but {split} has {count(len(labels), 'image')}"
-            raise self.table.refuse(cause, "Give a row an image, and check the split and the data set.")
+            raise self.table.refuse(cause, sentences(*self.table.notes, "Give a row an image, and check the split."))
         self.rows = _rows_by_index(self.table, index) if index else list(range(len(labels)))
         if complaint := wrong_width(len(self.columns), data_set):
             raise self.table.refuse(complaint, "After the index, give the scores and nothing else: no label, no call.")
