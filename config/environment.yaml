@@ -1,7 +1,7 @@
 # What a step needs, for `snakemake --sdm conda`. Without that option, steps use the Python that runs Snakemake.
+# provenance.json lists the versions beside Snakemake, not those of this environment.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python >=3.11
   - jinja2 >=3.1

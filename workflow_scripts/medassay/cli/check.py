@@ -40,6 +40,14 @@ def _say(*lines: str, depth: int = 1) -> None:
 def _check(entry: Entry, problems: Problems) -> bool:
     settings = entry.settings
     problems.add(*entry.problems)
+    if (
+        settings.medmnist
+        and settings.medmnist["download"]
+        and (npz := Path(str(entry.archive))).parent.is_dir()
+        and not npz.exists()
+    ):
+        _say(f"Not read: a run will download {npz.name} first.")
+        return False
     if settings.medmnist and entry.export is not None:
         with problems.gathering():
             _, splits, postfix = export.plan(settings.medmnist, entry.export)

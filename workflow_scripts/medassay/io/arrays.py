@@ -1,8 +1,6 @@
 """`.npy` and `.npz` scores as tables, so that they take the same path as any other. Nothing is unpickled."""
 
 import io
-import zipfile
-import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.io.columns import Stated, find_role
+from medassay.io.npz import DAMAGE
 from medassay.io.partitions import SplitNames
 from medassay.io.tables import Column, Table, name_key
 from medassay.io.text import read_bytes, refuse_file
@@ -83,7 +82,7 @@ def _load(path: str) -> dict[str, NDArray[Any]]:
         arrays = (
             {"score": loaded} if isinstance(loaded, np.ndarray) else {key: np.asarray(loaded[key]) for key in loaded}
         )
-    except (ValueError, OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGE as error:
         if "Object arrays" in str(error):
             remedy = "Save numbers as floats and ids as text: `np.array(ids, dtype=str)`."
             raise refuse_file(path, "the file holds pickled Python objects, which are never loaded", remedy) from None

@@ -47,13 +47,14 @@ def read_parquet(data: bytes, path: str) -> dict[str, list[str]]:
 
     try:
         table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
-    except (pa.ArrowException, OSError):
-        raise refuse_file(path, "the Parquet file is cut short or damaged", "Copy it again.") from None
-    if len(set(table.column_names)) < table.num_columns:
-        raise refuse_file(path, "two columns have the same name", "Rename or remove one.")
-    columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
         # Arrow writes a float32 with the digits that a CSV file of it would have.
-        values = (column.cast(pa.string()) if pa.types.is_float32(column.type) else column).to_pylist()
-        columns["" if name == "__index_level_0__" else name] = ["" if value is None else str(value) for value in values]
-    return columns
+        columns = [
+            (own.cast(pa.string()) if pa.types.is_float32(own.type) else own).to_pylist() for own in table.columns
+        ]
+        names = ["" if name == "__index_level_0__" else name for name in table.column_names]
+    except (pa.ArrowException, OSError, UnicodeError):
+        raise refuse_file(path, "the Parquet file is cut short or damaged", "Copy it again.") from None
+    if len(set(names)) < len(names):
+        raise refuse_file(path, "two columns have the same name", "Rename or remove one.")
+    texts = (["" if value is None else str(value) for value in column] for column in columns)
+    return dict(zip(names, texts, strict=True))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageSequence
 
 from medassay.errors import InputError, Problem
+from medassay.io.npz import DAMAGE
 
 _COLOURS_AT_MOST = 4
 
@@ -26,7 +27,7 @@ def read_image(path: Path) -> NDArray[Any]:
         with Image.open(path) as picture:
             frames = [np.atleast_3d(_plain(frame)) for frame in ImageSequence.Iterator(picture)]
         return frames[0] if len(frames) == 1 else np.stack(np.broadcast_arrays(*frames))
-    except (OSError, ValueError, EOFError, SyntaxError, Image.DecompressionBombError):
+    except (*DAMAGE, Image.DecompressionBombError):
         # The file's name is a case id, so it goes where reports can leave it out.
         cause, remedy = "a file is damaged, too large or no picture", "Replace it, or take it out of the folder."
         raise InputError(Problem("`images`", "", cause, remedy, str(path))) from None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from medassay.io.text import refuse_file
+
+# What zipfile, zlib and NumPy raise on damaged bytes; RuntimeError is for a flag that says "encrypted".
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError, SyntaxError, TokenError)
 
 
 @dataclass(frozen=True)
@@ -87,5 +91,5 @@ def _damage_named(path: Path) -> Iterator[None]:
         yield
     except PermissionError:
         raise refuse_file(path, "the file cannot be read", "Check its permissions.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, IsADirectoryError):
+    except DAMAGE:
         raise refuse_file(path, "this is not an npz file, or it is cut short or damaged", "Copy it again.") from None
