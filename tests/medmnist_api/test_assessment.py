@@ -93,6 +93,18 @@ def test_a_file_named_for_something_else_is_refused(study, name):
     assert "the name says" in write(study, model={"predictions": {"test": name}}).refusal()
 
 
+def test_two_runs_are_never_paired(study):
+    arrays = make_archive(study.folder, "breastmnist")
+    for split, run in (("val", "vit"), ("test", "resnet")):
+        save_scores(
+            study.folder / "runs" / f"breastmnist_{split}_{run}.csv",
+            make_scores("breastmnist", arrays[f"{split}_labels"]),
+        )
+    assert "several runs" in write(study, threshold="youden", model={"predictions": "runs"}).refusal()
+    models = load_config(write(study, block={"results": "runs"}, models=None).config).assessments[0].models
+    assert [model.name for model in models] == ["resnet", "vit"]
+
+
 def test_a_cases_table_adds_patients_and_factors_by_index(study):
     labels, scores = prepare(study)
     test = pd.DataFrame({"row": range(42), "split": "test", "label": labels[:, 0], "sex": list("FMM") * 14})
@@ -151,13 +163,17 @@ def test_the_export_rule_follows_its_config_and_removes_only_its_own_files(study
     assert first["breastmnist.csv"].startswith(b"TEST,test0_")
 
     next(folder.glob("breastmnist/val3_*")).unlink()
+    (folder / "breastmnist.csv").write_text("")
     assert (study.run().returncode, contents(folder)) == (0, first)
-    (folder / "breastmnist" / "train0_0.png").write_text("mine")
+    edited = next(folder.glob("breastmnist/test0_*"))
+    for path in (folder / "breastmnist" / "train0_0.png", edited):
+        path.write_text("mine")
     assert (
         write(study, models=None, export={"splits": "val", "postfix": "bmp", "write_csv": False}).run().returncode == 0
     )
     assert {name for name in contents(folder) if not re.fullmatch(r"breastmnist/val\d+_\d\.bmp", name)} == {
-        "breastmnist/train0_0.png"
+        "breastmnist/train0_0.png",
+        f"breastmnist/{edited.name}",
     }
     assert "21 bmp files" in study.report()
 
@@ -172,7 +188,7 @@ def test_standard_files_go_with_the_numbers_in_their_names(study):
     arrays = make_archive(study.folder, "breastmnist")
     make_archive(study.folder, "breastmnist", val_images=arrays["train_images"][:21])
     shutil.rmtree(study.results / ".medassay")
-    assert write(study, split_source="temporal").run().returncode == 1
+    assert write(study, split_seed=0).run().returncode == 1
     assert codes(study.split_gate())["DUPLICATE_IMAGES"] == "Major"
     assert not list(study.results.rglob("*AUC*"))
 

@@ -246,3 +246,20 @@ def test_available_and_info(capsys):
     assert main(["medmnist", "info", "--flag=dermamnst"]) == main(["medmnist", "info"]) == 2
     with pytest.raises(SystemExit, match="2"):
         main(["medmnist", "clean"])
+
+
+def test_a_label_column_is_refused_in_an_array_too(tmp_path):
+    labels = make_archive(tmp_path, "breastmnist")["test_labels"]
+    evaluator = Evaluator("breastmnist", "test", root=tmp_path)
+    with pytest.raises(MedMNISTError, match="labels or calls"):
+        evaluator.evaluate(np.column_stack([make_scores("breastmnist", labels, seed=1), labels]))
+    assert evaluator.evaluate(np.column_stack([1 - labels, labels])) == evaluator.evaluate(labels) == (1, 1)
+
+
+@pytest.mark.parametrize("header", [["benign", "malignant"], ["prob_malignant"]])
+def test_a_header_for_the_other_class_is_refused(tmp_path, header):
+    scores = make_scores("breastmnist", make_archive(tmp_path, "breastmnist")["test_labels"], seed=len(header))
+    with pytest.raises(MedMNISTError, match="another order"):
+        Evaluator.parse_and_evaluate(
+            save_scores(tmp_path / "breastmnist_test@a.csv", scores, header=header), root=tmp_path
+        )

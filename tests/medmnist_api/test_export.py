@@ -109,9 +109,9 @@ def test_a_failed_export_leaves_the_folder_as_it_was(tmp_path, capsys):
     make_archive(tmp_path, "breastmnist")
     out, archive = tmp_path / "out", tmp_path / "breastmnist.npz"
     out.mkdir()
-    (out / "breastmnist.csv").write_text("my,own,table\n")
+    (out / "breastmnist.csv").write_text("TEST,my_scan.png,1\n")
     assert save(tmp_path, "breastmnist", out) == 2
-    assert contents(out) == {"breastmnist.csv": b"my,own,table\n"}
+    assert contents(out) == {"breastmnist.csv": b"TEST,my_scan.png,1\n"}
     (out / "breastmnist.csv").unlink()
 
     data = bytearray(archive.read_bytes())
@@ -162,6 +162,15 @@ def test_items_come_as_medmnists_do(tmp_path):
     np.testing.assert_array_equal(VesselMNIST3D("test", root=tmp_path)[3][0], volumes[3:4] / 255)
 
 
+def test_changed_arrays_are_what_gets_saved(tmp_path):
+    make_archive(tmp_path, "breastmnist")
+    data = BreastMNIST("test", root=tmp_path)
+    data.imgs, data.labels = 255 - data.imgs[:2], np.array([[1], [1]])
+    data.save(tmp_path / "out")
+    assert (tmp_path / "out/breastmnist.csv").read_text() == "TEST,test0_1.png,1\nTEST,test1_1.png,1\n"
+    np.testing.assert_array_equal(np.array(Image.open(tmp_path / "out/breastmnist/test1_1.png")), data.imgs[1])
+
+
 class TestDownload:
     @pytest.fixture(autouse=True)
     def server(self, tmp_path, monkeypatch):
@@ -204,6 +213,7 @@ class TestDownload:
         self.served.write_bytes((reference / "breastmnist" / "breastmnist.npz").read_bytes())
         block = {"flag": "breastmnist", "root": str(self.root), "download": True}
         study.write(medmnist=block, export={"splits": "val"}, models=None)
+        assert main(["check", str(study.config)]) == 0
         assert (study.run("--dry-run").returncode, self.requests) == (0, [])
         assert study.run().returncode == 0
         assert len(list((study.results / "s/export/breastmnist").iterdir())) == 78

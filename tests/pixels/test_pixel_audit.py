@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def audit(tmp_path):
         np.savez(tmp_path / "a.npz", train=train, test=test)
         members = read_members(tmp_path / "a.npz")
         items = [Item(str(i), "", "", [(split, "")]) for split, member in members.items() for i in range(len(member))]
-        pairs = find_duplicates(from_arrays(members, items, is_3d=train.ndim == 4, gap=""))
+        pairs, _ = find_duplicates(from_arrays(members, items, is_3d=train.ndim == 4, gap=""))
         return {(pair.item - len(train), pair.other): pair.exact for pair in pairs}
 
     return audit
@@ -63,6 +64,12 @@ def test_copies_that_were_processed_again_are_found_and_nothing_else(audit):
     train[290:] = train[2]  # a crowd of copies must not pass for look-alikes
     test[99] = test[98]  # within one split a copy is no leak
     assert audit(train, test) == {(i, i): i == 0 for i in range(6)}
+
+
+def test_a_crowd_of_augmented_copies_does_not_hide_their_source(audit):
+    train, test = textures(200), textures(50, seed=1)
+    train[:20] = test[0] * np.linspace(0.7, 0.95, 20)[:, None, None]
+    assert [item for item, _ in audit(train, test)] == [0]
 
 
 def test_volumes(audit):
@@ -187,3 +194,35 @@ class TestAFolderOfImages:
         assert study.run().returncode == 1
         assert study.report().count("data:image/png") == 2
         assert "AUROC" not in study.report()
+
+    def test_without_duplicates_means_without_any(self, study):
+        val = self.cases[self.cases.split == "val"].case_id
+        for case, gain in zip(val[:4], (1, 1, 0.9, 0.8), strict=True):
+            Image.fromarray((self.pictures[self.copy] * gain).astype("uint8")).save(self.folder / "val" / f"{case}.png")
+        study.write(self.cases, self.predictions, images="images", split_source="published", evaluate_on="val")
+        assert study.measure().n_cases["val", "duplicate=no", "1", "auroc"] == len(val) - 4
+
+    def test_training_images_that_no_table_lists_are_not_checked(self, study):
+        gate = study.write(self.cases.drop(self.train.index), self.predictions, images="images").audit()
+        assert "no training case" in gate["not_checked"]["DUPLICATE_IMAGES"]
+
+    def test_a_case_never_borrows_anothers_file(self, study):
+        cases = self.cases.assign(case_id=self.cases.split + "/" + self.cases.groupby("split").cumcount().astype(str))
+        for old, new in zip(self.cases.itertuples(), cases.case_id, strict=True):
+            path = self.folder / old.split / f"{old.case_id}.png"
+            path.rename(self.folder / f"{new}.png")
+        shutil.rmtree(self.folder / "train")
+        gate = study.write(cases, cases[["case_id"]].assign(score=0.5), images="images").audit()
+        assert gate["claims"] == []
+        assert f"{len(self.train)} cases have no file" in gate["not_checked"]["DUPLICATE_IMAGES"]
+
+    def test_other_kinds_of_file(self, study):
+        self.plant(ending="ppm")
+        first, second = (self.folder / "test" / case for case in self.test.case_id[self.test.case_id != self.copy][:2])
+        for path in (first, second):
+            path.with_suffix(".png").unlink()
+        picture = Image.fromarray(self.pictures[first.name])
+        picture.save(first.with_suffix(".tif"), save_all=True, append_images=[picture.resize((8, 8))])
+        np.save(second, textures(4, (20, 20, 20)))
+        gate = study.write(self.cases, self.predictions, images="images").audit()
+        assert (len(gate["duplicates"]), gate["not_checked"]) == (1, {})

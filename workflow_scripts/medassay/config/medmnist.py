@@ -50,7 +50,9 @@ def completed(assessment: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     implied: dict[str, Any] = {"task": TASKS[data_set.task], "medmnist": {**block, "flag": data_set.flag}}
     if "cases" in assessment:
         implied["columns"] = {"index": _INDEX_COLUMNS, **assessment["columns"]}
-    return {"split_source": "published", **assessment, **implied}, str(data_set.path_in(block["root"]))
+    if "split_seed" not in assessment:  # a seed says that the npz was split anew
+        implied["split_source"] = assessment.get("split_source", "published")
+    return {**assessment, **implied}, str(data_set.path_in(block["root"]))
 
 
 def models_in_results(block: Mapping[str, Any], taken: list[str]) -> list[Model]:
@@ -67,7 +69,7 @@ def models_in_results(block: Mapping[str, Any], taken: list[str]) -> list[Model]
     runs = defaultdict(list)
     for path, name in names.items():
         if name.flag == data_set.flag:
-            runs[name.run or "unnamed", name.size].append(str(path))
+            runs[name.run or name.rest or "unnamed", name.size].append(str(path))
     if not runs:
         remedy = f"Name each as in {data_set.stem}_test@run1.csv."
         raise refuse_file(folder, f"the `results` folder has no result file of {data_set.flag}", remedy)

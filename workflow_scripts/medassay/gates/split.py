@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from medassay.gates.verdicts import MAJOR, MINOR, Claim, GateResult
+from medassay.io.partitions import lists_training
 from medassay.io.roster import Placement, Roster
 from medassay.phrases import count, listing, sentences
 
@@ -104,10 +105,6 @@ def _comparisons(roster: Roster) -> dict[str, list[Placement]]:
     for placement in roster.inner_folds:
         inner[f" in {placement.fold}" if placement.fold else " of the cross-validation"].append(placement)
     return {**inner, **groups}
-
-
-def lists_training(partitions: Iterable[str]) -> bool:
-    return any("train" in split or split.startswith("fold_") for split in partitions)
 
 
 def _unseen_training(roster: Roster, trained_on: Mapping[str, Sequence[Placement]], *, compared: bool) -> str:

@@ -26,7 +26,9 @@ def read_image(path: Path) -> NDArray[Any]:
             return _with_channels(np.load(path, allow_pickle=False))
         with Image.open(path) as picture:
             frames = [np.atleast_3d(_plain(frame)) for frame in ImageSequence.Iterator(picture)]
-        return frames[0] if len(frames) == 1 else np.stack(np.broadcast_arrays(*frames))
+        # A further frame of another size is a thumbnail, as cameras and scanners add.
+        is_volume = len(frames) > 1 and all(frame.shape[:2] == frames[0].shape[:2] for frame in frames)
+        return np.stack(np.broadcast_arrays(*frames)) if is_volume else frames[0]
     except (*DAMAGE, Image.DecompressionBombError):
         # The file's name is a case id, so it goes where reports can leave it out.
         cause, remedy = "a file is damaged, too large or no picture", "Replace it, or take it out of the folder."
@@ -41,8 +43,10 @@ def _plain(frame: Image.Image) -> NDArray[Any]:
 
 def _with_channels(array: NDArray[Any]) -> NDArray[Any]:
     array = array.squeeze()
-    if array.ndim not in (2, 3) or array.dtype.kind not in "biuf" or not array.size:
-        raise ValueError("not a picture")
-    if array.ndim == 3 and array.shape[0] <= _COLOURS_AT_MOST < array.shape[-1]:
+    if array.ndim > 2 and array.shape[0] <= _COLOURS_AT_MOST < array.shape[-1]:
         array = np.moveaxis(array, 0, -1)
-    return array if array.ndim == 3 and array.shape[-1] <= _COLOURS_AT_MOST else array[..., None]
+    if array.ndim <= 2 or array.shape[-1] > _COLOURS_AT_MOST:
+        array = array[..., None]
+    if array.ndim not in (3, 4) or array.dtype.kind not in "biuf" or not array.size:
+        raise ValueError("not a picture")
+    return array

@@ -27,6 +27,7 @@ class Member:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     fortran_order: bool
+    in_memory: NDArray[Any] | None = None  # an array that stands in for the file's
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -35,6 +36,9 @@ class Member:
         """Each block's first row, and its rows."""
         row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
         step = max(1, min(most_rows, most_bytes // max(1, row_bytes)))
+        if self.in_memory is not None:
+            yield from ((start, self.in_memory[start : start + step]) for start in range(0, len(self), step))
+            return
         with _damage_named(self.path), zipfile.ZipFile(self.path) as archive, archive.open(f"{self.name}.npy") as file:
             _read_header(file)
             # Column-major rows are scattered over the whole member, so it cannot be streamed.

@@ -33,6 +33,10 @@ def split_order(split: str) -> tuple[int, list[tuple[float, str]]]:
     return {"train": 0, "val": 1, "test": 2}.get(split, 3), natural_order(split)
 
 
+def lists_training(splits: Iterable[str]) -> bool:
+    return any("train" in split or split.startswith("fold_") for split in splits)
+
+
 class SplitNames:
     """Folds the spellings of a split to one name, and tells a further split from a typing error."""
 

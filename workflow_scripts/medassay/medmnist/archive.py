@@ -1,6 +1,8 @@
 """One data set's npz on disk."""
 
+import copy
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,13 @@ class Archive:
             cause = f"{member.shape} of {member.dtype} is not {wanted}"
             raise refuse_file(self.path, cause, "Save the arrays as MedMNIST does.", where=member.name)
         return member
+
+    def with_arrays(self, arrays: Mapping[str, NDArray[Any]]) -> "Archive":
+        """The same archive with some members replaced, which are checked as the file's are."""
+        changed = copy.copy(self)
+        given = {name: Member(self.path, name, own.shape, own.dtype, False, own) for name, own in arrays.items()}
+        changed._members = self._members | given
+        return changed
 
     def departures(self) -> list[str]:
         """How the file differs from the official one. The MD5 is taken only where nothing else differs."""

@@ -54,6 +54,11 @@ class _Split:
     def __repr__(self) -> str:
         return f"{type(self).__name__}(split={self.split!r}, size={self.size}, root={str(self.root)!r})"
 
+    def _current(self) -> Archive:
+        """As in MedMNIST, changes to `imgs` and `labels` are what gets saved."""
+        loaded = {"labels": self.labels, **({"images": self.imgs} if "imgs" in vars(self) else {})}
+        return self._archive.with_arrays({f"{self.split}_{kind}": np.asarray(own) for kind, own in loaded.items()})
+
     def _item(self, image: Any, index: int) -> tuple[Any, Any]:
         target = self.labels[index].astype(int)
         return (
@@ -64,13 +69,13 @@ class _Split:
     @public_errors()
     def _save(self, folder: str | Path, postfix: str, write_csv: bool, cores: int | None) -> None:
         export_images(
-            self._archive, [self.split], Path(folder), postfix, write_csv=write_csv, cores=cores or available_cores()
+            self._current(), [self.split], Path(folder), postfix, write_csv=write_csv, cores=cores or available_cores()
         )
 
     @public_errors()
     def _montage(self, length: int, replace: bool, folder: str | Path | None, seed: int) -> list[Image.Image]:
         return export_montage(
-            self._archive, self.split, None if folder is None else Path(folder), length, replace=replace, seed=seed
+            self._current(), self.split, None if folder is None else Path(folder), length, replace=replace, seed=seed
         )
 
 

@@ -15,7 +15,7 @@ from medassay.medmnist.archive import Archive
 from medassay.medmnist.names import parse_name, standard_name
 from medassay.medmnist.public import public_errors
 from medassay.medmnist.registry import BINARY, DEFAULT_ROOT, MULTILABEL, DataSet, require_split, size_flag
-from medassay.medmnist.result_files import ResultFile, result_text, wrong_width
+from medassay.medmnist.result_files import ResultFile, ends_in_classes, result_text, wrong_width
 from medassay.medmnist.scoring import Metrics, as_matrix, getACC, getAUC
 
 
@@ -37,6 +37,8 @@ class Evaluator:
         scores = as_matrix(y_score, "y_score")
         if complaint := wrong_width(scores.shape[1], self._data_set):
             raise refuse_file("y_score", complaint, "Give scores, not classes: a column a class.")
+        if ends_in_classes(scores, self.labels):
+            raise refuse_file("y_score", "the last column holds labels or calls, not scores", "Give scores only.")
         metrics = Metrics(
             getAUC(self.labels, scores, self.info["task"]), getACC(self.labels, scores, self.info["task"])
         )

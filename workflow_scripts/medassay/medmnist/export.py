@@ -3,12 +3,13 @@
 import fcntl
 import multiprocessing
 import os
+import re
 import shutil
 import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ from medassay.medmnist.registry import DataSet
 from medassay.progress import Progress
 
 CSV_SPLITS = {"train": "TRAIN", "val": "VALIDATION", "test": "TEST"}
+_CSV_ROW = re.compile(r"(TRAIN|VALIDATION|TEST),((?:train|val|test)\d+(?:_\d+)+\.\w+)(?:,\d+)+")
 _BYTES_A_TASK, _IMAGES_A_TASK = 2_000_000, 500
 
 
@@ -49,9 +51,12 @@ def export_images(
     *,
     write_csv: bool,
     cores: int,
-    keep_other_rows: bool = True,
+    forget: Collection[str] = (),
 ) -> None:
-    """Every image is written aside first, so a failure leaves the folder as it was. Nothing is ever removed."""
+    """Every image is written aside first, so a failure leaves the folder as it was. Nothing is ever removed.
+
+    The CSV keeps an earlier export's rows for other splits, but for the files in `forget`.
+    """
     data_set = archive.data_set
     file_format = picture_format(postfix, is_3d=data_set.is_3d)
     members = {split: archive.images(split) for split in splits}
@@ -75,7 +80,7 @@ def export_images(
         with _locked(folder):
             _move_in(staged, folder / data_set.stem)
             if write_csv:
-                rows = _read_csv(table) if keep_other_rows else {}
+                rows = _read_csv(table, forget)
                 rows |= {CSV_SPLITS[split]: _csv_rows(split, own) for split, own in names.items()}
                 write_text(table, "".join(row for own in rows.values() for row in own))
 
@@ -174,13 +179,14 @@ def _csv_rows(split: str, names: list[str]) -> list[str]:
     ]
 
 
-def _read_csv(path: Path) -> dict[str, list[str]]:
+def _read_csv(path: Path, forget: Collection[str] = ()) -> dict[str, list[str]]:
     """An earlier export's rows by split. A split that is exported again replaces its rows, and the others stay."""
     rows: dict[str, list[str]] = {}
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.exists() else []
     for number, line in enumerate(lines, 1):
-        if (split := line.partition(",")[0]) not in CSV_SPLITS.values():
+        if not (row := _CSV_ROW.fullmatch(line)):
             cause = "the export's CSV would replace this file, which is not an earlier export's"
             raise refuse_file(path, cause, "Move it, or export to another folder.", where=f"row {number}")
-        rows.setdefault(split, []).append(line + "\n")
+        if row[2] not in forget:
+            rows.setdefault(row[1], []).append(line + "\n")
     return rows

@@ -22,6 +22,7 @@ class Name:
     split: str | None
     run: str | None
     figures: dict[str, str]
+    rest: str = ""  # what is left of the name, which tells runs apart where there is no @
 
     def mismatches(self, found: Metrics) -> list[str]:
         """The figures that the scores do not bear out, to as many decimals as the name has."""
@@ -46,7 +47,8 @@ def parse_name(path: str | Path) -> Name:
     words = [match] if (match := _SPLIT.match(rest)) else _SPLIT.finditer(rest)
     splits = {next(filter(None, word.groups())) for word in words}
     figures = {metric.upper(): text for metric, text in _FIGURE.findall(head)}
-    return Name(flag, int(size or 28), splits.pop() if len(splits) == 1 else None, run or None, figures)
+    left = re.sub(r"_+", "_", _SPLIT.sub("", _FIGURE.sub("", rest), count=1)).strip("_")
+    return Name(flag, int(size or 28), splits.pop() if len(splits) == 1 else None, run or None, figures, left)
 
 
 def standard_name(data_set: DataSet, split: str, metrics: Metrics, run: object) -> str:

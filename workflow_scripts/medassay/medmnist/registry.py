@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from medassay.errors import InputError, Problem
+from medassay.io.values import word_key
 from medassay.phrases import suggestion
 
 DEFAULT_ROOT = "~/.medmnist"
@@ -80,6 +81,11 @@ class DataSet:
     @property
     def md5(self) -> str:
         return str(self.info[f"MD5{size_flag(self.size)}"])
+
+    def class_spellings(self) -> dict[str, int]:
+        """Word key to label. Each half of a name such as "normal, benign" stands for it too."""
+        parts = ((part, index) for index, name in enumerate(self.classes) for part in (name, *name.split(", ")))
+        return {word_key(part): index for part, index in parts if not part.isdecimal()}
 
     def path_in(self, root: str | Path) -> Path:
         return Path(root).expanduser() / f"{self.stem}.npz"

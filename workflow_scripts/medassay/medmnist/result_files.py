@@ -12,8 +12,8 @@ from medassay.io.arrays import read_matrix
 from medassay.io.join import repeated_rows
 from medassay.io.tables import Column, Table, read_numeric_table
 from medassay.io.values import read_numbers, word_key
-from medassay.medmnist.registry import BINARY, MULTILABEL, DataSet
-from medassay.phrases import count, listing, sentences
+from medassay.medmnist.registry import BINARY, DataSet
+from medassay.phrases import count, listing, quoted, sentences
 from medassay.stats.arrays import Floats
 
 
@@ -40,7 +40,7 @@ class ResultFile:
                 numbers.append(read_numbers(self.table, column, self.rows))
         problems.raise_any()
         self.scores: Floats = np.column_stack(numbers)
-        if data_set.task != MULTILABEL and _ends_in_classes(self.scores, labels):
+        if ends_in_classes(self.scores, labels):
             cause = "the last column holds labels or calls, not scores"
             raise self.table.refuse(cause, "Remove it: MedMNIST would take it for a score.", column=self.columns[-1])
 
@@ -76,19 +76,26 @@ def _rows_by_index(table: Table, column: Column) -> list[int]:
 
 def _refuse_reordered_header(table: Table, columns: list[Column], data_set: DataSet) -> None:
     """Columns count by position, so a header that says otherwise must not be passed over."""
-    if len(columns) == 1:
-        return
-    names = [word_key(name) for name in data_set.classes]
-    for keys in (names, [str(index) for index in range(len(names))]):
-        patterns = [re.compile(rf"(?:.*_|p)?{re.escape(key)}") for key in keys]
-        places = [[i for i, own in enumerate(patterns) if own.fullmatch(word_key(column.name))] for column in columns]
-        if all(places) and any(position not in found for position, found in enumerate(places)):
+    first = len(data_set.classes) - len(columns)  # a binary task's one column is for label 1
+    digits = {str(index): index for index in range(len(data_set.classes))} if not first else {}
+    for spellings, needs_all in ((data_set.class_spellings(), False), (digits, True)):
+        places = [
+            {
+                index
+                for key, index in spellings.items()
+                if re.fullmatch(rf"(?:.*_|p)?{re.escape(key)}", word_key(own.name))
+            }
+            for own in columns
+        ]
+        # Numbers alone may just count the columns from 1, so they speak only if every column has a class's.
+        if (all(places) or not needs_all) and any(found and i not in found for i, found in enumerate(places, first)):
             cause = "the header has the classes in another order than MedMNIST's"
-            raise table.refuse(cause, f"Order the columns as {listing(data_set.classes, most=20)}.")
+            raise table.refuse(cause, f"The columns must score {quoted(data_set.classes[first:], most=20)}.")
 
 
-def _ends_in_classes(scores: Floats, labels: NDArray[Any]) -> bool:
-    last, others = scores[:, -1], scores[:, :-1]
-    if not others.size or (others == others.round()).all() or np.allclose(scores.sum(axis=1), 1, atol=0.02):
+def ends_in_classes(scores: NDArray[Any], labels: NDArray[Any]) -> bool:
+    """Whether a label or a call has been appended where a score should be."""
+    last, others = scores[:, -1], scores[:, :-1].astype(float)
+    if labels.shape[1] > 1 or (others == others.round()).all() or np.allclose(scores.sum(axis=1), 1, atol=0.02):
         return False
     return bool(np.isin(last, np.arange(labels.max() + 1)).all() and len(np.unique(last)) > 1)

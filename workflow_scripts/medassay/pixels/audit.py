@@ -19,15 +19,14 @@ _MOST_PICTURE_BYTES = 1_500_000
 def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
     if not has_two_sides(source.items):
         return nothing_read(f"Fewer than two partitions have pictures{f': {source.gap}' if source.gap else ''}.")
-    pairs = sorted(
-        find_duplicates(source, threads=threads), key=lambda pair: (not pair.exact, not _conflict(source, pair))
-    )
+    pairs, involved = find_duplicates(source, threads=threads)
+    pairs.sort(key=lambda pair: (not pair.exact, not _conflict(source, pair)))
     return {
         "n_pictures": len(source.items),
         "not_checked": f"Not all were compared: {source.gap}." if source.gap else "",
         "public_names": source.public_names,
         "pairs": [_described(source, pair) for pair in pairs],
-        "cases": sorted({source.items[i].case for pair in pairs for i in (pair.item, pair.other)} - {""}),
+        "cases": sorted({source.items[i].case for i in involved} - {""}),
         "pictures": _pictures(source, pairs[:_MOST_PICTURED_PAIRS]),
     }
 

@@ -21,8 +21,9 @@ class Pair(NamedTuple):
     correlation: float
 
 
-def find_duplicates(source: Source, *, threads: int = 1) -> list[Pair]:
-    """For each picture and each earlier split, its copy or else its nearest near-copy there. Copies come first."""
+def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], set[int]]:
+    """For each picture and each earlier split, its copy or else its nearest near-copy there, copies first; and every
+    picture that has a copy or near-copy in another split, whether or not it is the one in the pair."""
     hashes: list[bytes] = []
     small: dict[int, Signatures] = {}  # pictures and volumes are compared apart
     has_detail = {n_axes: np.zeros(len(source.items), dtype=bool) for n_axes in SIDES}
@@ -38,6 +39,7 @@ def find_duplicates(source: Source, *, threads: int = 1) -> list[Pair]:
         hashes += own_hashes
 
     pairs: dict[tuple[int, int], Pair] = {}
+    copied: set[bytes] = set()
     for splits in _comparisons(source.items):
         for split, other_split in ((a, b) for i, a in enumerate(splits) for b in list(splits)[:i]):
             # One of each set of copies stands for it, or they would pass for a crowd of look-alikes.
@@ -45,26 +47,30 @@ def find_duplicates(source: Source, *, threads: int = 1) -> list[Pair]:
             for item in splits[split]:
                 if (other := pool.get(hashes[item], item)) != item:
                     pairs.setdefault((item, other), Pair(item, split, other, other_split, True, 1.0))
-            rest = [item for item in splits[split] if hashes[item] not in pool]
+                    copied.add(hashes[item])
             for n_axes, own in small.items():
-                queries, others = (
-                    [i for i in items if has_detail[n_axes][i]] for items in (rest, sorted(pool.values()))
-                )
-                for item, other, correlation in _near_copies(own, queries, others):
-                    pairs.setdefault((item, other), Pair(item, split, other, other_split, False, correlation))
+                sides = (splits[split], sorted(pool.values()))
+                queries, others = ([item for item in side if has_detail[n_axes][item]] for side in sides)
+                for item, near, correlation in _near_copies(own, queries, others):
+                    if hashes[item] not in pool:
+                        pairs.setdefault((item, near[0]), Pair(item, split, near[0], other_split, False, correlation))
+                    if near != [item]:
+                        copied.update(hashes[i] for i in (item, *near))
     unordered = {frozenset(key): pair for key, pair in reversed(pairs.items())}  # folds meet a pair from both sides
-    return sorted(unordered.values(), key=lambda pair: (not pair.exact, -pair.correlation, pair.item, pair.other))
+    ordered = sorted(unordered.values(), key=lambda pair: (not pair.exact, -pair.correlation, pair.item, pair.other))
+    return ordered, {item for item, digest in enumerate(hashes) if digest in copied}
 
 
 def has_two_sides(items: Sequence[Item]) -> bool:
     return any(len(splits) > 1 for splits in _comparisons(items))
 
 
-def _near_copies(small: Signatures, queries: list[int], others: list[int]) -> Iterator[tuple[int, int, float]]:
+def _near_copies(small: Signatures, queries: list[int], others: list[int]) -> Iterator[tuple[int, list[int], float]]:
     if queries and others:
         found, distances = nearest(small, np.array(queries), np.array(others))
-        for row in np.flatnonzero(distances[:, 0] <= copy_distances(distances)):
-            yield queries[row], int(found[row, 0]), round(1 - float(distances[row, 0]), 5)
+        near = distances <= copy_distances(distances)[:, None]
+        for row in np.flatnonzero(near[:, 0]):
+            yield queries[row], found[row, near[row]].tolist(), round(1 - float(distances[row, 0]), 5)
 
 
 def _comparisons(items: Sequence[Item]) -> Iterator[dict[str, list[int]]]:

@@ -56,7 +56,9 @@ def copy_distances(distances: Floats) -> Floats:
     expected_growth = sum(1 / rank for rank in range(NEIGHBOUR // 2, NEIGHBOUR))
     inverse_power = float(np.median(growth)) / expected_growth if len(growth) else 0.0
     share = min(NEARER_BY, (_CHANCE_FLAGS / ((NEIGHBOUR - 1) * len(distances))) ** inverse_power)
-    limits: Floats = np.minimum(1 - LEAST_CORRELATION, share * outer)
+    # Augmenting before the split leaves a crowd of copies, so that the k-th neighbour is one too.
+    crowded = outer <= share * distances[:, -1]
+    limits: Floats = np.minimum(1 - LEAST_CORRELATION, share * np.where(crowded, distances[:, -1], outer))
     return limits
 
 

@@ -1,6 +1,6 @@
 """The pictures to audit: a folder of files, or the arrays of an npz."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +13,9 @@ from medassay.errors import InputError, Problem
 from medassay.io.folders import files_under
 from medassay.io.ids import id_key
 from medassay.io.images import read_image, readable_suffixes
+from medassay.io.join import repeated_rows
 from medassay.io.npz import Member
+from medassay.io.partitions import lists_training
 from medassay.io.roster import ListedCase
 from medassay.io.text import refuse_file
 from medassay.phrases import count, quoted
@@ -65,18 +67,11 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
         raise refuse_file(
             folder, "there is no such folder", "Correct `images`. A relative path starts at the config's folder."
         )
-    by_ending: dict[str, list[Path]] = defaultdict(list)
-    for path in files_under(root):
-        for ending in _endings(path.relative_to(root).parts):
-            by_ending[ending].append(path)
-
+    files = _Files(root, [case.spelling for case in cases.values()])
     items, paths, absent, unreadable, unclear = [], [], 0, [], []
     for key, case in sorted(cases.items()):
-        parts = case.spelling.replace("\\", "/").split("/")
-        found = next((by_ending[ending] for ending in _endings(parts) if ending in by_ending), [])
+        found = files.of(case.spelling)
         readable = [path for path in found if path.suffix.lower() in readable_suffixes()]
-        # An id with an extension picks its own file from several that differ only in theirs.
-        readable = [path for path in readable if path.name == parts[-1]] or readable
         if len(readable) > 1:
             unclear.append(case.spelling)
         elif readable:
@@ -86,8 +81,9 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
             unreadable.append(found[0].suffix.lower())
         else:
             absent += 1
+    unclear += [items[row].name for rows in repeated_rows(paths) for row in rows]
     if unclear:
-        cause = f"{count(len(unclear), 'case id fits', 'case ids fit')} more than one file"
+        cause = f"for {count(len(unclear), 'case')}, ids and files do not pair one to one"
         raise InputError(
             Problem(folder, "", cause, "Keep one file a case, or put the folders in the case ids.", quoted(unclear))
         )
@@ -98,6 +94,8 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
         gaps.append(
             f"{count(len(unreadable), 'file is', 'files are')} in a format that is not read ({quoted(unreadable)})"
         )
+    if not lists_training(split for case in cases.values() for split, _ in case.places):
+        gaps.append("no training case is listed in `cases` or `splits`")
 
     def blocks(function: Callable[[Block], Any], threads: int) -> Iterator[Any]:
         with ThreadPoolExecutor(threads) as pool:
@@ -109,7 +107,33 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
     return Source(items, blocks, take, " and ".join(gaps))
 
 
-def _endings(parts: Sequence[str]) -> Iterator[str]:
-    """A path's keys, longest first: CheXpert has one `view1_frontal.jpg` in every study's folder."""
-    keys = [*(id_key(part, "lenient") for part in parts[:-1]), id_key(parts[-1], "basename")]
-    return ("/".join(keys[start:]) for start in range(len(keys)))
+class _Files:
+    """Finds a case's file by its name and, as CheXpert's many `view1_frontal.jpg` need, by its folders."""
+
+    def __init__(self, root: Path, ids: Sequence[str]) -> None:
+        self._cases_by_name = Counter(_keys(case)[-1] for case in ids)
+        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        self._by_path: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for path in files_under(root):
+            keys = _keys(path.relative_to(root).as_posix())
+            self._by_path[keys].append(path)
+            for start in range(len(keys)):
+                self._by_ending[keys[start:]].append(path)
+
+    def of(self, case: str) -> list[Path]:
+        keys = _keys(case)
+        # The file's path ends in the id, or the id ends in the file's path. Otherwise their folders disagree, and only
+        # a name that no other case has will do.
+        options = [self._by_ending.get(keys), *(self._by_path.get(keys[start:]) for start in range(1, len(keys)))]
+        options += [self._by_ending.get(keys[-1:])] if self._cases_by_name[keys[-1]] == 1 else []
+        found = next(filter(None, options), [])
+        name = case.replace("\\", "/").rpartition("/")[2]
+        spelled_alike = [path for path in found if name in (path.name, path.stem)]
+        return [path for path in spelled_alike if path.suffix.lower() in readable_suffixes()] or found
+
+
+def _keys(path: str) -> tuple[str, ...]:
+    *folders, name = path.replace("\\", "/").split("/")
+    stem, dot, ending = name.rpartition(".")
+    name = stem if f"{dot}{ending.lower()}" in readable_suffixes() else name
+    return (*(id_key(folder, "lenient") for folder in folders), id_key(name, "basename"))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from medassay.errors import Exit, Problem
 from medassay.gates.pixels import CODES as PIXEL_CODES
-from medassay.gates.split import lists_training
 from medassay.gates.verdicts import NOT_CHECKED, Claim, GateResult
+from medassay.io.partitions import lists_training
 from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
 from medassay.report.outcome import Outcome

@@ -44,8 +44,10 @@ def _export(place: Place, medmnist: Mapping[str, Any], export: Mapping[str, Any]
     write_csv, length = export.get("write_csv", True), export.get("montage", 0)
     images = [f"{stem}/{name}" for split in splits for name in image_names(archive, split, postfix)]
     montages = [montage_name(archive.data_set, split) for split in splits] if length else []
-    with Listing(place, layout.EXPORT_GROUP).writing([*images, *montages, *([f"{stem}.csv"] if write_csv else [])]):
-        export_images(archive, splits, folder, postfix, write_csv=write_csv, cores=job_threads(), keep_other_rows=False)
+    listing = Listing(place, layout.EXPORT_GROUP)
+    earlier = {name.rpartition("/")[2] for name in listing.names()}
+    with listing.writing([*images, *montages, *([f"{stem}.csv"] if write_csv else [])]):
+        export_images(archive, splits, folder, postfix, write_csv=write_csv, cores=job_threads(), forget=earlier)
         for split in splits if length else ():
             export_montage(archive, split, folder, length, replace=False, seed=seed)
     return sentences(

@@ -18,35 +18,49 @@ class Listing:
         self.folder = place(group.folder)
 
     def names(self) -> list[str]:
-        with suppress(OSError, ValueError, KeyError):
-            return list(read_json(self._file)["files"])
-        # Without the working files, the provenance still says what was ours.
-        with suppress(OSError, ValueError, KeyError):
-            provenance = self._place(layout.PROVENANCE)
-            paths = (provenance.parent / entry["path"] for entry in read_json(provenance)["outputs"])
-            return [path.name for path in paths if path.parent == self.folder]
-        return []
+        return list(self._sizes())
 
     def is_whole(self) -> bool:
-        return all(os.path.exists(f"{self.folder}/{name}") for name in self.names())  # noqa: PTH110  (there may be 200,000)
+        return all(self._size(name) == size for name, size in self._sizes().items() if size is not None)
 
     @contextmanager
     def writing(self, names: Sequence[str]) -> Iterator[None]:
         """Lists the files before they are written, so that a kill orphans none, and then removes the earlier others."""
-        earlier = self.names()
-        write_json(self._file, {"files": list(dict.fromkeys([*earlier, *names]))}, compact=True)
+        earlier = self._sizes()
+        self._save(earlier | dict.fromkeys(names))
         try:
             yield
         except BaseException:
-            write_json(self._file, {"files": earlier}, compact=True)  # what stands under the new names may not be ours
+            self._save(earlier)  # what stands under the new names may not be ours
             raise
-        self._remove(set(earlier) - set(names))
-        write_json(self._file, {"files": list(names)}, compact=True)
+        # A file of another size has been edited since, and is no longer ours to remove.
+        self._remove(name for name in earlier.keys() - set(names) if earlier[name] in (None, self._size(name)))
+        self._save({name: self._size(name) for name in names})
 
     def clear(self) -> None:
-        if self.names():
+        if self._sizes():
             with self.writing([]):
                 pass
+
+    def _sizes(self) -> dict[str, int | None]:
+        """Each file's size as it was written, where that is known."""
+        with suppress(OSError, ValueError, KeyError):
+            return dict(read_json(self._file)["sizes"])
+        # Without the working files, the provenance still says what was ours.
+        with suppress(OSError, ValueError, KeyError):
+            provenance = self._place(layout.PROVENANCE)
+            paths = (provenance.parent / entry["path"] for entry in read_json(provenance)["outputs"])
+            return {path.name: None for path in paths if path.parent == self.folder}
+        return {}
+
+    def _save(self, sizes: dict[str, int | None]) -> None:
+        write_json(self._file, {"sizes": sizes}, compact=True)
+
+    def _size(self, name: str) -> int | None:
+        try:
+            return os.stat(f"{self.folder}/{name}").st_size  # noqa: PTH116  (there may be 200,000)
+        except OSError:
+            return None
 
     def _remove(self, names: Iterable[str]) -> None:
         folders: set[Path] = set()

@@ -8,7 +8,7 @@ import numpy as np
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.io.columns import find_role
 from medassay.io.tables import Table
-from medassay.io.values import is_missing, word_key
+from medassay.io.values import word_key
 from medassay.medmnist.archive import Archive
 from medassay.medmnist.registry import BINARY, MULTILABEL, DataSet
 from medassay.phrases import count, quoted
@@ -43,7 +43,7 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
         labels[members] = own[cases.array_rows[split]]
 
     if data_set.task != MULTILABEL:
-        _refuse_other_labels(cases, settings, labels[:, 0].tolist(), classes)
+        _refuse_other_labels(cases, settings, labels[:, 0].tolist(), data_set)
         labels = labels == np.arange(len(classes))
     reference = Reference(classes, [np.flatnonzero(column).tolist() for column in labels.T], order=classes)
     notes = [f"Labels from {archive.path.name} ({data_set.info['license']}): {quoted(classes, most=20)}."]
@@ -89,15 +89,14 @@ def _positive(settings: Assessment, data_set: DataSet) -> int:
     raise refuse_setting(settings, "positive", f"{wanted!r} is not a class", f"Use 0, 1, {quoted(data_set.classes)}.")
 
 
-def _refuse_other_labels(cases: CaseRows, settings: Assessment, labels: list[int], classes: list[str]) -> None:
+def _refuse_other_labels(cases: CaseRows, settings: Assessment, labels: list[int], data_set: DataSet) -> None:
     """Where the table has labels in MedMNIST's own terms, they show whether its index is right."""
     column = find_role(cases.table, "label", settings.columns, plausible=lambda _: False)
     if column is None:
         return
-    known = {**{word_key(name): i for i, name in enumerate(classes)}, **{str(i): i for i in range(len(classes))}}
-    stated = {row: known.get(word_key(column.cells[row])) for row in cases.rows if not is_missing(column.cells[row])}
-    wrong = sorted(row for row, label in zip(cases.rows, labels, strict=True) if stated.get(row, label) != label)
-    if wrong and None not in stated.values():
+    known = data_set.class_spellings() | {str(index): index for index in range(len(data_set.classes))}
+    pairs = zip(cases.rows, labels, strict=True)
+    if wrong := sorted(row for row, label in pairs if known.get(word_key(column.cells[row]), label) != label):
         cause = f"{count(len(wrong), 'label differs', 'labels differ')} from the npz's at that index"
         raise cases.table.refuse(
             cause, "Check the index column, or remove the label column.", rows=wrong, column=column

@@ -16,7 +16,7 @@ from medassay.medmnist.names import has_result_extension, parse_name, standard_n
 from medassay.medmnist.registry import DataSet
 from medassay.medmnist.result_files import ResultFile, result_text
 from medassay.medmnist.scoring import Metrics, getACC, getAUC
-from medassay.phrases import count
+from medassay.phrases import count, quoted
 from medassay.settings import Assessment, Model
 from medassay.stats.arrays import Floats
 from medassay.tasks.base import Scored, Scoring
@@ -48,6 +48,9 @@ def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[
     paths = model.prediction_paths()
     if Path(paths[0]).is_dir():
         paths = [str(path) for path in files_in(Path(paths[0])) if has_result_extension(path) and parse_name(path).flag]
+        if len(runs := sorted({name.run or name.rest for name in map(parse_name, paths)})) > 1:
+            cause = f"the folder holds several runs, {quoted(runs)}, and a model is one"
+            raise refuse_file(model.prediction_paths()[0], cause, "Name it as `medmnist.results`, or name the files.")
     by_split = defaultdict(list)
     for path in paths:
         split = parse_name(path).split
