@@ -14,7 +14,7 @@ from medassay.io.patients import pattern_complaint
 from medassay.io.roster import read_roster
 from medassay.io.seeds import read_seed_file, seed_file_beside
 from medassay.io.text import read_text, refuse_file
-from medassay.io.write import read_json, write_json
+from medassay.io.write import read_json, refusing_unwritable, write_json
 from medassay.settings import Assessment
 
 _DECLARATIONS_ONLY = "Checked declarations only: what is said to be reported, not the numbers."
@@ -25,10 +25,8 @@ def run(options: Namespace) -> Exit:
         _clear(options)
     result = _split(options) if options.gate == "split" else _metrics(options)
     if options.out:
-        try:
+        with refusing_unwritable(options.out, "Choose another --out."):
             write_json(options.out, result.to_json())
-        except OSError as error:
-            raise refuse_file(options.out, f"it cannot be written: {error.strerror}", "Choose another --out.") from None
     if not options.quiet:
         print(describe(result))
     return Exit.BLOCKED if options.strict and result.fails else Exit.PASSED

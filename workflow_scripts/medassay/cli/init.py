@@ -7,7 +7,7 @@ from pathlib import Path
 from medassay import resources
 from medassay.errors import Exit
 from medassay.io.text import refuse_file
-from medassay.io.write import write_text
+from medassay.io.write import refusing_unwritable, write_text
 
 
 def run(options: Namespace) -> Exit:
@@ -17,9 +17,7 @@ def run(options: Namespace) -> Exit:
         return Exit.PASSED
     if Path(options.out).exists():
         raise refuse_file(options.out, "the file exists, and is left as it is", "Name another with --out.")
-    try:
+    with refusing_unwritable(options.out, "Name another with --out."):
         write_text(options.out, text)
-    except OSError as error:
-        raise refuse_file(options.out, f"it cannot be written: {error.strerror}", "Name another with --out.") from None
     print(f"Wrote {options.out}. Edit it, then run: medassay check {shlex.quote(options.out)}")
     return Exit.PASSED

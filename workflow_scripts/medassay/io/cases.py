@@ -7,7 +7,7 @@ from medassay.errors import Problems
 from medassay.io.columns import available, find_case_column, find_role, known_names, missing_role
 from medassay.io.ids import Ids, id_key, patient_mode, read_ids
 from medassay.io.join import Join, basename_hint, join, refuse_repeats, repeated_rows
-from medassay.io.partitions import EXCLUDED, Membership, Partitions, SplitNames, read_partitions
+from medassay.io.partitions import EXCLUDED, Membership, Partitions, SplitNames, is_fold, read_partitions
 from medassay.io.patients import Patient, Patients, read_patients, stand_in_patients
 from medassay.io.roster import Roster
 from medassay.io.seeds import find_seed
@@ -231,7 +231,7 @@ def _add_members(cases: Cases, file: SplitFile, joined: Join, keys: list[str]) -
 
 def _out_of_fold(partitions: Partitions) -> set[int]:
     """The rows that some fold holds out, apart from a fixed test set."""
-    rows = {member.row for member in partitions.members if member.split.startswith("fold_")}
+    rows = {member.row for member in partitions.members if is_fold(member.split)}
     training = {member.row for member in partitions.members if member.split == "train"}
     return rows | {member.row for member in partitions.inner if member.split != "train" and member.row in training}
 

@@ -11,7 +11,7 @@ from medassay.io.cases import Cases, read_cases
 from medassay.io.columns import find_stated
 from medassay.io.factors import Factor, read_factor
 from medassay.io.join import repeated_rows
-from medassay.io.partitions import SplitNames, split_order
+from medassay.io.partitions import SplitNames, is_fold, split_order
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.io.values import parse_number, read_numbers
@@ -158,7 +158,7 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
 
 def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: list[str], tune_on: str | None) -> None:
     problems, there_are = Problems(), f"The splits are {quoted(sorted(found), most=12)}."
-    pooled = " `evaluate_on: val` pools the folds." if any(split.startswith("fold_") for split in found) else ""
+    pooled = " `evaluate_on: val` pools the folds." if any(is_fold(split) for split in found) else ""
     for split in (split for split in evaluate_on if split not in found):
         remedy = f"{there_are} Name one of them, or map a name with `split_aliases`.{pooled}"
         problems.add(Problem(settings.config_file, settings.key("evaluate_on"), f"no case is in {split!r}", remedy))

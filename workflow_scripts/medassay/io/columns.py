@@ -45,6 +45,10 @@ _TIERS = {role: [{name_key(name) for name in tier.split()} for tier in tiers] fo
 _RENAMED_REPEAT = re.compile(r"\.\d+$")  # pandas turns a second `split` into `split.1`
 
 
+def usual_names(role: str) -> list[str]:
+    return [name for tier in _SYNONYMS[role] for name in tier.split()]
+
+
 def known_names(stated: Stated) -> set[str]:
     """Every name by which a header can be recognised."""
     usual = {name for tiers in _TIERS.values() for tier in tiers for name in tier}

@@ -33,8 +33,12 @@ def split_order(split: str) -> tuple[int, list[tuple[float, str]]]:
     return {"train": 0, "val": 1, "test": 2}.get(split, 3), natural_order(split)
 
 
+def is_fold(split: str) -> bool:
+    return split.startswith("fold_")
+
+
 def lists_training(splits: Iterable[str]) -> bool:
-    return any("train" in split or split.startswith("fold_") for split in splits)
+    return any("train" in split or is_fold(split) for split in splits)
 
 
 class SplitNames:
@@ -49,8 +53,8 @@ class SplitNames:
         key = word_key(self._aliases.get(key) or self._aliases.get(_fold_name(key), key))
         if usual := _USUAL.get(key) or _USUAL.get(_FILLER.sub("", key)):
             return usual
-        if fold := _FOLD.fullmatch(key):
-            return f"fold_{fold[1]}"
+        if fold := _fold_name(key):
+            return fold
         # Such as `test_site_b` or `external2`.
         return key if key in self._declared or any(word in _USUAL for word in re.split(r"[_\d]+", key)) else None
 
@@ -61,7 +65,7 @@ class SplitNames:
     def fit(self, column: Column) -> bool:
         """Whether a column with a loose name, such as `phase`, holds splits."""
         names = (self.known(cell) for cell in set(column.cells))
-        return any(name and not name.startswith("fold_") for name in names)
+        return any(name and not is_fold(name) for name in names)
 
     def read(self, table: Table, column: Column, *, allow_blank: bool = False) -> list[str]:
         names = {cell: "" if is_missing(cell) else self.known(cell) for cell in set(column.cells)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from medassay.io.columns import find_role, missing_role
+from medassay.io.columns import find_role, missing_role, usual_names
 from medassay.io.ids import Ids, file_stem, id_key, patient_mode, read_ids
 from medassay.io.tables import Column, Table
 from medassay.io.values import is_missing, word_key
@@ -94,7 +94,7 @@ def _refuse_disagreement(table: Table, column: Column, derived: Column, mode: st
 def _sites(table: Table, settings: Assessment) -> Sequence[str]:
     if settings.patient_scope != "site":
         # Here sites only help to explain an overlap, so a doubtful column is no error.
-        names = settings.columns.get("site") or ("site", "site_id", "centre", "center", "hospital", "institution")
+        names = settings.columns.get("site") or usual_names("site")
         keys = {word_key(name) for name in names}
         column = next((column for column in table.columns if word_key(column.name) in keys), None)
     elif (column := find_role(table, "site", settings.columns)) is None:

@@ -11,6 +11,7 @@ from medassay.io.columns import find_case_column, find_role, known_names, missin
 from medassay.io.folders import files_in
 from medassay.io.ids import Ids, patient_mode, read_ids
 from medassay.io.join import basename_hint, join, refuse_repeats, repeated_rows
+from medassay.io.partitions import is_fold
 from medassay.io.patients import Patient
 from medassay.io.tables import Column, Table, read_table
 from medassay.io.text import refuse_file
@@ -74,7 +75,7 @@ def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[
     files = [file for path in model.prediction_paths() for file in _files(path)]
     # An array may have no ids, so in a folder its name says which split it holds.
     named = {path: names.known(Path(path).stem) for path in files if path.lower().endswith(arrays.SUFFIXES)}
-    owner = {path: split for path, split in named.items() if len(files) > 1 and split and not split.startswith("fold_")}
+    owner = {path: split for path, split in named.items() if len(files) > 1 and split and not is_fold(split)}
     return {split: [path for path in files if owner.get(path, split) == split] for split in cohort.splits}
 
 

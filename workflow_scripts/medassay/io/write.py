@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from medassay.io.text import refuse_file
+
 FORMAT_VERSION = 1
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -26,6 +28,15 @@ def replacing(path: str | Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def refusing_unwritable(path: str | Path, remedy: str) -> Iterator[None]:
+    """For a place that the user chose, where a failure to write is bad input and no fault."""
+    try:
+        yield
+    except OSError as error:
+        raise refuse_file(path, f"it cannot be written: {error.strerror}", remedy) from None
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -40,6 +40,10 @@ class Archive:
         if not self.splits:
             raise refuse_file(self.path, "there is no array such as test_labels", f"It has {quoted(self._members)}.")
 
+    @classmethod
+    def of_config(cls, block: Mapping[str, Any]) -> "Archive":
+        return cls(DataSet(block["flag"], block["size"]), block["root"])
+
     def labels(self, split: str) -> NDArray[Any]:
         """Whole numbers, a row an image, with one column or, for several findings, a column each."""
         member, classes = self._member(f"{split}_labels"), self.data_set.classes

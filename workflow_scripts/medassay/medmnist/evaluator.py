@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from medassay.errors import InputError
 from medassay.io.text import read_bytes, refuse_file
-from medassay.io.write import write_text
+from medassay.io.write import refusing_unwritable, write_text
 from medassay.medmnist.archive import Archive
 from medassay.medmnist.names import parse_name, standard_name
 from medassay.medmnist.public import public_errors
@@ -102,9 +102,5 @@ def same_scores(first: NDArray[Any], second: NDArray[Any]) -> bool:
 
 
 def _save(path: Path, scores: NDArray[Any]) -> None:
-    try:
+    with refusing_unwritable(path, "Use a folder that you can write to."):
         write_text(path, result_text(scores))
-    except OSError as error:
-        raise refuse_file(
-            path, f"it cannot be written: {error.strerror}", "Use a folder that you can write to."
-        ) from None

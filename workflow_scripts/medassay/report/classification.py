@@ -13,6 +13,7 @@ from medassay.report.tables import estimate_table, folded_if_long, metric_name, 
 from medassay.stats.estimates import Estimate
 
 _MOST_CLASSES = 30  # that get figures and subgroup tables; metrics.csv has them all
+_EXCLUSIVE_TASKS = ("multiclass", "ordinal")
 _RANKING = ("auroc", "auprc", "prevalence")
 _AT_THRESHOLD = ("threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy")
 _MEDMNIST = ("medmnist_auc", "medmnist_acc")
@@ -24,7 +25,7 @@ def headline(results: Results) -> list[Block]:
     split, target = results.cohort.evaluate_on[0], results.headline[0]
     task = results.settings.task
     wanted = [(target, metric) for metric in _RANKING]
-    if task in ("multiclass", "ordinal"):
+    if task in _EXCLUSIVE_TASKS:
         wanted += [
             ("all", "balanced_accuracy"),
             ("all", "quadratic_weighted_kappa" if task == "ordinal" else "accuracy"),
@@ -79,7 +80,7 @@ def methods(results: Results) -> list[str]:
     ]
     if task != "binary":
         items.append("Each class is scored one-vs-rest. Macro is the mean over classes; micro pools every decision.")
-    if task in ("multiclass", "ordinal"):
+    if task in _EXCLUSIVE_TASKS:
         items.append(
             "With A(i,j) the AUROC of class i against class j on i's score, pairwise is the mean of A(i,j) over "
             "ordered pairs (Hand and Till), and obuchowski is sum(p_i p_j A(i,j)) / sum(p_i p_j) for class shares p."
@@ -116,7 +117,7 @@ class _View:
         self.targets: list[str] = self.reference["targets"]
         self.drawn_targets = self.targets[:_MOST_CLASSES]
         self.drawn_models = results.measured[-len(COLOURS) :]
-        self.exclusive = results.settings.task in ("multiclass", "ordinal")
+        self.exclusive = results.settings.task in _EXCLUSIVE_TASKS
 
     def discrimination(self) -> list[Block]:
         caption = f"In brackets: {self.results.intervals}. A model with no skill has an AUPRC equal to the prevalence."

@@ -15,7 +15,7 @@ from medassay.io.trained_on import read_trained_on
 from medassay.io.write import read_json, write_json
 from medassay.phrases import sentences
 from medassay.settings import Assessment
-from medassay.steps.records import Record, require_unchanged
+from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 
@@ -57,10 +57,7 @@ def run(place: Place) -> None:
     if skipped:
         found = Audit(audit_not_run(skipped), GateResult.not_run("design", skipped), {})
     else:
-        cohort, roster = (
-            Cohort.from_json(read_json(place(layout.COHORT))),
-            Roster.from_json(read_json(place(layout.ROSTER))),
-        )
+        cohort, roster = load_cohort(place), load_roster(place)
         found = audit(cohort, roster, Assessment(**ticket["settings"]), ticket["trained_on"], pixels.content)
         skipped = "The leakage audit failed, so nothing was computed." if found.split.fails else ""
     require_unchanged(place, ticket)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import astuple, replace
 
-from medassay.io.cohort import Cohort
 from medassay.io.factors import DUPLICATE_FACTOR, Factor
 from medassay.io.write import read_json
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
-from medassay.steps.records import Record
+from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, Findings, Scored, Task, load_scored
 from medassay.workflow import layout
@@ -18,7 +17,7 @@ STAGE_RECORDS = (layout.METRICS_RECORD, layout.CALIBRATION_RECORD)
 
 
 def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
-    ticket, cohort = read_json(place(layout.MODEL_TICKET)), Cohort.from_json(read_json(place(layout.COHORT)))
+    ticket, cohort = read_json(place(layout.MODEL_TICKET)), load_cohort(place)
     if copied := set(Record.load(place(layout.AUDIT_RECORD)).content["copied_cases"]):
         factor = Factor(["no", "yes"], [int(key in copied) for key in cohort.case_keys])
         cohort = replace(cohort, factors={**cohort.factors, DUPLICATE_FACTOR: factor})

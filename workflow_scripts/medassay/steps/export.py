@@ -8,7 +8,6 @@ from medassay.io.write import read_json
 from medassay.medmnist.archive import Archive
 from medassay.medmnist.export import export_images, export_montage, image_names, montage_name
 from medassay.medmnist.pictures import picture_format
-from medassay.medmnist.registry import DataSet
 from medassay.phrases import count, sentences
 from medassay.steps import job_threads
 from medassay.steps.records import Record, require_unchanged
@@ -19,7 +18,7 @@ from medassay.workflow.listing import Listing
 
 def plan(medmnist: Mapping[str, Any], export: Mapping[str, Any]) -> tuple[Archive, list[str], str]:
     """The archive, the splits and the postfix, once it is clear that they can be exported."""
-    archive = Archive(DataSet(medmnist["flag"], medmnist["size"]), medmnist["root"])
+    archive = Archive.of_config(medmnist)
     splits = list(dict.fromkeys(export.get("splits", archive.splits)))
     postfix = export.get("postfix", "gif" if archive.data_set.is_3d else "png")
     picture_format(postfix, is_3d=archive.data_set.is_3d)

@@ -3,12 +3,11 @@
 from dataclasses import astuple
 
 from medassay.gates.metrics_manifest import METRICS
-from medassay.io.cohort import Cohort
 from medassay.io.write import read_json, write_csv, write_json
 from medassay.settings import Assessment
 from medassay.stats.estimates import COLUMNS
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
-from medassay.steps.records import Record
+from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.slices import EVERYONE
 from medassay.workflow import layout
@@ -23,7 +22,7 @@ def run(place: Place) -> None:
 
     manifest = {"task": task.family, "metrics": [], "ci_reported": False, "notes": records[-1].skipped}
     if not records[-1].skipped:
-        cohort = Cohort.from_json(read_json(place(layout.COHORT)))
+        cohort = load_cohort(place)
         headline_split = cohort.evaluate_on[0]
         defined = [
             row

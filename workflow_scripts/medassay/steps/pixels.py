@@ -1,12 +1,10 @@
 """Rule `audit_pixels`."""
 
 from medassay.errors import InputError
-from medassay.io.cohort import Cohort
-from medassay.io.roster import Roster
 from medassay.io.write import read_json
 from medassay.settings import Assessment
 from medassay.steps import job_threads
-from medassay.steps.records import Record, require_unchanged
+from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
 from medassay.tasks import load_task
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
@@ -18,10 +16,7 @@ def run(place: Place) -> None:
     if settings.has_pictures and not record.skipped:
         from medassay.pixels.audit import audit_pixels
 
-        cohort, roster = (
-            Cohort.from_json(read_json(place(layout.COHORT))),
-            Roster.from_json(read_json(place(layout.ROSTER))),
-        )
+        cohort, roster = load_cohort(place), load_roster(place)
         try:
             record = Record(
                 content=audit_pixels(load_task(settings).pictures(settings, cohort, roster), threads=job_threads())

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from medassay.errors import InputError, Problem
+from medassay.io.cohort import Cohort
+from medassay.io.roster import Roster
 from medassay.io.write import read_json, write_json
 from medassay.workflow import layout
 from medassay.workflow.hashes import InputHashes
@@ -31,6 +33,14 @@ class Record:
 
     def save(self, path: Path) -> None:
         write_json(path, {**vars(self), "problems": [asdict(problem) for problem in self.problems]}, compact=True)
+
+
+def load_cohort(place: Place) -> Cohort:
+    return Cohort.from_json(read_json(place(layout.COHORT)))
+
+
+def load_roster(place: Place) -> Roster:
+    return Roster.from_json(read_json(place(layout.ROSTER)))
 
 
 def require_unchanged(place: Place, ticket: Mapping[str, Any]) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from medassay.gates.verdicts import GateResult
-from medassay.io.cohort import Cohort
 from medassay.io.write import read_json, write_json, write_text
 from medassay.report.outcome import Outcome
 from medassay.report.page import build_page
@@ -15,7 +14,7 @@ from medassay.report.results import ModelResults, Results
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.steps import keep_caches_in
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
-from medassay.steps.records import Record
+from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.workflow import layout
 from medassay.workflow.hashes import file_hash
@@ -33,7 +32,7 @@ def write_report(place: Place) -> Outcome:
     ticket = read_json(place(layout.REPORT_TICKET))
     settings, record = Assessment(**ticket["settings"]), Record.load(place(layout.COHORT_RECORD))
     task = load_task(settings)
-    cohort = None if record.skipped else Cohort.from_json(read_json(place(layout.COHORT)))
+    cohort = None if record.skipped else load_cohort(place)
     pixels, export = Record.load(place(layout.PIXELS_RECORD)), _export(place, ticket)
     provenance = _provenance(place, ticket)
     results = Results(

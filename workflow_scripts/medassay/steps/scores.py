@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 from medassay.errors import InputError, Problem
-from medassay.io.roster import Roster
 from medassay.io.write import read_json, write_csv, write_text
 from medassay.settings import Assessment
 from medassay.steps.evaluation import load_evaluation
-from medassay.steps.records import Record, require_unchanged
+from medassay.steps.records import Record, load_roster, require_unchanged
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, save_scored
 from medassay.workflow import layout
@@ -47,7 +46,7 @@ def _score(place: Place) -> tuple[Record, Evaluation | None, dict[str, str]]:
     evaluation = load_evaluation(place, {})
     task, known_cases = (
         load_task(evaluation.settings),
-        Roster.from_json(read_json(place(layout.ROSTER))).patient_of_case,
+        load_roster(place).patient_of_case,
     )
     try:
         scoring = task.score_cases(evaluation.model, evaluation.cohort, evaluation.settings, known_cases)

@@ -65,9 +65,6 @@ def summary(root: Path) -> str:
 def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
     status = "running" if code is None else _STATUS_OF[code]
     each = {name: _STATUS_OF[Exit(own.exit_code)] if own else "running" for name, own in outcomes.items()}
-    if code not in (None, Exit.PASSED):
-        # Without it the next run has work to do, and so gets to write its own status.
-        (root / layout.PASSED).unlink(missing_ok=True)
     caveats = {name: own.caveats for name, own in outcomes.items() if own and own.caveats}
     content = {"status": status, "exit_code": code, "assessments": each, "messages": messages, "caveats": caveats}
     write_json(root / layout.STATUS, content)

@@ -19,7 +19,7 @@ from medassay.tasks.classification.classes import ClassKeys, Reference, refuse_s
 
 def open_archive(settings: Assessment) -> Archive:
     assert settings.medmnist
-    return Archive(DataSet(settings.medmnist["flag"], settings.medmnist["size"]), settings.medmnist["root"])
+    return Archive.of_config(settings.medmnist)
 
 
 def cases_table(archive: Archive) -> Table:
