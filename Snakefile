@@ -26,6 +26,7 @@ workdir: RUN.root
 wildcard_constraints:
     assessment=r"\w[^/]*",
     model=r"\w[^/]*",
+    batch=r"\d+",
 
 
 rule all:

@@ -1,5 +1,5 @@
 # The demo: one synthetic cohort, with four kinds of classification and two releases of a model for each; then
-# synthetic stand-ins for three MedMNIST data sets.
+# synthetic stand-ins for three MedMNIST data sets; then synthetic scans, which are segmented, clicked on and denoised.
 # For your own data, start from `medassay init TASK`.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -69,3 +69,55 @@ assessments:
     export: {splits: [val], postfix: gif, montage: 3}
     models:
       run1: {predictions: "demo:medmnist/fracturemnist3d_test@run1.csv"}
+
+  organs:
+    task: segmentation
+    cases: demo:scans/cases.csv
+    split_seed: 0
+    reference: demo:scans/labels
+    images: demo:scans/images
+    structures: demo:scans/dataset.json
+    nsd_tolerance_mm: 5
+    subgroups: {scanner: scanner}
+    models:
+      v1: {predictions: "demo:scans/v1"}
+      v2: {predictions: "demo:scans/v2"}
+
+  clicking:
+    task: interactive
+    cases: demo:scans/cases.csv
+    split_seed: 0
+    reference: demo:scans/labels
+    structures: demo:scans/dataset.json
+    nsd_tolerance_mm: 5
+    interactive:
+      budget: 10
+      arms:
+        simulated: {prompts: click, stopping_rule: ten clicks, target: 0.9, seeds: 0}
+        human: {prompts: [click, scribble], stopping_rule: ten clicks, target: 0.9, seeds: 0}
+    models:
+      tool: {predictions: "demo:scans/clicks.csv", masks: "demo:scans/clicked"}
+
+  denoising:
+    task: generative
+    cases: demo:scans/cases.csv
+    split_seed: 0
+    reference: demo:scans/full_dose
+    data_range: 255
+    regions: {masks: "demo:scans/regions", signal: 1, background: 2}
+    downstream: liver_after_denoising
+    models:
+      blur: {predictions: "demo:scans/blur"}
+      light: {predictions: "demo:scans/light", visual_scores: "demo:scans/visual_scores.csv"}
+
+  liver_after_denoising:
+    task: segmentation
+    cases: demo:scans/cases.csv
+    split_seed: 0
+    reference: demo:scans/liver
+    structures: {1: liver}
+    spacing: 4
+    nsd_tolerance_mm: 5
+    models:
+      blur: {predictions: "demo:scans/liver_in_blur"}
+      light: {predictions: "demo:scans/liver_in_light"}

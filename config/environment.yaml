@@ -7,11 +7,15 @@ dependencies:
   - jinja2 >=3.1
   - jsonschema >=4.18
   - matplotlib-base >=3.9
+  - nibabel >=5.2
   - numba >=0.60
   - numpy >=2.0
   - pillow >=10.1
   - pyarrow >=16
   - python-calamine >=0.3
   - pyyaml >=6
+  - scikit-image >=0.24
   - scikit-learn >=1.5
   - scipy >=1.13
+  - simpleitk >=2.3
+  - tifffile >=2024.5

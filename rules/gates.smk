@@ -3,6 +3,7 @@ rule write_manifest:
     input:
         metrics=layout.METRICS_RECORD,
         calibration=layout.CALIBRATION_RECORD,
+        downstream=lambda wildcards: RUN.downstream_of(wildcards.assessment),
         cohort=layout.COHORT,
     output:
         metrics=layout.METRICS,

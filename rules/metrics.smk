@@ -1,7 +1,27 @@
+rule score_batch:
+    """Compares some of one model's masks or images with their references."""
+    input:
+        ticket=layout.BATCH_TICKET,
+        audit=layout.AUDIT_RECORD,
+        cohort=layout.COHORT,
+        roster=layout.ROSTER,
+    output:
+        record=layout.BATCH_RECORD,
+    log:
+        layout.model_log("score_batch_{batch}"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} batch {wildcards.assessment:q} {wildcards.model:q} {wildcards.batch} >{log:q} 2>&1"
+
+
 rule score_cases:
-    """Joins one model's predictions to the cohort."""
+    """Joins one model's predictions, or its scored batches, to the cohort."""
     input:
         ticket=layout.MODEL_TICKET,
+        batches=lambda wildcards: RUN.batches_of(wildcards.assessment, wildcards.model),
         audit=layout.AUDIT_RECORD,
         cohort=layout.COHORT,
         roster=layout.ROSTER,

@@ -12,7 +12,20 @@ import pytest
 import yaml
 
 from medassay.config.load import load_config
-from medassay.steps import audit, calibration, cohort, export, gate_metrics, manifest, metrics, pixels, report, scores
+from medassay.io.write import read_json
+from medassay.steps import (
+    audit,
+    batch,
+    calibration,
+    cohort,
+    export,
+    gate_metrics,
+    manifest,
+    metrics,
+    pixels,
+    report,
+    scores,
+)
 from medassay.steps.records import Record
 from medassay.workflow import layout, tickets
 from medassay.workflow.hashes import InputHashes
@@ -128,7 +141,8 @@ class Study:
     def assess(self, *, with_report=False):
         """The same steps as the rules run, without Snakemake's seconds. Returns the problems that they recorded."""
         config = load_config(self.config)
-        tickets.issue(tickets.make_tickets(config, InputHashes(self.results / layout.HASHES)))
+        hashes = InputHashes(self.results / layout.HASHES)
+        tickets.issue(tickets.make_tickets(config, hashes), hashes)
         place = layout.Place(config.output_dir, "s")
         cohort.run(place)
         pixels.run(place)
@@ -138,6 +152,8 @@ class Study:
             export.run(place)
             records.append(place(layout.EXPORT_RECORD))
         for own in (place.of_model(model.name) for model in config.assessments[0].models):
+            for part in own.batches(read_json(own(layout.MODEL_TICKET))["batches"]):
+                batch.run(part)
             for step in (scores, metrics, calibration, manifest, gate_metrics):
                 step.run(own)
             records += [own(layout.SCORES_RECORD), own(layout.GATE_RECORD)]

@@ -1,4 +1,4 @@
-"""What every rule runs: `run_step.py STEP [ASSESSMENT [MODEL]]`, in the results folder.
+"""What every rule runs: `run_step.py STEP [ASSESSMENT [MODEL [BATCH]]]`, in the results folder.
 
 Python puts this folder on the path, so a checkout runs its own package. In a wheel the package is three folders up.
 """

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+# Their predictions are a file a case, which jobs of their own score in batches.
+FILE_TASKS = ("segmentation", "interactive", "generative")
+
 
 @dataclass(frozen=True)
 class Bootstrap:
@@ -24,10 +27,17 @@ class Model:
     scores: str = "probability"
     trained_on: str | None = None
     metrics_manifest: str | None = None
+    masks: str | None = None
+    visual_scores: str | None = None
 
     def prediction_paths(self) -> list[str]:
         paths = self.predictions
         return [paths] if isinstance(paths, str) else list(paths.values() if isinstance(paths, dict) else paths)
+
+    def paths(self) -> list[str]:
+        return [
+            path for path in (*self.prediction_paths(), self.metrics_manifest, self.masks, self.visual_scores) if path
+        ]
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,8 @@ class Assessment:
     missing_predictions: str = "error"
     waivers: dict[str, str] = field(default_factory=dict)
     images: str | None = None
+    reference: str | None = None
+    downstream: list[str] = field(default_factory=list)
     medmnist: dict[str, Any] | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -66,3 +78,12 @@ class Assessment:
     def table_paths(self) -> list[str]:
         splits = [self.splits] if isinstance(self.splits, str) else (self.splits or {}).values()
         return [path for path in (self.cases, *splits) if path]
+
+    def case_folders(self) -> list[str]:
+        """The folders, with a file a case, that every model is scored against."""
+        folders = (self.reference, self.options.get("regions", {}).get("masks"))
+        return [folder for folder in folders if folder] if self.task in FILE_TASKS else []
+
+    def option_paths(self) -> list[str]:
+        structures = self.options.get("structures")
+        return [structures] if isinstance(structures, str) else []

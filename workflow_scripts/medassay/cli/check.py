@@ -4,6 +4,7 @@ import sys
 import tempfile
 import textwrap
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from medassay.config.load import DEMO_FOLDER, Entry, load_config
@@ -12,8 +13,9 @@ from medassay.errors import Exit, InputError, Problems
 from medassay.gates.metrics_manifest import read_manifest
 from medassay.io.text import read_bytes
 from medassay.phrases import count
-from medassay.steps import audit, cohort, export
+from medassay.steps import audit, batch, cohort, export
 from medassay.tasks import load_task
+from medassay.tasks.base import Request
 
 
 def run(options: Namespace) -> Exit:
@@ -80,7 +82,8 @@ def _check(entry: Entry, problems: Problems) -> bool:
         _say(f"Model {model.name}")
         problems.add(*found.unreadable.get(model.name, ()))
         with problems.gathering():
-            scoring = load_task(settings).score_cases(model, cases, settings, roster.patient_of_case)
+            request, task = Request(model, cases, settings, roster.patient_of_case), load_task(settings)
+            scoring = task.score_cases(request, partial(batch.try_reading, task, request))
             _say(*scoring.notes, *scoring.warnings, depth=2)
         with problems.gathering():
             if model.metrics_manifest:

@@ -107,11 +107,17 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
             resolved[key] = resolve(paths) if isinstance(paths, str) else {k: resolve(v) for k, v in paths.items()}
         return resolved
 
-    own = with_paths(values, "cases", "splits", "images")
+    own = with_paths(values, "cases", "splits", "images", "reference")
+    if isinstance(own.get("structures"), str):
+        own = with_paths(own, "structures")
+    if "regions" in own:
+        own["regions"] = with_paths(own["regions"], "masks")
     models = [
-        Model(model, **with_paths(settings, "predictions", "trained_on", "metrics_manifest"))
+        Model(model, **with_paths(settings, "predictions", "trained_on", "metrics_manifest", "masks", "visual_scores"))
         for model, settings in own.pop("models", {}).items()
     ]
+    if own.get("task") == "interactive" and not {"cases", "reference"} & set(own):
+        own["cases"] = models[0].prediction_paths()[0]  # a log names its cases
     show_ids, export = own.pop("show_ids", False), own.pop("export", None)
     if export and "splits" in export:
         export = {**export, "splits": _as_list(export["splits"])}
@@ -120,6 +126,7 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
     own |= {
         "columns": {role: _as_list(names) for role, names in own.get("columns", {}).items()},
         "evaluate_on": _as_list(own.get("evaluate_on", "test")),
+        "downstream": _as_list(own.get("downstream", [])),
         "subgroups": {
             factor: {"column": how} if isinstance(how, str) else {"column": factor, **how}
             for factor, how in subgroups.items()

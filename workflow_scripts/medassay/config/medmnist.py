@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from medassay.config.rules import Complaint
+from medassay.config.yaml_text import Complaint
 from medassay.errors import InputError
 from medassay.io.folders import files_in
 from medassay.io.text import refuse_file

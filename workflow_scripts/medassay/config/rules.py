@@ -5,34 +5,38 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from medassay.config.yaml_text import KeyPath
-from medassay.gates import design, metrics, pixels, split
+from medassay.config import task_keys
+from medassay.config.yaml_text import Complaint, KeyPath
+from medassay.gates import design, metrics, pixels, protocol, split
 from medassay.gates.verdicts import UNWAIVABLE
 from medassay.io.factors import DUPLICATE_FACTOR
 from medassay.io.partitions import SplitNames
 from medassay.io.patients import pattern_complaint
 from medassay.phrases import suggestion
 
-Complaint = tuple[KeyPath, str, str]
-
 # A name becomes a folder, and part of a Snakemake pattern.
 _FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
 _RESERVED = ("index.html", "status.json", "demo_data")
-_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES)
-_ONLY_FOR = {
-    "positive": ("binary",),
-    "negative_label": ("binary", "multilabel"),
-    "ece_bins": ("multiclass", "ordinal"),
-}
+_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES, *protocol.CODES)
 
 
 def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:
     yield from _folder_names(("assessments",), assessments, _RESERVED)
     for name, assessment in assessments.items():
         yield from _folder_names(("assessments", name, "models"), assessment.get("models", {}), ())
-        for check in (_source, _task_keys, _unit, _pattern, _subgroups, _threshold, _waivers, _one_file_a_split):
+        for check in (
+            _source,
+            task_keys.complaints,
+            _unit,
+            _pattern,
+            _subgroups,
+            _threshold,
+            _waivers,
+            _one_file_a_split,
+        ):
             for keys, cause, remedy in check(assessment):
                 yield ("assessments", name, *keys), cause, remedy
+        yield from _downstream(name, assessments)
 
 
 def _folder_names(path: KeyPath, names: Iterable[str], reserved: Iterable[str]) -> Iterator[Complaint]:
@@ -57,14 +61,13 @@ def _source(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
         yield ("export",), "only a MedMNIST data set can be exported", "Add `medmnist`, or remove this."
 
 
-def _task_keys(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
-    for key, tasks in _ONLY_FOR.items():
-        if key in assessment and "medmnist" not in assessment and assessment["task"] not in tasks:
-            yield (
-                (key,),
-                f"a {assessment['task']} task has no use for this",
-                f"Remove it; it is for {' and '.join(tasks)}.",
-            )
+def _downstream(name: str, assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:
+    stated, path = assessments[name].get("downstream", []), ("assessments", name, "downstream")
+    for other in [stated] if isinstance(stated, str) else stated:
+        if other not in assessments:
+            yield path, f"there is no assessment {other!r}", f"{suggestion(other, assessments)}Name one of this config."
+        elif assessments[other].get("task") == "generative":
+            yield path, f"{other!r} is generative too", "Name an assessment that puts the images to a clinical use."
 
 
 def _unit(assessment: Mapping[str, Any]) -> Iterator[Complaint]:

@@ -11,6 +11,7 @@ from medassay.errors import Problem, Problems
 from medassay.io.text import read_text, refuse_file
 
 KeyPath = tuple[str | int, ...]
+Complaint = tuple[KeyPath, str, str]  # where, the cause and the remedy
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 20

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from medassay.demo import arrays, tables
+from medassay.demo import arrays, scans, tables
 from medassay.settings import Demo
 
 
 def generate(folder: Path, settings: Demo) -> None:
     tables.generate(folder, settings)
     arrays.generate(folder / "medmnist", settings.seed)
+    scans.generate(folder / "scans", settings.seed)

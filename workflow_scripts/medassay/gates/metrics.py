@@ -114,7 +114,7 @@ _RULES = {
         "ci_reported",
         "The headline has no confidence interval.",
         "A point estimate hides how much it would move with other patients.",
-        "Report intervals that resample patients; they need at least five positive and five negative patients.",
+        "Report intervals that resample patients; they need five patients, and for a class five on each side.",
     ),
 }
 _SOFTENED_BY_AN_UNLISTED_METRIC = ("CLASSIFICATION_METRIC_MISSING", "SEGMENTATION_METRIC_MISSING")
@@ -140,6 +140,10 @@ def hold_against_evidence(declared: Declaration, computed: Declaration, file: st
         "ci_reported": ["intervals"] if declared.ci_reported and not computed.ci_reported else [],
         "classification.n_classes": [] if declared.n_classes in (None, computed.n_classes) else [declared.n_classes],
         "classification.averaging": sorted(declared.averaging - computed.averaging),
+        "interactive.interaction_axis": sorted(declared.interaction_axis - computed.interaction_axis),
+        "interactive.initial_vs_converged": ["true"] * (declared.initial_vs_converged > computed.initial_vs_converged),
+        "interactive.per_case_time": ["true"] * (declared.per_case_time > computed.per_case_time),
+        "generative.downstream_task": sorted(declared.downstream_task - computed.downstream_task),
     }
     unbacked = {field: [value for value in values if not is_other(str(value))] for field, values in gaps.items()}
     return [

@@ -75,6 +75,8 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str], given
             else:
                 _add_split_file_of_patients(cases, file, settings)
     problems.raise_any()
+    if own is None and table.is_folder and str(settings.splits).lower().endswith(".json"):
+        own = _outside_the_folds(cases)
     if own is not None:
         _add_own_splits(cases, own)
     _refuse_unplaced(cases, files)
@@ -105,7 +107,19 @@ def _all_test(table: Table, settings: Assessment) -> Partitions:
         "Name it with `columns: {split: NAME}`, give a `splits` file or, if every case is a test case from outside "
         f"the training data, set `split_source: external`. {available(table)}"
     )
-    raise table.refuse("no split column was found", remedy)
+    if table.is_folder:
+        remedy = "Give `splits` or `cases` or, if all are from outside the training data, set `split_source: external`."
+    raise table.refuse("nothing gives the cases' splits" if table.is_folder else "no split column was found", remedy)
+
+
+def _outside_the_folds(cases: Cases) -> Partitions | None:
+    """nnU-Net's folds hold its training cases only, so the reference folder's other cases are its test set."""
+    listed = {member.row for member in cases.members}
+    rows = [row for row in range(len(cases.table)) if row not in listed]
+    if not rows or any(placement.split == "test" for placement in cases.roster.placements):
+        return None
+    cases.notes.append(f"The test set is the {count(len(rows), 'case')} that no fold lists.")
+    return Partitions("", [Membership(row, "test") for row in rows])
 
 
 def _places_by_row(members: list[Membership]) -> dict[int, frozenset[tuple[str, str]]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ from medassay.errors import Problem, Problems
 from medassay.io.cases import Cases, read_cases
 from medassay.io.columns import find_stated
 from medassay.io.factors import Factor, read_factor
+from medassay.io.ids import Ids
 from medassay.io.join import repeated_rows
 from medassay.io.partitions import SplitNames, is_fold, split_order
 from medassay.io.roster import Roster
@@ -29,6 +30,8 @@ class CaseRows:
     repeats: list[list[int]]  # rows that list one case, as a k-fold table has
     splits: dict[str, list[int]]  # as in the cohort
     array_rows: dict[str, list[int]]
+    ids: Ids  # of the scored cases
+    known_cases: Collection[str]  # every case's key, scored or not
 
 
 @dataclass(frozen=True)
@@ -111,11 +114,14 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
     splits = {split: sorted(position[row] for row in members[split]) for split in scored}
     patients = [patient.identity(settings.patient_scope) for patient in cases.patients]
 
+    ids = Ids([cases.ids.spellings[row] for row in rows], [cases.ids.keys[row] for row in rows])
+
     problems, factors = Problems(), {}
     with problems.gathering():
         array_rows = {split: _array_rows(cases, settings, [rows[i] for i in splits[split]]) for split in scored}
         repeats = repeated_rows(cases.ids.keys)
-        case_rows = CaseRows(cases.table, rows, [patients[row] for row in rows], repeats, splits, array_rows)
+        own_patients, known = [patients[row] for row in rows], cases.roster.patient_of_case
+        case_rows = CaseRows(cases.table, rows, own_patients, repeats, splits, array_rows, ids, known)
         reference = task.read_reference(case_rows, settings)
     for name, setting in settings.subgroups.items():
         with problems.gathering():
@@ -132,8 +138,8 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
     }
 
     cohort = Cohort(
-        case_ids=[cases.ids.spellings[row] for row in rows],
-        case_keys=[cases.ids.keys[row] for row in rows],
+        case_ids=list(ids.spellings),
+        case_keys=list(ids.keys),
         patient_ids=[cases.patients[row].spelling for row in rows],
         patients=case_rows.patients,
         patient_level=cases.roster.patient_level,
@@ -158,7 +164,8 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
 
 def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: list[str], tune_on: str | None) -> None:
     problems, there_are = Problems(), f"The splits are {quoted(sorted(found), most=12)}."
-    pooled = " `evaluate_on: val` pools the folds." if any(is_fold(split) for split in found) else ""
+    has_folds = str(settings.splits).lower().endswith(".json")
+    pooled = " `evaluate_on: val` pools the folds." if any(map(is_fold, found)) or has_folds else ""
     for split in (split for split in evaluate_on if split not in found):
         remedy = f"{there_are} Name one of them, or map a name with `split_aliases`.{pooled}"
         problems.add(Problem(settings.config_file, settings.key("evaluate_on"), f"no case is in {split!r}", remedy))
@@ -188,6 +195,8 @@ def _describe(cases: Cases) -> list[str]:
     ids = f"case ids from {cases.id_column.name!r}" if cases.id_column.name else "case ids from the first column"
     patients = f"patients from {roster.id_col!r}" if roster.patient_level else "no patient column"
     splits = f"splits from {roster.split_col!r}" if roster.split_col else "every case is a test case"
+    if cases.table.is_folder:
+        return [f"{name}: {count(len(cases.table), 'case')}, from the files' names; {patients}; {splits}."]
     return [f"{name}: {count(len(cases.table), 'row')}; {ids}; {patients}; {splits}."]
 
 

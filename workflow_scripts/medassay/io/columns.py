@@ -41,7 +41,25 @@ _SYNONYMS: dict[str, tuple[str, ...]] = {
     "site": ("site site_id", "centre center hospital institution"),
     "seed": ("seed split_seed random_seed random_state",),
 }
-_TIERS = {role: [{name_key(name) for name in tier.split()} for tier in tiers] for role, tiers in _SYNONYMS.items()}
+# These roles belong to one task's files, and do not mark the header of any other.
+_OWN_SYNONYMS: dict[str, tuple[str, ...]] = {
+    "object": ("object_id object obj_id obj instance_id instance", "lesion_id lesion structure organ", "label class"),
+    "interaction": (
+        "interaction interactions n_interactions num_interactions click clicks n_clicks num_clicks click_number",
+        "click_idx click_index interaction_idx step iteration round",
+    ),
+    "dice": ("dice dsc dice_score dice_coefficient",),
+    "iou": ("iou jaccard",),
+    "seconds": ("seconds secs time_s time_sec time_seconds duration_s", "time duration elapsed elapsed_s"),
+    "arm": ("arm", "condition"),
+    "reader": ("reader reader_id rater rater_id operator operator_id annotator observer", "user run trial repeat"),
+    "criterion": ("criterion", "aspect question"),
+    "rating": ("score rating likert visual_score likert_score", "grade quality image_quality"),
+}
+_TIERS = {
+    role: [{name_key(name) for name in tier.split()} for tier in tiers]
+    for role, tiers in (_SYNONYMS | _OWN_SYNONYMS).items()
+}
 _RENAMED_REPEAT = re.compile(r"\.\d+$")  # pandas turns a second `split` into `split.1`
 
 
@@ -49,9 +67,9 @@ def usual_names(role: str) -> list[str]:
     return [name for tier in _SYNONYMS[role] for name in tier.split()]
 
 
-def known_names(stated: Stated) -> set[str]:
+def known_names(stated: Stated, *own_roles: str) -> set[str]:
     """Every name by which a header can be recognised."""
-    usual = {name for tiers in _TIERS.values() for tier in tiers for name in tier}
+    usual = {name for role in (*_SYNONYMS, *own_roles) for tier in _TIERS[role] for name in tier}
     return usual | {name for names in stated.values() for name in names}
 
 
@@ -102,6 +120,8 @@ def require_named(table: Table, name: str, wanted_by: str) -> Column:
 
 def available(table: Table) -> str:
     """Names the columns, unless the first row seems to be data, which may hold ids."""
+    if table.is_folder:
+        return "The cases are this folder's files; for more columns, give a `cases` table."
     usual = known_names({})
     if not any(name_key(name) in usual for name in table.names()) and any(map(str.isdigit, "".join(table.names()))):
         return "Check that the file has a header."

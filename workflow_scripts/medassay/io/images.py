@@ -1,5 +1,7 @@
-"""A picture file to an array: height and width, or three axes for a volume, and then channels."""
+"""The `images` folder: each case's file, and its pixels with two or three axes and then channels."""
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,14 @@ from numpy.typing import NDArray
 from PIL import Image, ImageSequence
 
 from medassay.errors import InputError, Problem
+from medassay.io.folders import files_under, format_of, image_stem
+from medassay.io.grids import upright
+from medassay.io.ids import id_key
 from medassay.io.npz import DAMAGE
+from medassay.io.volumes import read_volume
 
 _COLOURS_AT_MOST = 4
+_WITH_HEADERS = ("nifti", "itk")
 
 
 @cache
@@ -20,8 +27,14 @@ def readable_suffixes() -> frozenset[str]:
     return frozenset({".npy", *(suffix for suffix, name in Image.registered_extensions().items() if name in common)})
 
 
+def is_readable(path: Path) -> bool:
+    return path.suffix.lower() in readable_suffixes() or format_of(path) in _WITH_HEADERS
+
+
 def read_image(path: Path) -> NDArray[Any]:
     try:
+        if format_of(path) in _WITH_HEADERS:
+            return _upright(path)
         if path.suffix.lower() == ".npy":
             return _with_channels(np.load(path, allow_pickle=False))
         with Image.open(path) as picture:
@@ -29,10 +42,18 @@ def read_image(path: Path) -> NDArray[Any]:
         # A further frame of another size is a thumbnail, as cameras and scanners add.
         is_volume = len(frames) > 1 and all(frame.shape[:2] == frames[0].shape[:2] for frame in frames)
         return np.stack(np.broadcast_arrays(*frames)) if is_volume else frames[0]
-    except (*DAMAGE, Image.DecompressionBombError):
+    except (*DAMAGE, InputError, Image.DecompressionBombError):
         # The file's name is a case id, so it goes where reports can leave it out.
         cause, remedy = "a file is damaged, too large or no picture", "Replace it, or take it out of the folder."
         raise InputError(Problem("`images`", "", cause, remedy, str(path))) from None
+
+
+def _upright(path: Path) -> NDArray[Any]:
+    """In one orientation, so that a copy which was stored in another has the same pixels."""
+    volume = read_volume(path)
+    order, flipped = upright(volume)
+    voxels = volume.voxels if volume.has_channels else volume.voxels[..., None]
+    return np.flip(voxels.transpose(*order, -1), flipped)
 
 
 def _plain(frame: Image.Image) -> NDArray[Any]:
@@ -50,3 +71,41 @@ def _with_channels(array: NDArray[Any]) -> NDArray[Any]:
     if array.ndim not in (3, 4) or array.dtype.kind not in "biuf" or not array.size:
         raise ValueError("not a picture")
     return array
+
+
+class ImageFinder:
+    """Finds a case's file by its name and, as CheXpert's many `view1_frontal.jpg` need, by its folders."""
+
+    def __init__(self, root: Path, ids: Sequence[str]) -> None:
+        self._cases_by_name = Counter(_keys(case)[-1] for case in ids)
+        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        self._by_path: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for path in files_under(root):
+            keys = _keys(path.relative_to(root).as_posix())
+            self._by_path[keys].append(path)
+            for start in range(len(keys)):
+                self._by_ending[keys[start:]].append(path)
+
+    def readable(self, case: str) -> list[Path]:
+        return [path for path in self.of(case) if is_readable(path)]
+
+    def of(self, case: str) -> list[Path]:
+        keys = _keys(case)
+        # nnU-Net's image ends in its channel, and a file with the bare name is then the mask.
+        if not self._cases_by_name[first := f"{keys[-1]}_0000"] and (channel := self._by_ending.get((first,))):
+            return channel
+        # The file's path ends in the id, or the id ends in the file's path. Otherwise their folders disagree, and only
+        # a name that no other case has will do.
+        options = [self._by_ending.get(keys), *(self._by_path.get(keys[start:]) for start in range(1, len(keys)))]
+        options += [self._by_ending.get(keys[-1:])] if self._cases_by_name[keys[-1]] == 1 else []
+        found = next(filter(None, options), [])
+        name = case.replace("\\", "/").rpartition("/")[2]
+        spelled_alike = [path for path in found if name in (path.name, image_stem(path))]
+        return [path for path in spelled_alike if is_readable(path)] or found
+
+
+def _keys(path: str) -> tuple[str, ...]:
+    *folders, name = path.replace("\\", "/").split("/")
+    stem, dot, ending = name.rpartition(".")
+    name = stem if f"{dot}{ending.lower()}" in readable_suffixes() else name
+    return (*(id_key(folder, "lenient") for folder in folders), id_key(name, "basename"))

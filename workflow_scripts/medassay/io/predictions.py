@@ -1,6 +1,6 @@
 """A model's prediction files, joined to the cohort's cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -68,6 +68,40 @@ def no_predictions_for(split: str, model: Model, cohort: Cohort, settings: Asses
     )
 
 
+def account_for_missing(
+    found: Collection[int], split: str, source: str, cohort: Cohort, settings: Assessment
+) -> list[str]:
+    """Refuses the split's cases that are not among those `found`, or returns the warning that counts them."""
+    if not (missing := [case for case in cohort.splits[split] if case not in found]):
+        return []
+    total = len(cohort.splits[split])
+    share = f"{len(missing):,} of {count(total, f'{split} case')} had no prediction"
+    if settings.missing_predictions == "exclude" and len(missing) < total:
+        return [f"{share}; excluded from every figure, as `missing_predictions` asks."]
+    remedy = sentences(
+        "Predict every case.",
+        "" if len(missing) == total else "To leave them out and have them counted, set `missing_predictions: exclude`.",
+    )
+    raise InputError(Problem(source, f"split {split!r}", share, remedy, quoted(cohort.case_ids[i] for i in missing)))
+
+
+def path_of_each_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, str]:
+    if not isinstance(model.predictions, dict):
+        return dict.fromkeys(cohort.splits, model.prediction_paths()[0])
+    paths = {split_names(settings).name(split): path for split, path in model.predictions.items()}
+    if lacking := [split for split in cohort.splits if split not in paths]:
+        raise no_predictions_for(lacking[0], model, cohort, settings)
+    return {split: paths[split] for split in cohort.splits}
+
+
+def refuse_unknown_cases(table: Table, column: Column, ids: Ids, known: Collection[str], noun: str) -> None:
+    if unknown := [row for row, key in enumerate(ids.keys) if key not in known]:
+        strays = [ids.spellings[row] for row in unknown]
+        cause = f"{count(len(unknown), f'{noun} is', f'{noun}s are')} for an unknown case"
+        remedy = basename_hint(strays, known) or "Add the cases to the cases table, or remove the rows."
+        raise table.refuse(cause, remedy, rows=unknown, column=column, ids=quoted(strays))
+
+
 def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, list[str]]:
     names = split_names(settings)
     if isinstance(model.predictions, dict):
@@ -114,7 +148,7 @@ class _Reader:
             found.update(cases)
             self.result.parts.append(Matched(split, file.table, file.unnamed, rows, cases))
         source = paths[0] if len(paths) == 1 else str(Path(paths[0]).parent)
-        self._handle_missing(split, [case for case in self.cohort.splits[split] if case not in found], source)
+        self.result.warnings += account_for_missing(found, split, source, self.cohort, self.settings)
 
     def note_unused_rows(self) -> None:
         for path, file in self._tables.items():
@@ -159,11 +193,8 @@ class _Reader:
         ids = read_ids(table, column, self.settings.ids)
         with self.problems.gathering():
             refuse_repeats(table, column, ids, repeated_rows(ids.keys))
-        if unknown := [row for row, key in enumerate(ids.keys) if key not in self.known_cases]:
-            strays = [ids.spellings[row] for row in unknown]
-            cause = f"{count(len(unknown), 'prediction is', 'predictions are')} for an unknown case"
-            remedy = basename_hint(strays, self.known_cases) or "Add the cases to the cases table, or remove the rows."
-            self.problems.add(*table.refuse(cause, remedy, rows=unknown, column=column, ids=quoted(strays)).problems)
+        with self.problems.gathering():
+            refuse_unknown_cases(table, column, ids, self.known_cases, "prediction")
         return ids
 
     def _by_id(self, ids: Ids, split: str) -> tuple[list[int], list[int]]:
@@ -196,20 +227,3 @@ class _Reader:
             if part.split != split and (part.table, part.unnamed) == (file.table, file.unnamed):
                 cause = f"one array without ids cannot hold both {part.split!r} and {split!r}"
                 raise refuse_file(file.table.path, cause, "Save one array a split, or an npz with `case_id`.")
-
-    def _handle_missing(self, split: str, missing: list[int], source: str) -> None:
-        if not missing:
-            return
-        total = len(self.cohort.splits[split])
-        share = f"{len(missing):,} of {count(total, f'{split} case')} had no prediction"
-        if self.settings.missing_predictions == "exclude" and len(missing) < total:
-            self.result.warnings.append(f"{share}; excluded from every figure, as `missing_predictions` asks.")
-            return
-        remedy = sentences(
-            "Predict every case.",
-            ""
-            if len(missing) == total
-            else "To leave them out and have them counted, set `missing_predictions: exclude`.",
-        )
-        ids = quoted(self.cohort.case_ids[case] for case in missing)
-        raise InputError(Problem(source, f"split {split!r}", share, remedy, ids))

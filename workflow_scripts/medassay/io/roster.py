@@ -63,7 +63,10 @@ class Roster:
                     for patient in patients_of_row[row]:
                         first_rows.setdefault((patient, split, fold), row)
             name = table.file_name
-            target += [Placement(*key, f"{name} row {table.row_numbers[row]}") for key, row in first_rows.items()]
+            target += [
+                Placement(*key, name if table.is_folder else f"{name} row {table.row_numbers[row]}")
+                for key, row in first_rows.items()
+            ]
 
 
 def read_roster(path: str, settings: Assessment, *, look_for_seed: bool) -> Roster:

@@ -40,6 +40,7 @@ class Table:
     row_numbers: Sequence[int]
     delimiter: str = ""
     notes: list[str] = field(default_factory=list)
+    is_folder: bool = False  # its rows are a folder's files, and have no numbers to show
 
     @classmethod
     def of_columns(cls, path: str, columns: dict[str, list[str]]) -> "Table":
@@ -69,9 +70,15 @@ class Table:
             raise self.refuse(f"{len(found)} columns are named {name!r}", "Rename or remove all but one.")
         return found[0] if found else None
 
+    def only(self, columns: Iterable[Column], rows: Sequence[int]) -> "Table":
+        kept = [Column(column.name, [column.cells[row] for row in rows]) for column in columns]
+        return Table(self.path, kept, [self.row_numbers[row] for row in rows], self.delimiter, self.notes)
+
     def refuse(
         self, cause: str, remedy: str, *, rows: Iterable[int] = (), column: Column | None = None, ids: str = ""
     ) -> InputError:
+        if self.is_folder:
+            return InputError(Problem(self.path, "", cause, remedy, ids))
         numbers = [self.row_numbers[row] for row in rows]
         place = [f"row{'s' if len(numbers) > 1 else ''} {listing(numbers)}"] if numbers else []
         if column is not None and column.name:

@@ -1,7 +1,5 @@
 """The pixel audit's evidence: every pair, and pictures of as many as a report can hold."""
 
-import base64
-import io
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ from PIL import Image
 from medassay.pixels.duplicates import Pair, find_duplicates, has_two_sides
 from medassay.pixels.signatures import resized
 from medassay.pixels.sources import Block, Source
+from medassay.pixels.views import png
 
 _LONGEST_SIDE = 112
 _MOST_PICTURED_PAIRS = 200
@@ -71,6 +70,4 @@ def _thumbnail(block: Block) -> str:
     values = np.nan_to_num(values, posinf=0, neginf=0)
     if block.dtype != np.uint8 or values.max() <= 1:
         values = 255 * (values - values.min()) / (np.ptp(values) or 1)
-    buffer = io.BytesIO()
-    Image.fromarray((values if values.shape[-1] == 3 else values[..., 0]).round().astype(np.uint8)).save(buffer, "PNG")
-    return base64.b64encode(buffer.getvalue()).decode()
+    return png(Image.fromarray((values if values.shape[-1] == 3 else values[..., 0]).round().astype(np.uint8)))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from medassay.pixels.sources import Block
 
 SIDES = {2: 28, 3: 16}  # of the small copy, by the number of axes
+_LARGE_VOLUME = 2_000_000  # is shrunk slice by slice, to spare memory
 
 
 def digests(block: Block) -> list[bytes]:
@@ -17,12 +18,20 @@ def digests(block: Block) -> list[bytes]:
     for picture in block:
         if picture.shape[-1] > 1 and (picture == picture[..., :1]).all():
             picture = picture[..., :1]
-        if picture.dtype != np.uint8:
-            values = np.nan_to_num(picture.astype(np.float64)) + 0.0
-            small = values.clip(0, 255).astype(np.uint8)
-            picture = small if (small == values).all() else values
-        found.append(hashlib.sha256(str(picture.shape).encode() + picture.tobytes()).digest())
+        slabs = [picture] if picture.ndim < 4 else picture  # a whole CT as float64 would take gigabytes
+        fits_a_byte = picture.dtype == np.uint8 or all(
+            (own == own.clip(0, 255).round()).all() for own in map(_floats, slabs)
+        )
+        digest = hashlib.sha256(str(picture.shape).encode())
+        for slab in slabs:
+            values = slab if slab.dtype == np.uint8 else _floats(slab)
+            digest.update((values.astype(np.uint8, copy=False) if fits_a_byte else values).tobytes())
+        found.append(digest.digest())
     return found
+
+
+def _floats(values: NDArray[Any]) -> NDArray[np.float64]:
+    return np.nan_to_num(values.astype(np.float64)) + 0.0
 
 
 def signatures(block: Block) -> NDArray[np.float16]:
@@ -43,6 +52,8 @@ def unit_rows(rows: NDArray[Any]) -> NDArray[Any]:
 
 def resized(block: Block, sides: list[int]) -> NDArray[np.float64]:
     """Each new pixel is the mean of the area that it covers, so a picture and its rescaled copy come out alike."""
+    if len(sides) == 3 and block[0].size > _LARGE_VOLUME and list(block.shape[2:4]) != sides[1:]:
+        block = np.stack([resized(block[:, index], sides[1:]) for index in range(block.shape[1])], axis=1)
     for axis, side in enumerate(sides, 1):
         length = block.shape[axis]
         if length % side == 0:

@@ -1,6 +1,5 @@
 """The pictures to audit: a folder of files, or the arrays of an npz."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,9 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from medassay.errors import InputError, Problem
-from medassay.io.folders import files_under
-from medassay.io.ids import id_key
-from medassay.io.images import read_image, readable_suffixes
+from medassay.io.images import ImageFinder, is_readable, read_image
 from medassay.io.join import repeated_rows
 from medassay.io.npz import Member
 from medassay.io.partitions import lists_training
@@ -67,11 +64,11 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
         raise refuse_file(
             folder, "there is no such folder", "Correct `images`. A relative path starts at the config's folder."
         )
-    files = _Files(root, [case.spelling for case in cases.values()])
+    files = ImageFinder(root, [case.spelling for case in cases.values()])
     items, paths, absent, unreadable, unclear = [], [], 0, [], []
     for key, case in sorted(cases.items()):
         found = files.of(case.spelling)
-        readable = [path for path in found if path.suffix.lower() in readable_suffixes()]
+        readable = [path for path in found if is_readable(path)]
         if len(readable) > 1:
             unclear.append(case.spelling)
         elif readable:
@@ -105,35 +102,3 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
         return [function(read_image(paths[i])[None]) for i in wanted]
 
     return Source(items, blocks, take, " and ".join(gaps))
-
-
-class _Files:
-    """Finds a case's file by its name and, as CheXpert's many `view1_frontal.jpg` need, by its folders."""
-
-    def __init__(self, root: Path, ids: Sequence[str]) -> None:
-        self._cases_by_name = Counter(_keys(case)[-1] for case in ids)
-        self._by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-        self._by_path: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-        for path in files_under(root):
-            keys = _keys(path.relative_to(root).as_posix())
-            self._by_path[keys].append(path)
-            for start in range(len(keys)):
-                self._by_ending[keys[start:]].append(path)
-
-    def of(self, case: str) -> list[Path]:
-        keys = _keys(case)
-        # The file's path ends in the id, or the id ends in the file's path. Otherwise their folders disagree, and only
-        # a name that no other case has will do.
-        options = [self._by_ending.get(keys), *(self._by_path.get(keys[start:]) for start in range(1, len(keys)))]
-        options += [self._by_ending.get(keys[-1:])] if self._cases_by_name[keys[-1]] == 1 else []
-        found = next(filter(None, options), [])
-        name = case.replace("\\", "/").rpartition("/")[2]
-        spelled_alike = [path for path in found if name in (path.name, path.stem)]
-        return [path for path in spelled_alike if path.suffix.lower() in readable_suffixes()] or found
-
-
-def _keys(path: str) -> tuple[str, ...]:
-    *folders, name = path.replace("\\", "/").split("/")
-    stem, dot, ending = name.rpartition(".")
-    name = stem if f"{dot}{ending.lower()}" in readable_suffixes() else name
-    return (*(id_key(folder, "lenient") for folder in folders), id_key(name, "basename"))

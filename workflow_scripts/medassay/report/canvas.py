@@ -1,12 +1,14 @@
 """The one look of every figure, as SVG."""
 
 import io
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Dashes and markers repeat them.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -40,7 +42,7 @@ def to_svg(width: float, height: float, paint: Callable[[Figure], None]) -> str:
         figure = Figure(figsize=(width, height))
         paint(figure)
         text = io.StringIO()
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        figure.savefig(text, format="svg", dpi=170, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
     return text.getvalue()
 
 
@@ -48,6 +50,29 @@ def add_axes(figure: Figure, left: float, bottom: float, width: float, height: f
     """Placed in inches: automatic layout would draw every figure twice."""
     across, up = figure.get_size_inches()
     return figure.add_axes((left / across, bottom / up, width / across, height / up))
+
+
+def add_legend(figure: Figure, models: Sequence[str]) -> None:
+    keys = [Line2D([], [], color=COLOURS[m], marker=MARKERS[m], markersize=4) for m in range(len(models))]
+    figure.legend(keys, [label(model, 20) for model in models], loc="upper right", ncols=len(models))
+
+
+def stripe_rows(axes: Axes, names: Sequence[str]) -> None:
+    """A row a name, from the top down."""
+    for y in range(0, len(names), 2):
+        axes.axhspan(y - 0.5, y + 0.5, color="#f3f5f7", zorder=0, linewidth=0)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.set_yticks(range(len(names) * any(names)), names if any(names) else [])
+    axes.tick_params(axis="y", length=0)
+
+
+def log_ticks(axes: Axes) -> None:
+    """For an x axis that holds logarithms to base 10. Matplotlib's own log scale would label it in mathtext."""
+    low, high = axes.get_xlim()
+    steps = (1,) if high - low > 3 else (1, 2, 5) if high - low > 0.8 else (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9)
+    ticks = [step * 10.0**power for power in range(math.floor(low), math.ceil(high) + 1) for step in steps]
+    ticks = [tick for tick in ticks if low <= math.log10(tick) <= high]
+    axes.set_xticks(list(map(math.log10, ticks)), [f"{tick:,.10g}" for tick in ticks])
 
 
 def label(text: str, most: int = 30) -> str:

@@ -9,7 +9,7 @@ from medassay.report.blocks import Block, Figure, Figures, Section, Table
 from medassay.report.canvas import COLOURS
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
-from medassay.report.tables import estimate_table, folded_if_long, metric_name, number
+from medassay.report.tables import Counts, estimate_table, folded_if_long, metric_name, number
 from medassay.stats.estimates import Estimate
 
 _MOST_CLASSES = 30  # that get figures and subgroup tables; metrics.csv has them all
@@ -37,7 +37,7 @@ def headline(results: Results) -> list[Block]:
     rows = (([model.name], [model.find(split, *own) for own in wanted]) for model in results.measured)
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
     caption = sentences(
-        f"{about}, on {split!r}, by {_unit(results)}. {calls}",
+        f"{about}, on {split!r}, by {results.unit}. {calls}",
         "Positives are those with any finding." if task == "multilabel" else "",
         f"In brackets: {results.intervals}.",
     )
@@ -72,7 +72,7 @@ def methods(results: Results) -> list[str]:
     task, options = results.settings.task, results.settings.options
     combined = f"A patient's scores are combined by their {options.get('aggregate')}." if "aggregate" in options else ""
     items = [
-        sentences(f"The unit of analysis is the {_unit(results)}.", combined),
+        sentences(f"The unit of analysis is the {results.unit}.", combined),
         "AUROC gives ties half credit. AUPRC is step-wise average precision, whose chance level is the prevalence.",
         "Calibration: the intercept is a logistic fit with the logit as an offset, and the slope a second, unpenalised "
         "fit. Their intervals, and the band of the loess curve, come from a sandwich variance that is clustered as the "
@@ -98,10 +98,6 @@ def _calls(results: Results) -> str:
     if goal in ("sensitivity", "specificity") and not others:
         return f"Thresholds are tuned on {split!r} for a {goal} of {value:g}."
     return "Each class has its own threshold."
-
-
-def _unit(results: Results) -> str:
-    return str(results.settings.options.get("unit", "case"))
 
 
 def _value(row: Estimate | None) -> float | None:
@@ -162,7 +158,7 @@ class _View:
         return self._tables(_CALIBRATION, ("macro", "all"), caption) + self._figures(curves, figures)
 
     def operating_point(self) -> list[Block]:
-        caption = f"A {_unit(self.results)} is called positive where its score is at or above the threshold."
+        caption = f"A {self.results.unit} is called positive where its score is at or above the threshold."
         if self.exclusive and "threshold" not in self.results.settings.options:
             caption = "Each class against the rest."
         blocks = self._tables((*_AT_THRESHOLD, "quadratic_weighted_kappa"), ("macro", "all"), caption)
@@ -173,10 +169,10 @@ class _View:
         ]
         what = "Confusion matrices of the highest-scoring class" if self.exclusive else "Confusion at the threshold"
         shade = "the class's positives or negatives" if self.results.settings.task == "multilabel" else "the row"
-        return blocks + self._figures(f"{what}, in {_unit(self.results)}s. The shade is the share of {shade}.", figures)
+        return blocks + self._figures(f"{what}, in {self.results.unit}s. The shade is the share of {shade}.", figures)
 
     def _tables(
-        self, metrics: Sequence[str], summaries: Sequence[str], caption: str, *, counts: Sequence[str] = ()
+        self, metrics: Sequence[str], summaries: Sequence[str], caption: str, *, counts: Counts = None
     ) -> list[Block]:
         def table(targets: Sequence[str], heading: str, caption: str) -> Table:
             rows = (

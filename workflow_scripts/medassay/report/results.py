@@ -21,6 +21,7 @@ class ModelResults:
     warnings: list[str] = field(default_factory=list)
     estimates: list[Estimate] = field(default_factory=list)
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)  # by split
+    about: dict[str, Any] = field(default_factory=dict)  # as the task's scoring left it
 
     @property
     def name(self) -> str:
@@ -49,15 +50,22 @@ class Results:
     design_gate: GateResult
     models: list[ModelResults]
     provenance: dict[str, Any]
+    downstream: list["Results"] = field(default_factory=list)
 
     @property
     def measured(self) -> list[ModelResults]:
         return [model for model in self.models if model.estimates]
 
     @property
-    def counts(self) -> tuple[str, ...]:
-        """What a table says that a row rests on. Stand-ins for patients are not counted as patients."""
-        return ("n_patients", "n_cases", "n_events")[0 if self.cohort and self.cohort.patient_level else 1 :]
+    def counts(self) -> dict[str, str]:
+        """What a row rests on, with each heading. Stand-ins for patients are not counted as patients."""
+        names = {"n_patients": "Patients"} if self.cohort and self.cohort.patient_level else {}
+        events = {"classification": "Positives", "interactive": "Runs"}.get(self.family)
+        return names | {"n_cases": "Cases"} | ({"n_events": events} if events else {})
+
+    @property
+    def unit(self) -> str:
+        return str(self.settings.options.get("unit", "case"))
 
     @property
     def intervals(self) -> str:

@@ -13,7 +13,13 @@ _MOST_DRAWN_LEVELS = 60
 
 
 def subgroup_blocks(
-    results: Results, split: str, *, drawn: Sequence[str], listed: Sequence[str], targets: Sequence[str]
+    results: Results,
+    split: str,
+    *,
+    drawn: Sequence[str],
+    listed: Sequence[str],
+    targets: Sequence[str],
+    noun: str = "class",
 ) -> list[Block]:
     """The headline's target is drawn and listed; the other `targets` are listed under a fold."""
     assert results.headline
@@ -63,7 +69,7 @@ def subgroup_blocks(
 
     blocks += table(headline)
     if others := [target for target in targets if target != headline]:
-        blocks.append(Folded("Each class by subgroup", [Folded(target, table(target)) for target in others]))
+        blocks.append(Folded(f"Each {noun} by subgroup", [Folded(target, table(target)) for target in others]))
     return blocks
 
 

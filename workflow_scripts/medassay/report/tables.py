@@ -1,7 +1,7 @@
 """Estimates as table cells, with their notes as footnotes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from medassay.report.blocks import Block, Cell, Folded, Table
 from medassay.stats.estimates import Estimate
@@ -16,41 +16,67 @@ METRIC_NAMES = {
     "medmnist_acc": "MedMNIST ACC",
     "brier": "Brier score",
     "quadratic_weighted_kappa": "Quadratic-weighted kappa",
+    "iou": "IoU",
+    **{name: name.upper() for name in ("hd95", "assd", "nsd", "mse", "rmse", "mae", "psnr", "ssim", "snr", "cnr")},
+    **{f"{stage}_iou": f"{stage.capitalize()} IoU" for stage in ("initial", "final", "peak")},
+    **{f"{stage}_dice": f"{stage.capitalize()} Dice" for stage in ("initial", "final", "peak")},
+    "noc": "NoC",
+    "reached": "Share reaching",
+    "interactions": "Interactions made",
+    "seconds_per_case": "Seconds a case",
+    "reference_snr": "Reference SNR",
+    "reference_cnr": "Reference CNR",
+    "likert_visual_score": "Visual score",
 }
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
-_COUNT_NAMES = {"n_patients": "Patients", "n_cases": "Cases", "n_events": "Positives"}
+_OF_ANY_SCALE = ("mse", "rmse", "mae")
 _LONGEST_UNFOLDED = 20
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
+Counts = Mapping[str, str] | None  # fields such as `n_cases`, each with its heading
 
 
 def metric_name(metric: str) -> str:
-    return METRIC_NAMES.get(metric, metric.replace("_", " ").capitalize())
+    if metric.endswith("_median"):
+        return f"{metric_name(metric.removesuffix('_median'))}, median"
+    name, _, level = metric.partition("@")
+    return f"{METRIC_NAMES.get(name, name.replace('_', ' ').capitalize())} {level}".strip()
 
 
-def number(value: float) -> str:
-    """Three decimals, and more where three would make a value look like exactly 0 or 1."""
+def number(value: float, metric: str = "") -> str:
+    """Three decimals; fewer from 10 up, and more where three would make a value look like exactly 0 or 1."""
+    if math.isinf(value):
+        return "infinite"
+    if metric.removesuffix("_median") in _OF_ANY_SCALE and 0 < abs(value) < 0.1:
+        return f"{value:.3g}"
     gap = min(abs(value), abs(1 - value))
     decimals = 3 if not 0 < gap < 0.0005 else min(6, 1 - math.floor(math.log10(gap)))
-    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+    decimals = decimals if abs(value) < 10 or metric == "threshold" else 2 if abs(value) < 100 else 1
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
 def interval(row: Estimate) -> str:
-    return "" if row.ci_low is None or row.ci_high is None else f"({number(row.ci_low)} to {number(row.ci_high)})"
+    if row.ci_low is None or row.ci_high is None:
+        return ""
+    return f"({number(row.ci_low, row.metric)} to {number(row.ci_high, row.metric)})"
 
 
 def with_interval(row: Estimate) -> str:
-    return "undefined" if row.estimate is None else f"{number(row.estimate)} {interval(row)}".strip()
+    return "undefined" if row.estimate is None else f"{number(row.estimate, row.metric)} {interval(row)}".strip()
 
 
 def estimate_table(
-    caption: str, labels: Sequence[str], metrics: Sequence[str], rows: Iterable[Row], *, counts: Sequence[str] = ()
+    caption: str, labels: Sequence[str], metrics: Sequence[str], rows: Iterable[Row], *, counts: Counts = None
 ) -> Table:
-    """Leaves out a row, or a metric, that has no estimate at all. `counts` are fields such as `n_cases`."""
+    """Leaves out a row, or a metric, that has no estimate at all."""
     rows = [(own, estimates) for own, estimates in rows if any(estimates)]
     kept = [i for i in range(len(metrics)) if any(estimates[i] for _, estimates in rows)]
     firsts = [next(row for row in estimates if row) for _, estimates in rows]
-    counts = [name for name in counts if any(getattr(first, name) is not None for first in firsts)]
+    counts = {
+        name: heading
+        for name, heading in (counts or {}).items()
+        if any(getattr(first, name) is not None for first in firsts)
+    }
     notes: dict[str, int] = {}
 
     def cell(row: Estimate | None) -> Cell:
@@ -59,7 +85,7 @@ def estimate_table(
         mark = str(notes.setdefault(row.note, len(notes) + 1)) if row.note else ""
         if row.estimate is None:
             return Cell("undefined", marks=mark, tone="muted")
-        return Cell(number(row.estimate), "" if row.metric in _WITHOUT_INTERVAL else interval(row), mark)
+        return Cell(number(row.estimate, row.metric), "" if row.metric in _WITHOUT_INTERVAL else interval(row), mark)
 
     body = []
     for (own, estimates), first in zip(rows, firsts, strict=True):
@@ -67,7 +93,7 @@ def estimate_table(
         counted = [Cell("" if size is None else f"{size:,}") for size in sizes]
         body.append([*map(Cell, own), *(cell(estimates[i]) for i in kept), *counted])
     header = [*labels, *(metric_name(metrics[i]) for i in kept)]
-    header += [_COUNT_NAMES[name] for name in counts]
+    header += counts.values()
     return Table(caption, header, body, len(labels), list(notes))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -69,7 +70,10 @@ def percentile_interval(point: float, replicates: Floats, level: float) -> Value
     undefined = f"{len(replicates) - len(defined):,} of {len(replicates):,} resamples"
     if not len(defined):
         return Value(point, note=f"No interval: undefined in {undefined}.")
-    low, high = map(float, np.quantile(defined, [(1 - level) / 2, (1 + level) / 2]))
+    if np.isinf(point):
+        return Value(point)
+    method: Literal["linear", "nearest"] = "linear" if np.isfinite(defined).all() else "nearest"
+    low, high = map(float, np.quantile(defined, [(1 - level) / 2, (1 + level) / 2], method=method))
     value = Value(point, (low, high))
     if len(defined) < len(replicates):
         value = replace(value, note=f"Undefined in {undefined}, which the interval leaves out.")

@@ -1,6 +1,9 @@
 """A number with its interval and with what it rests on: one row of `metrics.csv`."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
 
@@ -41,8 +44,17 @@ class Estimate:
     n_events: int | None
     note: str
 
+    @classmethod
+    def from_json(cls, row: Sequence[Any]) -> "Estimate":
+        return cls(*(float(cell) if isinstance(cell, str) and i in _VALUES else cell for i, cell in enumerate(row)))  # type: ignore[arg-type]
+
+    def to_json(self) -> list[Any]:
+        """JSON has no infinity, which the PSNR of identical images is."""
+        return [str(cell) if isinstance(cell, float) and math.isinf(cell) else cell for cell in vars(self).values()]
+
 
 COLUMNS = tuple(field.name for field in fields(Estimate))
+_VALUES = [COLUMNS.index(name) for name in ("estimate", "ci_low", "ci_high")]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from medassay.stats.arrays import Floats, Ints, Weights
 
@@ -12,6 +11,8 @@ class Totals:
 
     def __init__(self, sums: Ints, patients: Ints, values: ArrayLike, *, n_sums: int, n_patients: int) -> None:
         """Entry i adds `values[i]`, a share of patient `patients[i]`, to the sum `sums[i]`."""
+        from scipy import sparse  # slow to import, and most steps never get here
+
         entries = np.broadcast_to(np.asarray(values, dtype=float), sums.shape).ravel()
         patients = np.broadcast_to(patients, sums.shape).ravel()
         self._by_patient = sparse.csr_array((entries, (sums.ravel(), patients)), shape=(n_sums, n_patients))

@@ -1,15 +1,15 @@
 """What the rules of one model share."""
 
 from collections.abc import Callable
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 
 from medassay.io.factors import DUPLICATE_FACTOR, Factor
 from medassay.io.write import read_json
-from medassay.settings import Assessment, Bootstrap, Model
+from medassay.settings import FILE_TASKS, Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
-from medassay.steps.records import Record, load_cohort
+from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
 from medassay.tasks import load_task
-from medassay.tasks.base import Evaluation, Findings, Scored, Task, load_scored
+from medassay.tasks.base import Evaluation, Findings, Request, Scored, Task, load_scored
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 
@@ -25,20 +25,31 @@ def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
     return Evaluation(settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored)
 
 
+def load_request(place: Place, run: Evaluation) -> Request:
+    return Request(run.model, run.cohort, run.settings, load_roster(place).patient_of_case)
+
+
 def run_stage(place: Place, stage: Callable[[Task, Evaluation], Findings], *, after: str, record: str) -> None:
     """Runs a stage that makes estimates, unless the step before it was skipped."""
     if skipped := Record.load(place(after)).skipped:
         Record(skipped).save(place(record))
         return
     run = load_evaluation(place, load_scored(place(layout.SCORES)))
-    found = stage(load_task(run.settings), run)
-    content = {"estimates": [astuple(row) for row in found.estimates], "figures": found.figures}
+    found = stage(load_task(run.settings), replace(run, about=Record.load(place(layout.SCORES_RECORD)).content))
+    if found.figures and run.settings.task in FILE_TASKS:  # the worst cases' files were read again, to draw them
+        require_unchanged(place, read_json(place(layout.MODEL_TICKET)))
+    content = {
+        "estimates": [row.to_json() for row in found.estimates],
+        "figures": found.figures,
+        "claims": list(map(asdict, found.claims)),
+        "captioned": found.captioned,
+    }
     Record(warnings=found.warnings, content=content).save(place(record))
 
 
 def collect_estimates(records: list[Record]) -> list[Estimate]:
     """All stages' rows, with those of one split, subgroup and target together, in the order of their first row."""
-    rows = [Estimate(*row) for record in records for row in record.content.get("estimates", ())]
+    rows = [Estimate.from_json(row) for record in records for row in record.content.get("estimates", ())]
     first: dict[tuple[str, ...], int] = {}
     for position, row in enumerate(rows):
         first.setdefault((row.cohort, row.subgroup), position)

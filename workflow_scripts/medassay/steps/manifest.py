@@ -2,10 +2,11 @@
 
 from dataclasses import astuple
 
-from medassay.gates.metrics_manifest import METRICS
+from medassay.gates.metrics_manifest import METRIC_SYNONYMS, METRICS
 from medassay.io.write import read_json, write_csv, write_json
 from medassay.settings import Assessment
 from medassay.stats.estimates import COLUMNS
+from medassay.steps.downstream import downstream_evidence
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
@@ -15,7 +16,8 @@ from medassay.workflow.layout import Place
 
 
 def run(place: Place) -> None:
-    task = load_task(Assessment(**read_json(place(layout.MODEL_TICKET))["settings"]))
+    ticket = read_json(place(layout.MODEL_TICKET))
+    task = load_task(Assessment(**ticket["settings"]))
     records = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
     estimates = collect_estimates(records)
     write_csv(place(layout.METRICS), COLUMNS, map(astuple, estimates))
@@ -29,12 +31,18 @@ def run(place: Place) -> None:
             for row in estimates
             if (row.cohort, row.subgroup) == (headline_split, EVERYONE) and row.estimate is not None
         ]
+        computed, headline = {_listed_name(row.metric) for row in defined}, task.headline(cohort, defined)
         manifest |= {
-            "metrics": [name for name in METRICS if any(row.metric == name for row in defined)],
-            "ci_reported": any(
-                (row.target, row.metric) == task.headline(cohort) and row.ci_low is not None for row in defined
-            ),
+            "metrics": [name for name in METRICS if name in computed],
+            "ci_reported": any((row.target, row.metric) == headline and row.ci_low is not None for row in defined),
             "notes": f"Written from the values computed on {headline_split!r}.",
             **task.manifest_fields(cohort, defined),
         }
+        if task.family == "generative":
+            manifest["generative"] = {"downstream_task": downstream_evidence(place, ticket).tasks}
     write_json(place(layout.MANIFEST), manifest)
+
+
+def _listed_name(metric: str) -> str:
+    name = metric.partition("@")[0]
+    return METRIC_SYNONYMS.get(name, name)

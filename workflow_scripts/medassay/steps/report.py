@@ -1,6 +1,6 @@
 """Rule `build_report`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,14 @@ from medassay.report.page import build_page
 from medassay.report.render import render_html, render_markdown
 from medassay.report.results import ModelResults, Results
 from medassay.settings import Assessment, Bootstrap, Model
+from medassay.stats.estimates import Estimate
 from medassay.steps import keep_caches_in
+from medassay.steps.downstream import downstream_evidence
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.workflow import layout
-from medassay.workflow.hashes import file_hash
+from medassay.workflow.hashes import InputHashes, file_hash
 from medassay.workflow.layout import Place
 from medassay.workflow.listing import Listing
 
@@ -29,32 +31,38 @@ def run(place: Place) -> None:
 def write_report(place: Place) -> Outcome:
     """Also called after a crash, when a model's records may be missing."""
     keep_caches_in(place.root)
+    results = _results(place)
+    page = build_page(results)
+    write_text(place(layout.SUMMARY), render_markdown(page))
+    write_text(place(layout.REPORT), render_html(page))
+    outputs = _output_hashes(place, [model.name for model in results.models])
+    write_json(place(layout.PROVENANCE), {**results.provenance, "outputs": outputs})
+    return page.outcome
+
+
+def _results(place: Place) -> Results:
     ticket = read_json(place(layout.REPORT_TICKET))
     settings, record = Assessment(**ticket["settings"]), Record.load(place(layout.COHORT_RECORD))
     task = load_task(settings)
     cohort = None if record.skipped else load_cohort(place)
     pixels, export = Record.load(place(layout.PIXELS_RECORD)), _export(place, ticket)
-    provenance = _provenance(place, ticket)
-    results = Results(
+    models = [_model_results(place.of_model(name)) for name in ticket["models"]]
+    return Results(
         settings=settings,
         bootstrap=Bootstrap(**ticket["bootstrap"]),
         family=task.family,
         show_ids=ticket["show_ids"],
         cohort=cohort,
-        headline=task.headline(cohort) if cohort else None,
+        headline=task.headline(cohort, [row for model in models for row in model.estimates]) if cohort else None,
         problems=[*record.problems, *pixels.problems, *export.problems],
         pixels=pixels.content,
         export_notes=export.notes,
         split_gate=_gate(place(layout.SPLIT_GATE)),
         design_gate=_gate(place(layout.DESIGN_GATE)),
-        models=[_model_results(place.of_model(name)) for name in ticket["models"]],
-        provenance=provenance,
+        models=models,
+        provenance=_provenance(place, ticket),
+        downstream=[_results(place.of_assessment(name)) for name in settings.downstream],
     )
-    page = build_page(results)
-    write_text(place(layout.SUMMARY), render_markdown(page))
-    write_text(place(layout.REPORT), render_html(page))
-    write_json(place(layout.PROVENANCE), {**provenance, "outputs": _output_hashes(place, list(ticket["models"]))})
-    return page.outcome
 
 
 def _export(place: Place, ticket: dict[str, Any]) -> Record:
@@ -66,7 +74,8 @@ def _gate(path: Path) -> GateResult:
 
 
 def _model_results(place: Place) -> ModelResults:
-    model = Model(**read_json(place(layout.MODEL_TICKET))["model"])
+    ticket = read_json(place(layout.MODEL_TICKET))
+    model = Model(**ticket["model"])
     if not all(place(pattern).exists() for pattern in layout.MODEL_GROUP.files()):
         reason = f"A step crashed or was stopped. Its log is in {place.relative(layout.MODEL_LOGS)}."
         return ModelResults(model, GateResult.not_run("metrics", reason), crash=reason)
@@ -76,22 +85,33 @@ def _model_results(place: Place) -> ModelResults:
     for stage in stages:
         for split, drawn in stage.content.get("figures", {}).items():
             figures.setdefault(split, {}).update(drawn)
+    captioned = [sentence for stage in stages for sentence in stage.content.get("captioned", ())]
+    doubts = [] if stages[0].skipped else downstream_evidence(place, ticket).doubts
     return ModelResults(
         model,
         _gate(place(layout.METRICS_GATE)),
         problems=[problem for record in records for problem in record.problems],
         notes=[note for record in records for note in record.notes],
-        warnings=[warning for record in records for warning in record.warnings],
-        estimates=collect_estimates(stages),
+        warnings=[warning for record in records for warning in record.warnings] + doubts,
+        estimates=[_without(captioned, row) for row in collect_estimates(stages)],
         figures=figures,
+        about=records[0].content,
     )
+
+
+def _without(captioned: list[str], row: Estimate) -> Estimate:
+    for sentence in captioned:
+        row = replace(row, note=" ".join(row.note.replace(sentence, "").split())) if sentence in row.note else row
+    return row
 
 
 def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
     cohort = read_json(place(layout.COHORT_TICKET))
     models = {name: read_json(place.of_model(name)(layout.MODEL_TICKET)) for name in ticket["models"]}
     sources = [own["inputs"] for own in (cohort, *models.values())]
-    hashes = {path: file_hash(Path(path)) for source in sources for path in source["generated"]}
+    generated = {path: Path(path).is_dir() for source in sources for path in source["generated"]}
+    files, folders = ([path for path, is_dir in generated.items() if is_dir == wanted] for wanted in (False, True))
+    hashes = InputHashes(place(layout.HASHES)).of(files, folders)
     synthetic = bool(hashes)
     hashes |= {path: digest for source in sources for path, digest in source["hashes"].items()}
 
@@ -126,7 +146,7 @@ def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
 
 
 def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value not in (None, {}, "")}
+    return {key: value for key, value in settings.items() if value not in (None, {}, [], "")}
 
 
 def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:

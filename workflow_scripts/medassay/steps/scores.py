@@ -1,12 +1,14 @@
 """Rule `score_cases`."""
 
 from dataclasses import replace
+from functools import partial
 
 from medassay.errors import InputError, Problem
 from medassay.io.write import read_json, write_csv, write_text
 from medassay.settings import Assessment
-from medassay.steps.evaluation import load_evaluation
-from medassay.steps.records import Record, load_roster, require_unchanged
+from medassay.steps import batch
+from medassay.steps.evaluation import load_evaluation, load_request
+from medassay.steps.records import Record, require_unchanged
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, save_scored
 from medassay.workflow import layout
@@ -16,8 +18,9 @@ from medassay.workflow.listing import Listing
 
 def run(place: Place) -> None:
     ticket = read_json(place(layout.MODEL_TICKET))
-    task = load_task(Assessment(**ticket["settings"]))
-    record, evaluation, files = _score(place)
+    settings = Assessment(**ticket["settings"])
+    task = load_task(settings)
+    record, evaluation, files = _score(place, ticket["batches"])
     require_unchanged(place, ticket)
     rows = (
         (
@@ -28,7 +31,7 @@ def run(place: Place) -> None:
         if evaluation
         else ()
     )
-    write_csv(place(layout.PER_CASE), ("case_id", "patient_id", "cohort", "target", *task.case_columns), rows)
+    write_csv(place(layout.PER_CASE), ("case_id", "patient_id", "cohort", "target", *task.case_columns(settings)), rows)
     listing = Listing(place, layout.MODEL_GROUP)
     with listing.writing(list(files)):
         for name, text in files.items():
@@ -37,23 +40,20 @@ def run(place: Place) -> None:
     record.save(place(layout.SCORES_RECORD))
 
 
-def _score(place: Place) -> tuple[Record, Evaluation | None, dict[str, str]]:
+def _score(place: Place, n_batches: int) -> tuple[Record, Evaluation | None, dict[str, str]]:
     audit = Record.load(place(layout.AUDIT_RECORD))
     if unreadable := audit.content["unreadable"].get(place.model):
         return Record.refused(InputError(*map(Problem.from_json, unreadable)), "The `trained_on` list"), None, {}
     if audit.skipped:
         return Record(audit.skipped), None, {}
     evaluation = load_evaluation(place, {})
-    task, known_cases = (
-        load_task(evaluation.settings),
-        load_roster(place).patient_of_case,
-    )
     try:
-        scoring = task.score_cases(evaluation.model, evaluation.cohort, evaluation.settings, known_cases)
+        work = partial(batch.collect, place, n_batches)
+        scoring = load_task(evaluation.settings).score_cases(load_request(place, evaluation), work)
     except InputError as error:
         return Record.refused(error, "The predictions"), None, {}
     return (
-        Record(notes=scoring.notes, warnings=scoring.warnings),
-        replace(evaluation, scored=scoring.splits),
+        Record(notes=scoring.notes, warnings=scoring.warnings, content=scoring.about),
+        replace(evaluation, scored=scoring.splits, about=scoring.about),
         scoring.files,
     )

@@ -9,6 +9,6 @@ _MODULES = dict.fromkeys(("binary", "multiclass", "multilabel", "ordinal"), "cla
 
 
 def load_task(settings: Assessment) -> Task:
-    module = "medmnist" if settings.medmnist else _MODULES[settings.task]
+    module = "medmnist" if settings.medmnist else _MODULES.get(settings.task, settings.task)
     task: Task = import_module(f"medassay.tasks.{module}.task").TASK
     return task

@@ -1,16 +1,19 @@
 """What the rules ask of a task."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from medassay.io.cohort import Cohort, CohortReader
+from medassay.gates.verdicts import Claim
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.io.patients import Patient
 from medassay.io.roster import Roster
+from medassay.io.tables import Table
 from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.arrays import Bools, Ints
@@ -27,9 +30,12 @@ class Scored:
     cases: Ints  # positions in the cohort, rising
     values: NDArray[Any]  # a row a case
     raw: NDArray[Any] | None = None  # the outputs as they were saved, for a task that also needs those
+    # Tables with any number of rows a case, such as its objects. Their `cases` may repeat.
+    items: dict[str, "Scored"] = field(default_factory=dict)
 
     def only(self, kept: Bools) -> "Scored":
-        return Scored(self.cases[kept], self.values[kept], None if self.raw is None else self.raw[kept])
+        items = {name: own.only(np.isin(own.cases, self.cases[kept])) for name, own in self.items.items()}
+        return Scored(self.cases[kept], self.values[kept], None if self.raw is None else self.raw[kept], items)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,31 @@ class Scoring:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)  # further results, by name
+    about: dict[str, Any] = field(default_factory=dict)  # what later stages need to read the values, as plain JSON
+
+
+@dataclass(frozen=True)
+class CaseJob:
+    """All that scoring one case from its own files depends on."""
+
+    split: str
+    case: int
+    files: dict[str, str]  # by their role
+    options: dict[str, Any]  # plain JSON
+
+
+@dataclass(frozen=True)
+class Request:
+    """One model, to be read and joined to the cohort."""
+
+    model: Model
+    cohort: Cohort
+    settings: Assessment
+    known_cases: Mapping[str, Patient]
+
+
+CaseResult = dict[str, Any]
+CaseWork = Callable[[Sequence[CaseJob]], list[CaseResult]]  # does the jobs, or fetches what their batches found
 
 
 @dataclass(frozen=True)
@@ -49,6 +80,7 @@ class Evaluation:
     bootstrap: Bootstrap
     cohort: Cohort
     scored: dict[str, Scored]
+    about: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -56,43 +88,90 @@ class Findings:
     estimates: list[Estimate]
     figures: dict[str, Any] = field(default_factory=dict)  # what the report draws, as plain JSON
     warnings: list[str] = field(default_factory=list)  # for the report's first screen
+    claims: list[Claim] = field(default_factory=list)  # for the metrics gate
+    captioned: list[str] = field(default_factory=list)  # sentences of the notes that the report's captions say once
 
 
-class Task(CohortReader, Protocol):
+class Task(ABC):
+    """It is also the cohort's `CohortReader`."""
+
     family: str  # its name in a metrics manifest, and its section in the report
-    case_columns: tuple[str, ...]  # of `per_case.csv`, after `target`
+
+    def tunes(self, settings: Assessment) -> bool:
+        return False
+
+    def cases_table(self, settings: Assessment) -> Table | None:
+        return None
+
+    @abstractmethod
+    def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...
+
+    def label_texts(self, table: Table, settings: Assessment) -> list[str]:
+        return [""] * len(table)
 
     def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> "Source":
         """What the pixel audit compares."""
+        from medassay.pixels.sources import from_folder
 
-    def score_cases(
-        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
-    ) -> Scoring:
+        return from_folder(str(settings.images), roster.cases)
+
+    def case_jobs(self, request: Request) -> list[CaseJob]:
+        """Where each case has files of its own. This lists them and reads none."""
+        return []
+
+    def score_case(self, job: CaseJob, *, measuring: bool) -> CaseResult:
+        """Plain JSON. Without `measuring` it only reads the files, and leaves out the slow part."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def score_cases(self, request: Request, work: CaseWork) -> Scoring:
         """Reads one model's predictions and joins them to the cohort."""
 
+    @abstractmethod
+    def case_columns(self, settings: Assessment) -> Sequence[str]:
+        """Those of `per_case.csv` after `target`."""
+
+    @abstractmethod
     def case_rows(self, run: Evaluation, split: str) -> Iterable[tuple[int, str, Sequence[object]]]:
         """A case's position in the cohort, a target, and the values of `case_columns`."""
 
+    @abstractmethod
     def measure(self, run: Evaluation) -> Findings: ...
 
-    def calibrate(self, run: Evaluation) -> Findings: ...
+    def calibrate(self, run: Evaluation) -> Findings:
+        return Findings([])
 
-    def headline(self, cohort: Cohort) -> tuple[str, str]:
+    @abstractmethod
+    def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         """The target and the metric that sum a model up."""
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         """The task's own part of the metrics manifest, from the estimates that have a value."""
+        return {}
 
 
 def save_scored(path: Path, splits: dict[str, Scored]) -> None:
-    arrays: dict[str, Any] = {"splits": np.array(list(splits), dtype=str)}
-    for number, scored in enumerate(splits.values()):
-        arrays |= {f"{name}{number}": array for name, array in vars(scored).items() if array is not None}
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **arrays)
+        np.savez(file, **_arrays(splits, ""))
 
 
 def load_scored(path: Path) -> dict[str, Scored]:
     with np.load(path, allow_pickle=False) as arrays:
-        splits = enumerate(arrays["splits"].tolist())
-        return {split: Scored(arrays[f"cases{n}"], arrays[f"values{n}"], arrays.get(f"raw{n}")) for n, split in splits}
+        return _tables(arrays, "")
+
+
+def _arrays(tables: dict[str, Scored], prefix: str) -> dict[str, Any]:
+    arrays: dict[str, Any] = {f"{prefix}names": np.array(list(tables), dtype=str)}
+    for number, table in enumerate(tables.values()):
+        own = f"{prefix}{number}."
+        arrays |= {own + name: array for name, array in vars(table).items() if isinstance(array, np.ndarray)}
+        arrays |= _arrays(table.items, own)
+    return arrays
+
+
+def _tables(arrays: Mapping[str, Any], prefix: str) -> dict[str, Scored]:
+    owns = {name: f"{prefix}{number}." for number, name in enumerate(arrays[f"{prefix}names"].tolist())}
+    return {
+        name: Scored(arrays[f"{own}cases"], arrays[f"{own}values"], arrays.get(f"{own}raw"), _tables(arrays, own))
+        for name, own in owns.items()
+    }

@@ -24,6 +24,9 @@ class Slice:
     patients: Ints  # each case's row in the split's weights
     n_drawn: int  # the split's patients, with or without a prediction, so that every model gets the same draw
 
+    def patients_of(self, cases: Ints) -> Ints:
+        return self.patients[np.searchsorted(self.scored.cases, cases)]
+
 
 def slices(run: Evaluation, split: str) -> Iterator[Slice]:
     """The whole split first, then each level of each factor that has a case."""

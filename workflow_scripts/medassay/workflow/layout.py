@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-STATE = ".medassay"
+from medassay.io.folders import RESULTS_MARK
+
+STATE = RESULTS_MARK
 STATUS = "status.json"
 INDEX = "index.html"
 LOCK = f"{STATE}/lock"
@@ -20,6 +22,7 @@ DEMO_DONE = f"{STATE}/demo.json"
 DEMO_LOG = f"{STATE}/demo.log"
 DEMO_FILES = (
     "demo_data/cases.csv",
+    *(f"demo_data/scans/{name}" for name in ("cases.csv", "dataset.json", "clicks.csv", "visual_scores.csv")),
     *(f"demo_data/{task}_{release}.csv" for task in ("effusion", "findings", "pneumonia") for release in ("v1", "v2")),
     *(f"demo_data/oedema_{release}.npz" for release in ("v1", "v2")),
     *(
@@ -51,6 +54,11 @@ PER_CASE = f"{MODEL_FOLDER}/per_case.csv"
 METRICS = f"{MODEL_FOLDER}/metrics.csv"
 MANIFEST = f"{MODEL_FOLDER}/metrics_manifest.json"
 METRICS_GATE = f"{MODEL_FOLDER}/qc/metric_reporting.json"
+
+BATCHES = f"{MODEL_WORK}/batches"
+BATCH_TICKET = f"{BATCHES}/{{batch}}.ticket.json"
+BATCH_RECORD = f"{BATCHES}/{{batch}}.record.json"
+SCORED_CASES = f"{MODEL_WORK}/cases"
 
 EXPORT_TICKET = f"{WORK}/export.ticket.json"
 EXPORT_RECORD = f"{WORK}/export.record.json"
@@ -97,23 +105,31 @@ MODEL_GROUP = Group(
     (PER_CASE, METRICS, MANIFEST, METRICS_GATE),
     f"{MODEL_FOLDER}/medmnist",
 )
+BATCH_GROUP = Group(BATCH_TICKET, (BATCH_RECORD,))
 EXPORT_GROUP = Group(EXPORT_TICKET, (EXPORT_RECORD,), folder=EXPORT_FOLDER)
 REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))
 
 
 @dataclass(frozen=True)
 class Place:
-    """Fills in the patterns for one results folder, assessment and model."""
+    """Fills in the patterns for one results folder, assessment, model and batch."""
 
     root: Path
     assessment: str = ""
     model: str = ""
+    batch: str = ""
 
     def __call__(self, pattern: str) -> Path:
         return self.root / self.relative(pattern)
 
     def relative(self, pattern: str) -> str:
-        return pattern.format(assessment=self.assessment, model=self.model)
+        return pattern.format(assessment=self.assessment, model=self.model, batch=self.batch)
 
     def of_model(self, model: str) -> "Place":
         return Place(self.root, self.assessment, model)
+
+    def of_assessment(self, assessment: str) -> "Place":
+        return Place(self.root, assessment)
+
+    def batches(self, number: int) -> list["Place"]:
+        return [Place(self.root, self.assessment, self.model, str(batch)) for batch in range(number)]

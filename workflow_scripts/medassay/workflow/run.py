@@ -11,6 +11,7 @@ from typing import Any
 from medassay import resources
 from medassay.config.load import Config, Entry, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
+from medassay.io.write import read_json
 from medassay.report.outcome import Outcome
 from medassay.workflow import folder, layout, status, tickets
 from medassay.workflow.hashes import InputHashes
@@ -73,6 +74,7 @@ class Run:
         self._models = {entry.settings.name: [model.name for model in entry.models] for entry in config.assessments}
         self._exporting = {entry.settings.name for entry in config.assessments if entry.export is not None}
         self._pictured = {entry.settings.name for entry in config.assessments if entry.settings.has_pictures}
+        self._downstream = {entry.settings.name: entry.settings.downstream for entry in config.assessments}
         self._tickets: list[tickets.Ticket] = []
 
     def prepare(self, *, dry_run: bool) -> None:
@@ -84,7 +86,11 @@ class Run:
         hashes = InputHashes(self.root / layout.HASHES)
         self._tickets = tickets.make_tickets(self._config, hashes)
         folder.refuse_to_overwrite(self._tickets, self._config.file)
-        if tickets.issue(self._tickets) and not dry_run and status.last_status(self.root).get("status") == "passed":
+        if (
+            tickets.issue(self._tickets, hashes)
+            and not dry_run
+            and status.last_status(self.root).get("status") == "passed"
+        ):
             status.mark_running(self.root, self._models)  # Snakemake may yet fail before its first handler
         hashes.save()
         # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
@@ -100,6 +106,23 @@ class Run:
     def of_models(self, assessment: str, *patterns: str) -> list[str]:
         places = (Place(self.root, assessment, model) for model in self._models[assessment])
         return [place.relative(pattern) for place in places for pattern in patterns]
+
+    def batches_of(self, assessment: str, model: str) -> list[str]:
+        """From the model's ticket, which a cluster's workers can read too."""
+        place = Place(self.root, assessment, model)
+        number = read_json(place(layout.MODEL_TICKET))["batches"]
+        return [batch.relative(layout.BATCH_RECORD) for batch in place.batches(number)]
+
+    def downstream_of(self, assessment: str) -> list[str]:
+        """What a generative model's manifest waits for."""
+        return [
+            path
+            for name in self._downstream[assessment]
+            for path in (
+                Place(self.root, name).relative(layout.AUDIT_RECORD),
+                *self.of_models(name, layout.GATE_RECORD),
+            )
+        ]
 
     def export_of(self, assessment: str) -> list[str]:
         return [Place(self.root, assessment).relative(layout.EXPORT_RECORD)] if assessment in self._exporting else []

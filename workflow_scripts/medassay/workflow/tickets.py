@@ -5,7 +5,7 @@ an old date, a deleted input, and everything once those notes are gone. Here a c
 were made from the old one, and a missing file is the one thing that Snakemake always rebuilds.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from medassay.config.load import Config, Entry
 from medassay.io.seeds import seed_file_beside
 from medassay.io.write import read_json, write_json
-from medassay.workflow import layout
+from medassay.workflow import batches, layout
 from medassay.workflow.hashes import InputHashes, code_hash, content_hash, versions
 from medassay.workflow.layout import Group, Place
 from medassay.workflow.listing import Listing
@@ -29,17 +29,18 @@ def make_tickets(config: Config, hashes: InputHashes) -> list[Ticket]:
         # The demo's files do not exist yet, so the generator's settings stand for them.
         software["demo"] = asdict(config.demo)
         tickets.append((root, layout.DEMO_GROUP, software))
-    for entry in config.assessments:
-        tickets += _assessment_tickets(config, entry, software, hashes)
-    reports = {
-        place.assessment: content_hash(content) for place, group, content in tickets if group is layout.REPORT_GROUP
-    }
-    return [*tickets, (root, layout.RUN_GROUP, {"assessments": reports})]
+    reports: dict[str, dict[str, Any]] = {}
+    for entry in sorted(config.assessments, key=lambda entry: bool(entry.settings.downstream)):
+        downstream = {name: reports[name]["models"] for name in entry.settings.downstream}
+        tickets += _assessment_tickets(config, entry, software, hashes, downstream)
+        reports[entry.settings.name] = tickets[-1][2]
+    in_order = {entry.settings.name: content_hash(reports[entry.settings.name]) for entry in config.assessments}
+    return [*tickets, (root, layout.RUN_GROUP, {"assessments": in_order})]
 
 
-def issue(tickets: Iterable[Ticket]) -> bool:
+def issue(tickets: Iterable[Ticket], hashes: InputHashes) -> bool:
     """Whether any results have ceased to be current."""
-    stale = [(place, group, content) for place, group, content in tickets if not _is_current(place, group, content)]
+    stale = [ticket for ticket in tickets if not _is_current(*ticket, hashes)]
     for place, group, content in stale:
         # In this order, so that a kill in between leaves no old record beside a new ticket.
         for record in group.records:
@@ -48,9 +49,11 @@ def issue(tickets: Iterable[Ticket]) -> bool:
     return bool(stale)
 
 
-def _is_current(place: Place, group: Group, content: Mapping[str, Any]) -> bool:
+def _is_current(place: Place, group: Group, content: Mapping[str, Any], hashes: InputHashes) -> bool:
     if _issued(place(group.ticket)) != content_hash(content):
         return False
+    if group is layout.BATCH_GROUP:
+        return batches.is_current(place, hashes)
     # An export can fail for want of room, which no hash shows, so it is tried again.
     if (
         group is layout.EXPORT_GROUP
@@ -69,20 +72,25 @@ def _issued(path: Path) -> str | None:
 
 
 def _assessment_tickets(
-    config: Config, entry: Entry, software: Mapping[str, Any], hashes: InputHashes
+    config: Config, entry: Entry, software: Mapping[str, Any], hashes: InputHashes, downstream: Mapping[str, Any]
 ) -> Iterator[Ticket]:
     settings, place = entry.settings, Place(config.output_dir, entry.settings.name)
-    generated = {str(place(name)) for name in layout.DEMO_FILES} if config.demo else set()
 
-    def inputs(paths: Iterable[str | None], trees: Sequence[str] = ()) -> dict[str, Any]:
-        named = [path for path in paths if path]
-        own = [path for path in named if path not in generated]
+    def is_generated(path: str) -> bool:
+        return bool(config.demo) and Path(path).is_relative_to(place(layout.DEMO_NOTICE).parent)
+
+    def inputs(paths: Iterable[str | None], trees: Iterable[str | None] = ()) -> dict[str, Any]:
+        files, folders = ([path for path in named if path] for named in (paths, trees))
+        own_files, own_folders = ([path for path in named if not is_generated(path)] for named in (files, folders))
         return {
-            "paths": own,
-            "trees": list(trees),
-            "hashes": hashes.of(own, trees),
-            "generated": [path for path in named if path in generated],
+            "paths": own_files,
+            "trees": own_folders,
+            "hashes": hashes.of(own_files, own_folders),
+            "generated": list(filter(is_generated, [*files, *folders])),
         }
+
+    def names_in(folders: Iterable[str]) -> dict[str, str]:
+        return {folder: content_hash(batches.names_in(folder)) for folder in folders if not is_generated(folder)}
 
     needs_seed = settings.split_seed is None and not settings.split_source
     seeds = [str(seed) for path in settings.table_paths() if needs_seed and (seed := seed_file_beside(path)).exists()]
@@ -92,19 +100,32 @@ def _assessment_tickets(
         "trained_on": entry.trained_on,
         "problems": [asdict(problem) for problem in entry.problems],
         "inputs": inputs(
-            [*settings.table_paths(), *seeds, *entry.trained_on.values(), entry.archive],
-            [settings.images] if settings.images else [],
+            [*settings.table_paths(), *settings.option_paths(), *seeds, *entry.trained_on.values(), entry.archive],
+            [settings.images],
         ),
+        # Only their names, so that one changed mask does not redo the cohort and, after it, every batch.
+        "files": names_in(settings.case_folders()),
     }
     yield place, layout.COHORT_GROUP, cohort
 
     shared = {"cohort": content_hash(cohort), "settings": cohort["settings"], "bootstrap": asdict(config.bootstrap)}
     models = {}
     for model in entry.models:
+        folders = batches.folders_of(model, settings, is_generated)
+        number = (
+            batches.count_batches([folder for folder in folders if not is_generated(folder)], settings)
+            if folders
+            else 0
+        )
+        batch = {"cohort": shared["cohort"], "model": asdict(model), "batches": number, "files": names_in(folders)}
+        yield from ((own, layout.BATCH_GROUP, batch) for own in place.of_model(model.name).batches(number))
         content = {
             **shared,
-            "model": asdict(model),
-            "inputs": inputs([*model.prediction_paths(), model.metrics_manifest]),
+            **batch,
+            "downstream": downstream,
+            "inputs": inputs(
+                [path for path in model.paths() if path not in folders], [*folders, *settings.case_folders()]
+            ),
         }
         models[model.name] = content_hash(content)
         yield place.of_model(model.name), layout.MODEL_GROUP, content

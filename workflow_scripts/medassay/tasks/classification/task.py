@@ -1,33 +1,24 @@
 """Classification, as the rules see it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
-from medassay.io.patients import Patient
-from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.phrases import count
-from medassay.settings import Assessment, Model
+from medassay.settings import Assessment
 from medassay.stats.estimates import Estimate
-from medassay.tasks.base import Evaluation, Findings, Scoring, Task
+from medassay.tasks.base import CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.classification import labels, scores, thresholds
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
 
-if TYPE_CHECKING:
-    from medassay.pixels.sources import Source
 
-
-class Classification:
+class Classification(Task):
     family = "classification"
-    case_columns: tuple[str, ...] = ("label", "score")
 
     def tunes(self, settings: Assessment) -> bool:
         return thresholds.tunes(settings)
-
-    def cases_table(self, settings: Assessment) -> Table | None:
-        return None
 
     def read_labels(self, rows: CaseRows, settings: Assessment) -> ReferenceRead:
         reference, notes = labels.read_labels(rows, settings)
@@ -35,11 +26,6 @@ class Classification:
 
     def label_texts(self, table: Table, settings: Assessment) -> list[str]:
         return labels.label_texts(table, settings)
-
-    def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> "Source":
-        from medassay.pixels.sources import from_folder
-
-        return from_folder(str(settings.images), roster.cases)
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         read = self.read_labels(cases, settings)
@@ -51,11 +37,12 @@ class Classification:
             _require_one_class_a_patient(cases, reference)
         return read
 
-    def score_cases(
-        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
-    ) -> Scoring:
-        thresholds.check_range(settings, model, cohort.reference["targets"])
-        return scores.score_cases(model, cohort, settings, known_cases)
+    def score_cases(self, request: Request, work: CaseWork) -> Scoring:
+        thresholds.check_range(request.settings, request.model, request.cohort.reference["targets"])
+        return scores.score_cases(request.model, request.cohort, request.settings, request.known_cases)
+
+    def case_columns(self, settings: Assessment) -> Sequence[str]:
+        return "label", "score"
 
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
         reference, scored = Reference(**run.cohort.reference), run.scored[split]
@@ -75,7 +62,7 @@ class Classification:
 
         return calibrate(run)
 
-    def headline(self, cohort: Cohort) -> tuple[str, str]:
+    def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         reference = Reference(**cohort.reference)
         return reference.targets[0] if reference.binary else "macro", "auroc"
 

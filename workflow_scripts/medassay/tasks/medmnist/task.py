@@ -1,17 +1,15 @@
 """A `medmnist:` assessment, as the rules see it."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
-from medassay.io.patients import Patient
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.medmnist.registry import INFO
 from medassay.pixels.sources import Source
-from medassay.settings import Assessment, Model
+from medassay.settings import Assessment
 from medassay.stats.bootstrap import Statistic
-from medassay.tasks.base import Evaluation, Findings, Scoring, Task
+from medassay.tasks.base import CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.classification import thresholds
 from medassay.tasks.classification.classes import Reference
 from medassay.tasks.classification.sample import Sample
@@ -30,9 +28,8 @@ class MedMNIST(Classification):
     def pictures(self, settings: Assessment, cohort: Cohort, roster: Roster) -> Source:
         return cases.pictures(cases.open_archive(settings), cohort)
 
-    def score_cases(
-        self, model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient]
-    ) -> Scoring:
+    def score_cases(self, request: Request, work: CaseWork) -> Scoring:
+        model, cohort, settings = request.model, request.cohort, request.settings
         thresholds.check_range(settings, model, cohort.reference["targets"])
         return scores.score_cases(cases.open_archive(settings), model, cohort, settings)
 

@@ -1,0 +1,81 @@
+"""Which keys each task needs, and which it has no use for."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from medassay.config.yaml_text import Complaint
+from medassay.settings import FILE_TASKS
+
+_CLASSIFICATION = ("binary", "multiclass", "multilabel", "ordinal")
+_MASKS = ("segmentation", "interactive")
+_ONLY_FOR = {
+    "positive": ("binary",),
+    "negative_label": ("binary", "multilabel"),
+    "ece_bins": ("multiclass", "ordinal"),
+    **dict.fromkeys(("classes", "class_aliases", "prevalence", "medmnist"), _CLASSIFICATION),
+    "threshold": (*_CLASSIFICATION, *_MASKS),
+    **dict.fromkeys(("unit", "aggregate"), (*_CLASSIFICATION, "segmentation", "generative")),
+    **dict.fromkeys(("reference", "batch_size"), FILE_TASKS),
+    **dict.fromkeys(("structures", "surface", "nsd_tolerance_mm", "spacing"), _MASKS),
+    "interactive": ("interactive",),
+    **dict.fromkeys(("data_range", "clip", "ssim_window", "regions", "visual_scale", "downstream"), ("generative",)),
+}
+_MODEL_ONLY_FOR = {"masks": ("interactive",), "visual_scores": ("generative",), "scores": (*_CLASSIFICATION, *_MASKS)}
+_REQUIRED = {
+    **dict.fromkeys(_CLASSIFICATION, ("cases", "Name a table with a row a case.")),
+    "segmentation": ("reference", "Name the folder of reference masks."),
+    "generative": (
+        "data_range",
+        "PSNR and SSIM depend on it, and no file shows it. Give the range that intensities can span, such as 255, 1 or "
+        "[-1024, 3071].",
+    ),
+}
+
+
+def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    task = assessment.get("task")
+    # MedMNIST's own rules say which of classification's keys its data set can use.
+    tasks = {task} if "medmnist" not in assessment or task in FILE_TASKS else set(_CLASSIFICATION)
+    owners = [((), assessment, _ONLY_FOR)]
+    owners += [(("models", name), model, _MODEL_ONLY_FOR) for name, model in assessment.get("models", {}).items()]  # type: ignore[misc]
+    for path, settings, only_for in owners:
+        for key in (key for key in only_for if key in settings and tasks.isdisjoint(only_for[key])):
+            cause = f"{'an' if str(task)[0] in 'io' else 'a'} {task or 'MedMNIST'} task has no use for this"
+            yield (*path, key), cause, f"Remove it; it is for {' and '.join(only_for[key])}."
+    if task in _REQUIRED and "medmnist" not in assessment and _REQUIRED[task][0] not in assessment:
+        yield (), f"the key {_REQUIRED[task][0]!r} is missing", _REQUIRED[task][1]
+    if task in FILE_TASKS and assessment.get("aggregate") == "max":
+        yield ("aggregate",), "a patient's best overlap and worst distance make no summary", "Use `aggregate: mean`."
+    if task in _MASKS:
+        yield from _masks(assessment)
+    if task == "generative":
+        yield from _generative(assessment)
+
+
+def _masks(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    threshold = assessment.get("threshold", 0.5)
+    if not (isinstance(threshold, float) and 0 < threshold < 1):
+        yield ("threshold",), "a probability map needs a fixed threshold", "Give a number between 0 and 1."
+    if isinstance(assessment.get("nsd_tolerance_mm"), dict) and "structures" not in assessment:
+        yield ("nsd_tolerance_mm",), "the structures are not named", "Add `structures`, or give one number."
+    for name, model in assessment["models"].items():
+        if "masks" in model and "reference" not in assessment:
+            yield ("models", name, "masks"), "there is nothing to compare them with", "Add `reference`."
+        if model.get("scores") == "score" or (model.get("scores") == "logit" and "threshold" not in assessment):
+            remedy = "Use `probability` or `logit`, with a `threshold`; a label map needs neither key."
+            yield ("models", name, "scores"), "this does not say where a mask ends", remedy
+
+
+def _generative(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    for key in ("data_range", "visual_scale"):
+        if isinstance(ends := assessment.get(key), list) and ends[0] >= ends[1]:
+            yield (key,), "the two ends do not rise", "Give the lowest value, then the highest."
+    if assessment.get("clip") and not isinstance(assessment.get("data_range", []), list):
+        yield ("clip",), "`data_range` has no ends to clip to", "Give it as [lowest, highest]."
+    if not {"cases", "reference"} & set(assessment):
+        yield (), "nothing lists the cases", "Add `reference`, a folder of real images, or `cases`."
+    elif not {"reference", "regions"} & set(assessment):
+        for name in (name for name, model in assessment["models"].items() if "visual_scores" not in model):
+            yield ("models", name), "there is nothing to measure", "Add `reference`, `regions` or `visual_scores`."
+    if (regions := assessment.get("regions")) and regions["signal"] == regions["background"]:
+        yield ("regions", "background"), "this is the signal's label too", "Give each region its own label."

@@ -1,0 +1,85 @@
+"""A file as a label map: one small whole number a voxel, with 0 for the background."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from medassay.io.folders import format_of, refuse_case_file
+from medassay.io.volumes import Array, Volume, read_volume
+
+LARGEST_LABEL = 2**31 - 1
+_ROUNDING = 0.01  # NIfTI's scale factor leaves whole numbers a little off
+_SLAB_VOXELS = 4_000_000
+_MOST_CHANNELS = 32
+NOT_LABELS = (
+    "Save a label map. For one structure's predicted probabilities, set `threshold`; for several, save their argmax."
+)
+
+
+def read_label_map(path: Path) -> Volume:
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        raise refuse_case_file(path, "JPEG changes a mask's values near every edge", "Save the original mask as PNG.")
+    volume = read_volume(path, as_labels=partial(_as_labels, path))
+    voxels = volume.voxels
+    for axis in (-1,) if volume.has_channels else (0, -1) if voxels.ndim == 3 and volume.spacing is None else ():
+        if _is_one_hot(voxels, axis):
+            return replace(volume, voxels=voxels.argmax(axis).astype(np.uint8), has_channels=False)
+    if not volume.has_channels and volume.spacing is None and voxels.shape[2:] == (3,) and _is_grey(voxels):
+        return replace(volume, voxels=voxels[..., 0])
+    if volume.has_channels:
+        cause = f"the mask has {voxels.shape[-1]} channels or colours, which are not one-hot with a background"
+        raise volume.refuse(cause, "Save one label a voxel, with 0 for the background.")
+    return volume
+
+
+def read_thresholded(path: Path, threshold: float, *, logits: bool) -> tuple[Volume, bool]:
+    """A map of one structure's probability as a mask, and whether it was one. A label map is left as it is."""
+    volume = read_volume(path)
+    if volume.has_channels:
+        return read_label_map(path), False
+    voxels = volume.voxels
+    low, high = float(voxels.min()), float(voxels.max())
+    if np.isnan(low):
+        raise volume.refuse("the map holds NaN", "Give every voxel a value.")
+    if voxels.dtype.kind != "f":
+        if format_of(path) not in ("picture", "tiff") or high <= 1:
+            return read_label_map(path), False
+        threshold *= 255 if high <= 255 else 65535
+    elif logits:
+        threshold = float(np.log(threshold / (1 - threshold)))
+    elif low < -_ROUNDING or high > 1 + _ROUNDING:
+        cause = f"a probability map runs from 0 to 1, and this from {low:.3g} to {high:.3g}"
+        raise volume.refuse(cause, "For logits, set `scores: logit`. For label maps, remove `threshold`.")
+    return replace(volume, voxels=(voxels >= threshold).view(np.uint8)), True
+
+
+def _as_labels(path: Path, values: Array) -> Array:
+    if values.dtype == np.uint8:
+        return values
+    low, high = float(values.min()), float(values.max())
+    if np.isnan(low):
+        raise refuse_case_file(path, "the mask holds NaN", "Give the background the label 0.")
+    if low < -_ROUNDING or high > LARGEST_LABEL:
+        raise refuse_case_file(path, "the values are negative or too large for labels", NOT_LABELS)
+    narrow = np.min_scalar_type(round(high))
+    if values.dtype.kind != "f":
+        return values.astype(narrow)
+    labels = np.empty_like(values, dtype=narrow)
+    source, target = values.ravel("K"), labels.ravel("K")
+    for start in range(0, source.size, _SLAB_VOXELS):
+        slab = source[start : start + _SLAB_VOXELS]
+        whole = target[start : start + _SLAB_VOXELS] = np.rint(slab)
+        if np.abs(slab - whole).max() > _ROUNDING:
+            raise refuse_case_file(path, "the values are not whole numbers, so this is no label map", NOT_LABELS)
+    return labels
+
+
+def _is_one_hot(voxels: Array, axis: int) -> bool:
+    return voxels.shape[axis] <= _MOST_CHANNELS and voxels.max() == 1 and bool((voxels.sum(axis, "u1") == 1).all())
+
+
+def _is_grey(voxels: Array) -> bool:
+    """As OpenCV reads a grey PNG: three equal channels, of which white shows that they are no slices."""
+    return bool(voxels.max() == 255 and (voxels == voxels[..., :1]).all())

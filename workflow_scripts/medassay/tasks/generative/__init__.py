@@ -1,0 +1,1 @@
+"""Generated images against real ones, within regions, and as readers scored them."""

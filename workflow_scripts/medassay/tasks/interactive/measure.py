@@ -1,0 +1,93 @@
+"""The curve, NoC and the time, for each arm; and each further arm's difference from the first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from medassay.gates.protocol import compare_arms
+from medassay.phrases import count
+from medassay.stats.arrays import Bools, Floats, Ints
+from medassay.stats.bootstrap import Statistic
+from medassay.stats.estimates import Measure
+from medassay.stats.summaries import mean_by_group
+from medassay.tasks.averages import Rows
+from medassay.tasks.base import Evaluation, Findings
+from medassay.tasks.interactive.protocols import declared_protocols
+from medassay.tasks.interactive.runs import MEASURES, Table, targets_of
+from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere
+
+_NAMES = {"dice": "Dice", "iou": "IoU"}
+
+
+def measure(run: Evaluation) -> Findings:
+    logged = {arm: run.about["protocols"].get(arm, {}) for arm in run.about["arm"]}
+    claims = compare_arms(declared_protocols(run.settings), logged, run.settings.key("interactive", "arms"))
+    return Findings(
+        estimate_everywhere(run, lambda part: _statistics(run, part)), claims=claims, captioned=[_rule(run)]
+    )
+
+
+def _rule(run: Evaluation) -> str:
+    return f"Of {_NAMES[run.about['measure']]}, within {count(run.about['budget'], 'interaction')}."
+
+
+def _statistics(run: Evaluation, part: Slice) -> list[Statistic]:
+    table = Table(part.scored.items["runs"], run.about)
+    columns = table.summaries(targets_of(run.settings))
+    curves = {
+        f"{name}@{step}": values
+        for name in MEASURES
+        for step, values in enumerate(table.curve(name).T)
+        if part.subgroup == EVERYONE and not np.isnan(values).any()
+    }
+
+    def means(target: str, cases: Ints, columns: dict[str, Floats], note: str = "") -> Statistic:
+        rows = Rows(part, cases, np.column_stack(list(columns.values())), "object")
+        support = rows.support(np.ones(len(cases), dtype=bool), len(cases))
+        measures = [Measure(target, name, support, note=note) for name in columns]
+        ruled = [
+            replace(own, note=f"{_rule(run)} {note}".strip()) if own.metric.startswith(("noc", "reached")) else own
+            for own in measures
+        ]
+        return rows.statistic(ruled, medians=False)
+
+    statistics, arms = [], [table.numbers("arm") == number for number in range(len(run.about["arm"]))]
+    for arm, own in zip(run.about["arm"], arms, strict=True):
+        if own.any():
+            statistics.append(
+                means(arm, table.scored.cases[own], {name: values[own] for name, values in (columns | curves).items()})
+            )
+            statistics.append(_time(part, arm, table, own))
+    for arm, own in list(zip(run.about["arm"], arms, strict=True))[1:]:
+        cases, differences = _paired(table, np.column_stack(list(columns.values())), [own, arms[0]])
+        if len(cases):
+            note = "On the objects that both arms worked on."
+            statistics.append(
+                means(f"{arm} minus {run.about['arm'][0]}", cases, dict(zip(columns, differences.T, strict=True)), note)
+            )
+    return statistics
+
+
+def _by_object(table: Table, values: Floats, kept: Bools) -> tuple[Floats, Ints]:
+    """The mean over each object's repeats, and a number that holds the object's case and its own."""
+    objects = table.scored.cases * len(table.about["object"]) + table.numbers("object").astype(np.intp)
+    return mean_by_group(values[kept], objects[kept])
+
+
+def _paired(table: Table, values: Floats, arms: Sequence[Bools]) -> tuple[Ints, Floats]:
+    (first, first_objects), (second, second_objects) = (_by_object(table, values, own) for own in arms)
+    shared, in_first, in_second = np.intersect1d(first_objects, second_objects, return_indices=True)
+    return shared // len(table.about["object"]), first[in_first] - second[in_second]
+
+
+def _time(part: Slice, arm: str, table: Table, kept: Bools) -> Statistic:
+    """A case's time is the sum over its objects. One object without a time leaves the case without one."""
+    seconds, objects = _by_object(table, table.seconds, kept)
+    cases, which = np.unique(objects // len(table.about["object"]), return_inverse=True)
+    rows = Rows(part, cases, np.bincount(which, seconds)[:, None].astype(float))
+    timed = ~np.isnan(rows.values[:, 0])
+    note = "" if timed.all() else f"Without {count(int((~timed).sum()), 'case')} whose time is incomplete."
+    return rows.statistic(
+        [Measure(arm, "seconds_per_case", rows.support(timed), "no time is logged", note)], medians=True
+    )

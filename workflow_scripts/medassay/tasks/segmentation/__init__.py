@@ -1,0 +1,1 @@
+"""Label maps against their references, structure by structure."""

@@ -1,0 +1,74 @@
+"""Segmentation, as the rules see it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.label_maps import read_label_map
+from medassay.io.tables import Table
+from medassay.settings import Assessment
+from medassay.stats.estimates import Estimate
+from medassay.tasks.averages import cells
+from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scoring, Task
+from medassay.tasks.case_files import Found, find_predictions, find_references, table_of_reference
+from medassay.tasks.segmentation import measure, scores
+from medassay.tasks.segmentation.pairs import read_case
+from medassay.tasks.segmentation.structures import MACRO, read_mask_options
+
+_EMPTY_MASKS = ("prediction", "reference", "both", "")
+
+
+class Segmentation(Task):
+    family = "segmentation"
+
+    def cases_table(self, settings: Assessment) -> Table | None:
+        return table_of_reference(settings)
+
+    def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
+        files, notes = find_references(cases, settings)
+        options, understood = read_mask_options(cases, settings)
+        return ReferenceRead({"files": files, **options}, [*notes, *understood])
+
+    def case_jobs(self, request: Request) -> list[CaseJob]:
+        return self._jobs(request, find_predictions(request, request.model.masks))
+
+    def score_case(self, job: CaseJob, *, measuring: bool) -> CaseResult:
+        case = read_case(read_label_map(Path(job.files["reference"])), job.files["prediction"], job.options)
+        return scores.score_masks(case, job.options, measuring=measuring)
+
+    def score_cases(self, request: Request, work: CaseWork) -> Scoring:
+        found = find_predictions(request, request.model.masks)
+        jobs = self._jobs(request, found)
+        scoring = scores.gather(request, jobs, work(jobs))
+        return replace(scoring, notes=[*found.notes, *scoring.notes], warnings=[*found.warnings, *scoring.warnings])
+
+    def case_columns(self, settings: Assessment) -> Sequence[str]:
+        return (*scores.VALUES, "empty")
+
+    def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
+        scored = run.scored[split]
+        empty = np.select(measure.emptiness(scored.values), _EMPTY_MASKS[:-1], _EMPTY_MASKS[-1])
+        for case, rows, kinds in zip(scored.cases.tolist(), scored.values, empty.tolist(), strict=True):
+            for name, values, kind in zip(run.about["structures"], rows, kinds, strict=True):
+                yield case, name, (*cells(values), kind)
+
+    def measure(self, run: Evaluation) -> Findings:
+        return measure.measure(run)
+
+    def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
+        targets = {row.target for row in estimates if row.metric == "dice"} - {MACRO}
+        return targets.pop() if len(targets) == 1 else MACRO, "dice"
+
+    def _jobs(self, request: Request, found: Found) -> list[CaseJob]:
+        references = request.cohort.reference["files"]
+        return [
+            CaseJob(split, case, {"reference": references[case], "prediction": path}, scores.job_options(request, case))
+            for split, files in found.files.items()
+            for case, path in files.items()
+        ]
+
+
+TASK: Task = Segmentation()
