@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from studies import CHECKOUT, Study
+pytest.register_assert_rewrite("studies", "scans")
+
+from studies import CHECKOUT, Study  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -127,6 +127,8 @@ class Study:
                 self.save(name, table)
         models = {"m": {"predictions": "m.csv", **(model or {})}}
         usual = {"task": "binary", "cases": "cases.csv", "split_seed": 1, "models": models}
+        if "reference" in settings and not (self.folder / "cases.csv").exists():
+            del usual["cases"]
         if settings.get("medmnist"):
             usual = {"cases": None if cases is None else "cases.csv", "models": models}
         assessments = {name: {**usual, **own} for name, own in {"s": settings, **(others or {})}.items()}

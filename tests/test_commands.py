@@ -1,6 +1,7 @@
 import pytest
 
 from medassay.cli import main
+from scans import save, square
 from studies import CHECKOUT, binary_tables, class_tables
 
 
@@ -17,6 +18,19 @@ def test_a_template_works_once_it_says_how_the_split_was_made(study, monkeypatch
     assert main(["check", "config.yaml"]) == 0
     assert main(["init", task]) == 2
     assert study.config.read_text() == edited
+
+
+@pytest.mark.parametrize("task", ["segmentation", "interactive", "generative"])
+def test_a_template_for_masks_or_images_reads_the_files_that_it_describes(study, monkeypatch, task):
+    monkeypatch.chdir(study.folder)
+    study.save("cases.csv", "case_id,patient_id,split\na,1,test\nb,2,train\n")
+    study.save("clicks.csv", "case_id,object,interaction,dice,seconds,arm\na,1,1,1,2,simulated\n")
+    for folder in ("labels", "predictions", "real", "generated"):
+        save(study.folder / folder / "a.nii.gz", square())
+    assert main(["init", task]) == 0
+    assert main(["check", "config.yaml"]) == 1
+    study.config.write_text(study.config.read_text().replace("# split_seed", "split_seed"))
+    assert main(["check", "config.yaml"]) == 0
 
 
 def test_check_says_how_it_read_each_input_and_writes_nothing(study, capsys):

@@ -41,7 +41,7 @@ class View:
 
 
 def contour_picture(truth: Array, predicted: Array, behind: Array, pixel: tuple[float, float], *, whole: bool) -> str:
-    """A square around both masks, or the `whole` slice. `behind` is the image, or else where the reference has any label."""
+    """A square around both masks, or the `whole` slice. `behind` is the image, or else the reference's labels."""
     centres, sides = [], [_FEWEST_PIXELS * min(pixel)]
     for axis, (found, size) in enumerate(zip(np.nonzero(truth | predicted), pixel, strict=True)):
         low, high = (found.min(), found.max() + 1) if len(found) else (0, truth.shape[axis])
