@@ -45,7 +45,7 @@ def volume(organs: list[Any], rng: np.random.Generator, *, n_strayed: int) -> Ma
         axes = [(axis - c) / r for axis, c, r in zip(np.ogrid[box], centre, radii, strict=True)]
         waves = sum(0.025 * np.sin(9 * axis + rng.uniform(0, 2 * np.pi)) for axis in axes)
         mask[box][np.sqrt(sum(axis**2 for axis in axes)) + waves < 1] = label
-    for label in np.arange(1, n_strayed + 1).repeat(2):
+    for label in sorted([*range(1, n_strayed + 1)] * 2):
         mask[tuple(slice(start, start + 4) for start in rng.integers(np.subtract(SHAPE, 4)))] = label
     return mask
 
@@ -99,7 +99,8 @@ def compare_speed() -> None:
         np.testing.assert_allclose(found, expected, rtol=1e-9)
         print(
             f"4 organs, {name}: surface-distance {theirs:.1f} s; "
-            f"`area` {area:.2f} s ({theirs / area:.1f}x, equal values); `border` {border:.2f} s ({theirs / border:.1f}x)"
+            f"`area` {area:.2f} s ({theirs / area:.1f}x, equal values); "
+            f"`border` {border:.2f} s ({theirs / border:.1f}x)"
         )
 
 
