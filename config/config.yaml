@@ -1,5 +1,6 @@
 # The demo: one synthetic cohort, with four kinds of classification and two releases of a model for each; then
-# synthetic stand-ins for three MedMNIST data sets; then synthetic scans, which are segmented, clicked on and denoised.
+# synthetic stand-ins for three MedMNIST data sets; then synthetic scans, which are segmented, clicked on and denoised;
+# then synthetic radiographs, with two detectors, boxes from heat maps, and saliency.
 # For your own data, start from `medassay init TASK`.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -121,3 +122,44 @@ assessments:
     models:
       blur: {predictions: "demo:scans/liver_in_blur"}
       light: {predictions: "demo:scans/liver_in_light"}
+
+  lesions:
+    task: detection
+    cases: demo:radiographs/cases.csv
+    split_seed: 0
+    reference: demo:radiographs/boxes.csv
+    images: demo:radiographs/images
+    match: {iou: 0.3}
+    threshold: 0.6
+    subgroups: {view: view}
+    models:
+      v1: {predictions: "demo:radiographs/v1.csv"}
+      v2: {predictions: "demo:radiographs/v2.csv"}
+
+  localization:
+    task: detection
+    protocol: chestxray8
+    cases: demo:radiographs/cases.csv
+    split_seed: 0
+    reference: demo:radiographs/boxes.csv
+    only_annotated: true
+    image_size: 96
+    models:
+      cam: {predictions: "demo:radiographs/maps.npz"}
+
+  attribution:
+    task: multilabel
+    cases: demo:radiographs/cases.csv
+    split_seed: 0
+    negative_label: No Finding
+    images: demo:radiographs/images
+    explainability: {reference: "demo:radiographs/boxes.csv"}
+    models:
+      cam:
+        predictions: demo:radiographs/scores.csv
+        saliency:
+          method: synthetic maps
+          maps: demo:radiographs/maps.npz
+          model_randomization: demo:radiographs/random_weights.npz
+          data_randomization: demo:radiographs/shuffled_labels.npz
+          deletion: demo:radiographs/deletion.csv

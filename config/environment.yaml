@@ -12,6 +12,7 @@ dependencies:
   - numpy >=2.0
   - pillow >=10.1
   - pyarrow >=16
+  - pycocotools >=2.0.8
   - python-calamine >=0.3
   - pyyaml >=6
   - scikit-image >=0.24

@@ -3,6 +3,7 @@ rule write_manifest:
     input:
         metrics=layout.METRICS_RECORD,
         calibration=layout.CALIBRATION_RECORD,
+        stages=lambda wildcards: RUN.stages_of(wildcards.assessment, wildcards.model),
         downstream=lambda wildcards: RUN.downstream_of(wildcards.assessment),
         cohort=layout.COHORT,
     output:

@@ -5,6 +5,7 @@ rule build_report:
         cohort=layout.COHORT_GROUP.files(),
         export=lambda wildcards: RUN.export_of(wildcards.assessment),
         models=lambda wildcards: RUN.of_models(wildcards.assessment, *layout.MODEL_GROUP.files()),
+        stages=lambda wildcards: RUN.stages_of(wildcards.assessment),
     output:
         outcome=layout.OUTCOME,
         report=layout.REPORT,

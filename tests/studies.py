@@ -24,6 +24,7 @@ from medassay.steps import (
     metrics,
     pixels,
     report,
+    saliency,
     scores,
 )
 from medassay.steps.records import Record
@@ -38,6 +39,7 @@ SCHEMA_OF = {
     "split_leakage.json": "gate",
     "validation_design.json": "gate",
     "metric_reporting.json": "gate",
+    "explainability_report.json": "explainability_report",
 }
 
 
@@ -81,7 +83,8 @@ def external_tables(labels, **columns):
 def read_result(path):
     """A JSON result, which must be strict and fit its schema."""
     content = json.loads(path.read_text(encoding="utf-8"), parse_constant=pytest.fail)
-    schema = json.loads((CHECKOUT / "schemas" / f"{SCHEMA_OF.get(path.name, 'gate')}.schema.json").read_text())
+    name = "gate" if path.parent.name == "qc" else SCHEMA_OF.get(path.name, "gate")
+    schema = json.loads((CHECKOUT / "schemas" / f"{name}.schema.json").read_text())
     jsonschema.validate(content, schema)
     assert content["format_version"] == 1
     return content
@@ -156,6 +159,9 @@ class Study:
         for own in (place.of_model(model.name) for model in config.assessments[0].models):
             for part in own.batches(read_json(own(layout.MODEL_TICKET))["batches"]):
                 batch.run(part)
+            if "saliency" in read_json(own(layout.MODEL_TICKET))["stages"]:
+                saliency.run(own)
+                records.append(own(layout.SALIENCY_RECORD))
             for step in (scores, metrics, calibration, manifest, gate_metrics):
                 step.run(own)
             records += [own(layout.SCORES_RECORD), own(layout.GATE_RECORD)]

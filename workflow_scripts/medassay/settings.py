@@ -1,10 +1,12 @@
 """The config after validation: defaults filled in, paths absolute, shorthands expanded."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-# Their predictions are a file a case, which jobs of their own score in batches.
-FILE_TASKS = ("segmentation", "interactive", "generative")
+# Their predictions may be a file a case, which jobs of their own score in batches.
+FILE_TASKS = ("segmentation", "interactive", "generative", "detection")
+SALIENCY_FILES = ("maps", "model_randomization", "data_randomization", "deletion", "insertion")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Model:
     metrics_manifest: str | None = None
     masks: str | None = None
     visual_scores: str | None = None
+    where: dict[str, str] = field(default_factory=dict)
+    saliency: dict[str, Any] = field(default_factory=dict)
 
     def prediction_paths(self) -> list[str]:
         paths = self.predictions
@@ -81,9 +85,14 @@ class Assessment:
 
     def case_folders(self) -> list[str]:
         """The folders, with a file a case, that every model is scored against."""
-        folders = (self.reference, self.options.get("regions", {}).get("masks"))
+        if self.task == "detection" and not Path(str(self.reference)).is_dir():
+            return []
+        folders = (self.reference, self.options.get("regions", {}).get("masks"), self.options.get("ignore"))
         return [folder for folder in folders if folder] if self.task in FILE_TASKS else []
 
     def option_paths(self) -> list[str]:
-        structures = self.options.get("structures")
-        return [structures] if isinstance(structures, str) else []
+        """The further files that the cohort is read from."""
+        lesions = (
+            (self.reference, self.options.get("ignore")) if self.task == "detection" and not self.case_folders() else ()
+        )
+        return [path for path in (self.options.get("structures"), *lesions) if isinstance(path, str)]

@@ -16,6 +16,7 @@ from medassay.phrases import count
 from medassay.steps import audit, batch, cohort, export
 from medassay.tasks import load_task
 from medassay.tasks.base import Request
+from medassay.tasks.saliency.study import Study
 
 
 def run(options: Namespace) -> Exit:
@@ -85,6 +86,10 @@ def _check(entry: Entry, problems: Problems) -> bool:
             request, task = Request(model, cases, settings, roster.patient_of_case), load_task(settings)
             scoring = task.score_cases(request, partial(batch.try_reading, task, request))
             _say(*scoring.notes, *scoring.warnings, depth=2)
+        with problems.gathering():
+            if model.saliency:
+                maps = Study(request).score(measuring=False)
+                _say(*maps.notes, *maps.warnings, depth=2)
         with problems.gathering():
             if model.metrics_manifest:
                 read_manifest(model.metrics_manifest)

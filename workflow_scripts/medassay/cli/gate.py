@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from medassay.errors import Exit, InputError, Problem
+from medassay.gates.explainability import gate_explanation, read_explanation
 from medassay.gates.manifest import fold
 from medassay.gates.metrics import gate_declaration
 from medassay.gates.metrics_manifest import TASKS, read_manifest
@@ -23,7 +24,7 @@ _DECLARATIONS_ONLY = "Checked declarations only: what is said to be reported, no
 def run(options: Namespace) -> Exit:
     if options.out:
         _clear(options)
-    result = _split(options) if options.gate == "split" else _metrics(options)
+    result = {"split": _split, "metrics": _metrics, "explainability": _explainability}[options.gate](options)
     if options.out:
         with refusing_unwritable(options.out, "Choose another --out."):
             write_json(options.out, result.to_json())
@@ -106,3 +107,7 @@ def _metrics(options: Namespace) -> GateResult:
     return replace(
         result, basis=f"{result.basis} The text reports: {', '.join(sorted(declared.metrics)) or 'no metric'}."
     )
+
+
+def _explainability(options: Namespace) -> GateResult:
+    return gate_explanation(read_explanation(options.manifest), options.manifest, basis=_DECLARATIONS_ONLY)

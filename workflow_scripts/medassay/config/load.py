@@ -10,7 +10,7 @@ from medassay.config.rules import complaints
 from medassay.config.schema import config_schema, schema_problems, typed
 from medassay.config.yaml_text import read_yaml
 from medassay.errors import InputError, Problem, Problems
-from medassay.settings import Assessment, Bootstrap, Demo, Model
+from medassay.settings import SALIENCY_FILES, Assessment, Bootstrap, Demo, Model
 
 DEMO_PREFIX = "demo:"
 DEMO_FOLDER = "demo_data"
@@ -107,15 +107,15 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
             resolved[key] = resolve(paths) if isinstance(paths, str) else {k: resolve(v) for k, v in paths.items()}
         return resolved
 
-    own = with_paths(values, "cases", "splits", "images", "reference")
+    own = with_paths(values, "cases", "splits", "images", "reference", "ignore")
     if isinstance(own.get("structures"), str):
         own = with_paths(own, "structures")
-    if "regions" in own:
-        own["regions"] = with_paths(own["regions"], "masks")
-    models = [
-        Model(model, **with_paths(settings, "predictions", "trained_on", "metrics_manifest", "masks", "visual_scores"))
-        for model, settings in own.pop("models", {}).items()
-    ]
+    for block, key in (("regions", "masks"), ("explainability", "reference")):
+        own |= {block: with_paths(own[block], key)} if block in own else {}
+    models = []
+    for model, stated in own.pop("models", {}).items():
+        stated = with_paths(stated, "predictions", "trained_on", "metrics_manifest", "masks", "visual_scores")
+        models.append(Model(model, **{**stated, "saliency": with_paths(stated.get("saliency", {}), *SALIENCY_FILES)}))
     if own.get("task") == "interactive" and not {"cases", "reference"} & set(own):
         own["cases"] = models[0].prediction_paths()[0]  # a log names its cases
     show_ids, export = own.pop("show_ids", False), own.pop("export", None)

@@ -7,7 +7,7 @@ from typing import Any
 
 from medassay.config import task_keys
 from medassay.config.yaml_text import Complaint, KeyPath
-from medassay.gates import design, metrics, pixels, protocol, split
+from medassay.gates import design, explainability, metrics, pixels, protocol, split
 from medassay.gates.verdicts import UNWAIVABLE
 from medassay.io.factors import DUPLICATE_FACTOR
 from medassay.io.partitions import SplitNames
@@ -17,7 +17,7 @@ from medassay.phrases import suggestion
 # A name becomes a folder, and part of a Snakemake pattern.
 _FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
 _RESERVED = ("index.html", "status.json", "demo_data")
-_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES, *protocol.CODES)
+_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES, *protocol.CODES, *explainability.CODES)
 
 
 def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:

@@ -1,29 +1,44 @@
 """Which keys each task needs, and which it has no use for."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from medassay.config.yaml_text import Complaint
+from medassay.io.factors import SIZE_FACTOR
 from medassay.settings import FILE_TASKS
 
 _CLASSIFICATION = ("binary", "multiclass", "multilabel", "ordinal")
 _MASKS = ("segmentation", "interactive")
 _ONLY_FOR = {
     "positive": ("binary",),
-    "negative_label": ("binary", "multilabel"),
+    "negative_label": ("binary", "multilabel", "detection"),
+    "ignore_classes": ("multilabel", "detection"),
     "ece_bins": ("multiclass", "ordinal"),
-    **dict.fromkeys(("classes", "class_aliases", "prevalence", "medmnist"), _CLASSIFICATION),
-    "threshold": (*_CLASSIFICATION, *_MASKS),
-    **dict.fromkeys(("unit", "aggregate"), (*_CLASSIFICATION, "segmentation", "generative")),
+    **dict.fromkeys(("prevalence", "medmnist", "explainability"), _CLASSIFICATION),
+    **dict.fromkeys(("classes", "class_aliases"), (*_CLASSIFICATION, "detection")),
+    "threshold": (*_CLASSIFICATION, *_MASKS, "detection"),
+    **dict.fromkeys(("unit", "aggregate"), (*_CLASSIFICATION, "segmentation", "generative", "detection")),
     **dict.fromkeys(("reference", "batch_size"), FILE_TASKS),
-    **dict.fromkeys(("structures", "surface", "nsd_tolerance_mm", "spacing"), _MASKS),
+    "structures": (*_MASKS, "detection"),
+    **dict.fromkeys(("protocol", "match", "ignore", "ignore_repeat_hits", "only_annotated"), ("detection",)),
+    **dict.fromkeys(("fp_rates", "size_bins", "image_size", "mask_threshold"), ("detection",)),
+    **dict.fromkeys(("surface", "nsd_tolerance_mm", "spacing"), _MASKS),
     "interactive": ("interactive",),
     **dict.fromkeys(("data_range", "clip", "ssim_window", "regions", "visual_scale", "downstream"), ("generative",)),
 }
-_MODEL_ONLY_FOR = {"masks": ("interactive",), "visual_scores": ("generative",), "scores": (*_CLASSIFICATION, *_MASKS)}
+_MODEL_ONLY_FOR = {
+    "masks": ("interactive",),
+    "visual_scores": ("generative",),
+    "scores": (*_CLASSIFICATION, *_MASKS, "detection"),
+    "where": ("detection", "interactive", "generative"),
+    "saliency": _CLASSIFICATION,
+}
+_PROTOCOL_RULES = {"luna16": {"distance"}, "coco": {"iou", "mask_iou"}, "chestxray8": {"iou", "iobb"}}
 _REQUIRED = {
     **dict.fromkeys(_CLASSIFICATION, ("cases", "Name a table with a row a case.")),
     "segmentation": ("reference", "Name the folder of reference masks."),
+    "detection": ("reference", "Name the lesions: a table, COCO JSON or a folder of masks."),
     "generative": (
         "data_range",
         "PSNR and SSIM depend on it, and no file shows it. Give the range that intensities can span, such as 255, 1 or "
@@ -44,7 +59,11 @@ def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
             yield (*path, key), cause, f"Remove it; it is for {' and '.join(only_for[key])}."
     if task in _REQUIRED and "medmnist" not in assessment and _REQUIRED[task][0] not in assessment:
         yield (), f"the key {_REQUIRED[task][0]!r} is missing", _REQUIRED[task][1]
-    if task in FILE_TASKS and assessment.get("aggregate") == "max":
+    if "explainability" in assessment and not any("saliency" in own for own in assessment.get("models", {}).values()):
+        yield ("explainability",), "no model has maps", "Add `saliency: {maps: ...}` to a model, or remove this."
+    if task == "detection":
+        yield from _detection(assessment)
+    elif task in FILE_TASKS and assessment.get("aggregate") == "max":
         yield ("aggregate",), "a patient's best overlap and worst distance make no summary", "Use `aggregate: mean`."
     if task in _MASKS:
         yield from _masks(assessment)
@@ -79,3 +98,34 @@ def _generative(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
             yield ("models", name), "there is nothing to measure", "Add `reference`, `regions` or `visual_scores`."
     if (regions := assessment.get("regions")) and regions["signal"] == regions["background"]:
         yield ("regions", "background"), "this is the signal's label too", "Give each region its own label."
+
+
+def _detection(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
+    protocol, match = assessment.get("protocol"), assessment.get("match")
+    if not protocol and not match:
+        remedy = (
+            f"Set `match`, as in {{iou: 0.1}} or {{distance: radius}}, or `protocol`: {', '.join(_PROTOCOL_RULES)}."
+        )
+        yield (), "nothing says what counts as a hit, and every figure depends on it", remedy
+    if protocol and match and not _PROTOCOL_RULES[protocol].issuperset(match):
+        yield (
+            ("match",),
+            f"{protocol} matches by {' or '.join(sorted(_PROTOCOL_RULES[protocol]))}",
+            "Remove one of the two keys.",
+        )
+    if protocol and "ignore_repeat_hits" in assessment:
+        yield ("ignore_repeat_hits",), f"{protocol} has its own rule for them", "Remove this, or use `match` alone."
+    if match == "lesion_id" and "ignore" in assessment:
+        yield ("ignore",), "marks that come matched have no place to be ignored at", "Remove it."
+    if not isinstance(assessment.get("threshold", 0.0), float):
+        yield (
+            ("threshold",),
+            "a detector's operating point is not tuned here",
+            "Give a score that was fixed beforehand.",
+        )
+    if assessment.get("aggregate") == "mean":
+        yield ("aggregate",), "a patient's score is that of their strongest mark", "Use `aggregate: max`."
+    if any(low >= high for low, high in pairwise(assessment.get("size_bins", ()))):
+        yield ("size_bins",), "the edges do not rise", "List each once, from low to high."
+    if SIZE_FACTOR in assessment.get("subgroups", ()):
+        yield ("subgroups", SIZE_FACTOR), "detection adds a factor of this name", "Choose another."

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medassay.demo import arrays, scans, tables
+from medassay.demo import arrays, radiographs, scans, tables
 from medassay.settings import Demo
 
 
@@ -10,3 +10,4 @@ def generate(folder: Path, settings: Demo) -> None:
     tables.generate(folder, settings)
     arrays.generate(folder / "medmnist", settings.seed)
     scans.generate(folder / "scans", settings.seed)
+    radiographs.generate(folder / "radiographs", settings.seed)

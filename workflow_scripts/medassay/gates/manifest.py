@@ -3,9 +3,12 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any
 
 from medassay.errors import Problem, Problems
+from medassay.io.text import read_user_json, refuse_file
+from medassay.io.write import FORMAT_VERSION
 from medassay.phrases import listing, suggestion
 
 NONE = "none"
@@ -89,3 +92,16 @@ class Fields:
             choices = f"Write 'other:{value}', none, or one of {listing(allowed, most=40)}."
             self.refuse(key, f"{value!r} is not on the list", suggestion(name, allowed, cutoff=0.75) + choices)
         return ""
+
+
+def open_manifest(path: str | Path, allowed: Collection[str], problems: Problems, *, needs: str) -> Fields:
+    """Any manifest may also have `notes` and a `format_version`."""
+    content = read_user_json(path)
+    if not content or (isinstance(content, dict) and list(content) == ["format_version"]):
+        raise refuse_file(path, "the manifest is empty", f"It needs at least the fields {needs}.")
+    top = Fields(content, (*allowed, "notes", "format_version"), str(path), problems)
+    if not isinstance(content, dict):
+        problems.raise_any()
+    top.text("notes")
+    top.number("format_version", low=1, high=FORMAT_VERSION, whole=True)
+    return top

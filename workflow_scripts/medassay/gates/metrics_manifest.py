@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from medassay.errors import Problems
-from medassay.gates.manifest import Fields, is_other
-from medassay.io.text import read_user_json, refuse_file
-from medassay.io.write import FORMAT_VERSION
+from medassay.gates.manifest import is_other, open_manifest
 
 TASKS = ("classification", "segmentation", "detection", "interactive", "generative")
 OVERLAP = ("dice", "iou")
@@ -51,7 +49,6 @@ _SECTIONS = {
     "interactive": ("interaction_axis", "initial_vs_converged", "per_case_time"),
     "generative": ("downstream_task",),
 }
-_FIELDS = ("task", "metrics", "ci_reported", "notes", *_SECTIONS, "format_version")
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,7 @@ class Declaration:
     n_classes: int | None = None
     averaging: set[str] = field(default_factory=set)
     match_criterion: str = ""
+    match_threshold: float | None = None
     interaction_axis: set[str] = field(default_factory=set)
     initial_vs_converged: bool = False
     per_case_time: bool = False
@@ -82,26 +80,16 @@ class Declaration:
 
 
 def read_manifest(path: str | Path) -> Declaration:
-    return parse_manifest(read_user_json(path), str(path))
-
-
-def parse_manifest(content: object, file: str) -> Declaration:
-    if not content:
-        raise refuse_file(file, "the manifest is empty", "It needs at least the fields `task` and `metrics`.")
     problems = Problems()
-    top = Fields(content, _FIELDS, file, problems)
-    if not isinstance(content, dict):
-        problems.raise_any()
+    top = open_manifest(path, ("task", "metrics", "ci_reported", *_SECTIONS), problems, needs="`task` and `metrics`")
     classification, detection, interactive, generative = (top.section(name, keys) for name, keys in _SECTIONS.items())
     already_wrong = len(problems.found)
     task = top.choice("task", TASKS)
     if task not in TASKS and len(problems.found) == already_wrong:
         top.refuse("task", "the manifest names no task that has rules", f"Give one of {', '.join(TASKS)}.")
-    top.text("notes")
-    top.number("format_version", low=1, high=FORMAT_VERSION, whole=True)
     match_criterion = detection.choice("match_criterion", MATCH_CRITERIA)
     is_share = match_criterion in MATCH_CRITERIA and match_criterion != "centroid_threshold"
-    detection.number("threshold", low=0, high=1 if is_share else math.inf)
+    match_threshold = detection.number("threshold", low=0, high=1 if is_share else math.inf)
     n_classes = classification.number("n_classes", low=2, whole=True)
     declaration = Declaration(
         task=task,
@@ -110,6 +98,7 @@ def parse_manifest(content: object, file: str) -> Declaration:
         n_classes=None if n_classes is None else int(n_classes),
         averaging=classification.choices("averaging", AVERAGING, {"one_vs_one": "pairwise"}),
         match_criterion=match_criterion,
+        match_threshold=match_threshold,
         interaction_axis=interactive.choices("interaction_axis", INTERACTION_AXES),
         initial_vs_converged=interactive.flag("initial_vs_converged"),
         per_case_time=interactive.flag("per_case_time"),

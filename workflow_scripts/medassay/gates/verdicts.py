@@ -1,10 +1,10 @@
 """What every gate returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from medassay.phrases import sentences
+from medassay.phrases import listing, sentences
 
 MAJOR, MINOR = "Major", "Minor"
 NOT_CHECKED = "NOT_CHECKED"
@@ -30,6 +30,36 @@ class Claim:
 
     def describe(self, *, show_ids: bool = True) -> str:
         return sentences(self.finding, self.ids if show_ids else "", self.why, self.remedy)
+
+
+class Rule(NamedTuple):
+    """A verdict on a manifest, in fixed words."""
+
+    severity: str
+    field: str
+    finding: str
+    why: str
+    remedy: str
+
+    def claim(self, code: str, file: str) -> Claim:
+        return Claim(code, self.severity, f"{file}: {self.field}", self.finding, self.why, self.remedy)
+
+
+def unlisted_claims(others: Mapping[str, Sequence[str]], file: str) -> list[Claim]:
+    """From each field's `other:` values."""
+    why, remedy = "The gate cannot judge whether it suits the task.", "Have a reviewer check it, or use a listed name."
+    return [
+        Claim(
+            "UNLISTED_METHOD",
+            MINOR,
+            f"{file}: {name}",
+            f"{listing(map(repr, values))} is not on the gate's list.",
+            why,
+            remedy,
+        )
+        for name, values in others.items()
+        if values
+    ]
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from medassay.phrases import count, quoted
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
+POSTPROCESSED = "postprocessed"  # nnU-Net's second set of masks, within the folder of the first
 _WORDS = r"seg(?:mentation)?s?|trans|pred(?:iction|icted)?s?|masks?|labels?|gt|ref(?:erence)?|out(?:put)?|rois?"
-_ROLE = rf"{_WORDS}|fake|real|synth(?:etic)?|gen(?:erated)?|recon"
+_ROLE = rf"{_WORDS}|(?:fake|real)(?:_b)?|synth(?:etic)?|gen(?:erated)?|recon|denoised|restored"
 _ROLE_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLE})$", re.IGNORECASE)
 _ROLE_ALONE = re.compile(_ROLE, re.IGNORECASE)
 _ANY_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLE}|0000)$", re.IGNORECASE)  # nnU-Net's first channel is _0000
@@ -76,7 +77,9 @@ class CaseFinder:
 
     def sort(self, folder: str) -> tuple[dict[str, list[Path]], list[Path]]:
         """Each case's files, and the files of no case. In a case's own folder, the file that is named for it wins."""
-        owned = grouped((self.of_file(path, Path(folder)), path) for path in list_images(folder))
+        paths = list_images(folder)
+        paths = [path for path in paths if path.parent != Path(folder, POSTPROCESSED)] or paths
+        owned = grouped((self.of_file(path, Path(folder)), path) for path in paths)
         files = {
             key: [path for path in paths if self.named(image_stem(path)) or _names_a_role(path)] or paths
             for key, paths in owned.items()
@@ -101,6 +104,10 @@ def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
     for key, value in pairs:
         groups[key].append(value)
     return dict(groups)
+
+
+def without_role(name: str) -> str:
+    return _ROLE_ENDING.sub("", name)
 
 
 def _without_endings(name: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from medassay.errors import Problem, Problems
+from medassay.errors import InputError, Problem, Problems
 from medassay.io.cases import Cases, read_cases
 from medassay.io.columns import find_stated
 from medassay.io.factors import Factor, read_factor
@@ -49,6 +49,9 @@ class CohortReader(Protocol):
 
     def cases_table(self, settings: Assessment) -> Table | None:
         """The task's own table, where the config's `cases` is not to be read."""
+
+    def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
+        """Their keys, where only some of a split's cases have a reference standard."""
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...
 
@@ -109,6 +112,11 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
             "The split 'val' pools every fold's held-out cases, so their predictions must be out-of-fold."
         )
     _refuse_empty_splits(settings, list(members), evaluate_on, tune_on)
+    unannotated = []
+    if (wanted := task.cases_to_score(settings, cases.roster.patient_of_case)) is not None:
+        for split in scored:
+            whole, members[split] = members[split], {row for row in members[split] if cases.ids.keys[row] in wanted}
+            unannotated.append(_describe_annotated(settings, split, len(members[split]), len(whole)))
     rows = sorted(set().union(*(members[split] for split in scored)), key=cases.ids.keys.__getitem__)
     position = {row: i for i, row in enumerate(rows)}
     splits = {split: sorted(position[row] for row in members[split]) for split in scored}
@@ -157,7 +165,7 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
             for split in sorted(members, key=split_order)
         },
         notes=[*_describe(cases), *cases.notes, *reference.notes, *_describe_factors(factors)],
-        warnings=[*reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
+        warnings=[*unannotated, *reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
     )
     return cohort, cases.roster
 
@@ -198,6 +206,13 @@ def _describe(cases: Cases) -> list[str]:
     if cases.table.is_folder:
         return [f"{name}: {count(len(cases.table), 'case')}, from the files' names; {patients}; {splits}."]
     return [f"{name}: {count(len(cases.table), 'row')}; {ids}; {patients}; {splits}."]
+
+
+def _describe_annotated(settings: Assessment, split: str, n_kept: int, n_cases: int) -> str:
+    if not n_kept:
+        cause = f"the reference names no case of {split!r}"
+        raise InputError(Problem(settings.config_file, settings.key("only_annotated"), cause, "Check the split."))
+    return f"Only the {n_kept:,} of {count(n_cases, f'{split} case')} that the reference names are evaluated."
 
 
 def _describe_unused(sizes: Mapping[str, int]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from medassay.io.tables import Column, Table, name_key
+from medassay.io.values import word_key
 from medassay.phrases import quoted, suggestion
 
 Stated = Mapping[str, Sequence[str]]
@@ -55,6 +56,14 @@ _OWN_SYNONYMS: dict[str, tuple[str, ...]] = {
     "reader": ("reader reader_id rater rater_id operator operator_id annotator observer", "user run trial repeat"),
     "criterion": ("criterion", "aspect question"),
     "rating": ("score rating likert visual_score likert_score", "grade quality image_quality"),
+    "finding": (
+        "label class class_name label_name category category_name finding finding_label",
+        "class_id label_id category_id cls",
+    ),
+    "confidence": ("score confidence conf probability prob rating", "likelihood logit pred_score detection_score p"),
+    "lesion": ("lesion_id lesion",),
+    "weight": ("lesion_weight", "weight"),
+    "fraction": ("fraction", "percent percentage step"),
 }
 _TIERS = {
     role: [{name_key(name) for name in tier.split()} for tier in tiers]
@@ -140,3 +149,19 @@ def find_case_column(table: Table, stated: Stated) -> Column | None:
     # pandas saves an index of ids under an empty header. Row numbers there are no ids.
     first = table.columns[0]
     return first if first.unnamed and not all(cell.strip().isdigit() for cell in first.cells) else None
+
+
+def rows_of_model(table: Table, where: Mapping[str, str]) -> list[int]:
+    """The rows that `where` picks. Several models' rows would otherwise be pooled as one's."""
+    rows = list(range(len(table)))
+    for name, value in where.items():
+        column = require_named(table, name, "`where`")
+        if not (kept := [row for row in rows if word_key(column.cells[row]) == word_key(value)]):
+            remedy = f"Name one of {quoted(sorted({column.cells[row] for row in rows}), most=12)}."
+            raise table.refuse(f"no row has {value!r}, which `where` asks for", remedy, column=column)
+        rows = kept
+    for column in filter(None, map(table.find, ("model", "model_name"))):
+        if len(models := sorted({word_key(column.cells[row]) for row in rows})) > 1:
+            remedy = f"Give each model its rows, as in `where: {{{column.name}: {models[0]}}}`."
+            raise table.refuse(f"the table holds the models {quoted(models)}", remedy, column=column)
+    return rows

@@ -15,6 +15,7 @@ from medassay.io.values import is_missing, read_numbers, tidy, without_zero_deci
 
 MISSING_LEVEL = "missing"
 DUPLICATE_FACTOR = "duplicate"  # added where the pixel audit finds any
+SIZE_FACTOR = "lesion_size"  # added by detection
 _MOST_LEVELS = 200
 
 
@@ -33,6 +34,11 @@ def read_factor(table: Table, rows: Sequence[int], name: str, setting: Mapping[s
     if None in codes:
         levels.append(MISSING_LEVEL)
     return Factor(levels, [len(levels) - 1 if code is None else code for code in codes])
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    names = [f"{edge:.12g}" for edge in edges]
+    return [f"under {names[0]}", *(f"{low} to under {high}" for low, high in pairwise(names)), f"{names[-1]} and over"]
 
 
 def natural_order(text: str) -> list[tuple[float, str]]:
@@ -65,10 +71,4 @@ def _binned(
     table: Table, column: Column, rows: Sequence[int], edges: list[float]
 ) -> tuple[list[str], list[int | None]]:
     numbers = read_numbers(table, column, rows, allow_missing=True)
-    names = [f"{edge:.12g}" for edge in edges]
-    levels = [
-        f"under {names[0]}",
-        *(f"{low} to under {high}" for low, high in pairwise(names)),
-        f"{names[-1]} and over",
-    ]
-    return levels, [None if math.isnan(number) else bisect_right(edges, number) for number in numbers]
+    return bin_names(edges), [None if math.isnan(number) else bisect_right(edges, number) for number in numbers]

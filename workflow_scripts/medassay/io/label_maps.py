@@ -34,9 +34,17 @@ def read_label_map(path: Path) -> Volume:
     return volume
 
 
-def read_thresholded(path: Path, threshold: float, *, logits: bool) -> tuple[Volume, bool]:
-    """A map of one structure's probability as a mask, and whether it was one. A label map is left as it is."""
+def read_thresholded(path: Path, threshold: float, *, logits: bool, faint: bool) -> tuple[Volume, bool]:
+    """A map of one structure's probability as a mask, and whether it was one. A label map is left as it is.
+
+    So is a picture of 0 and 1, unless it is known to be `faint`.
+    """
     volume = read_volume(path)
+    if volume.has_channels and volume.voxels.dtype.kind == "f" and (volume.voxels % 1).any():
+        if volume.voxels.shape[-1] != 2:
+            raise volume.refuse(f"the map has {volume.voxels.shape[-1]} channels", "Save their argmax as a label map.")
+        background, structure = np.moveaxis(volume.voxels, -1, 0)
+        volume = replace(volume, voxels=structure - background if logits else structure, has_channels=False)
     if volume.has_channels:
         return read_label_map(path), False
     voxels = volume.voxels
@@ -44,9 +52,9 @@ def read_thresholded(path: Path, threshold: float, *, logits: bool) -> tuple[Vol
     if np.isnan(low):
         raise volume.refuse("the map holds NaN", "Give every voxel a value.")
     if voxels.dtype.kind != "f":
-        if format_of(path) not in ("picture", "tiff") or high <= 1:
+        if format_of(path) not in ("picture", "tiff") or voxels.dtype == bool or (high <= 1 and not faint):
             return read_label_map(path), False
-        threshold *= 255 if high <= 255 else 65535
+        threshold *= 255 if voxels.dtype.itemsize == 1 else 65535
     elif logits:
         threshold = float(np.log(threshold / (1 - threshold)))
     elif low < -_ROUNDING or high > 1 + _ROUNDING:

@@ -105,15 +105,15 @@ def refuse_unknown_cases(table: Table, column: Column, ids: Ids, known: Collecti
 def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, list[str]]:
     names = split_names(settings)
     if isinstance(model.predictions, dict):
-        return {names.name(split): _files(path) for split, path in model.predictions.items()}
-    files = [file for path in model.prediction_paths() for file in _files(path)]
+        return {names.name(split): table_files(path) for split, path in model.predictions.items()}
+    files = [file for path in model.prediction_paths() for file in table_files(path)]
     # An array may have no ids, so in a folder its name says which split it holds.
     named = {path: names.known(Path(path).stem) for path in files if path.lower().endswith(arrays.SUFFIXES)}
     owner = {path: split for path, split in named.items() if len(files) > 1 and split and not is_fold(split)}
     return {split: [path for path in files if owner.get(path, split) == split] for split in cohort.splits}
 
 
-def _files(path: str) -> list[str]:
+def table_files(path: str) -> list[str]:
     if not Path(path).is_dir():
         return [path]
     if files := [str(file) for file in files_in(Path(path)) if file.suffix.lower() in _TABLE_SUFFIXES]:

@@ -61,9 +61,13 @@ def read_volume(path: Path, *, as_labels: Convert | None = None) -> Volume:
     except (*DAMAGE, Image.DecompressionBombError, OverflowError, KeyError, IndexError):
         cause = "the file is cut short, damaged or not what its extension says"
         raise refuse_case_file(path, cause, "Copy or save it again.") from None
-    if volume.voxels.dtype.kind not in "biuf" or not volume.voxels.size:
-        raise volume.refuse("the file holds no real numbers", "Save one number a voxel.")
+    _require_numbers(volume)
     return _without_flat_axes(replace(volume, voxels=as_labels(volume.voxels)) if as_labels else volume)
+
+
+def from_array(path: Path, array: Array) -> Volume:
+    _require_numbers(volume := Volume(path, array))
+    return _without_flat_axes(volume)
 
 
 def companions(path: Path) -> list[Path]:
@@ -78,6 +82,11 @@ def companions(path: Path) -> list[Path]:
     except OSError:
         return []
     return [path.parent / name.decode(errors="surrogateescape") for name in names]
+
+
+def _require_numbers(volume: Volume) -> None:
+    if volume.voxels.dtype.kind not in "biuf" or not volume.voxels.size:
+        raise volume.refuse("the file holds no real numbers", "Save one number a voxel.")
 
 
 def _without_flat_axes(volume: Volume) -> Volume:

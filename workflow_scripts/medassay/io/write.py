@@ -1,13 +1,14 @@
 """Result files: whole or absent, strict JSON, and CSV that a spreadsheet will not run."""
 
 import csv
+import io
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from medassay.io.text import refuse_file
 
@@ -66,6 +67,15 @@ def as_text_cell(cell: object) -> object:
 def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Floats keep their full precision, and None is an empty cell."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(map(as_text_cell, row) for row in rows)
+        _write_rows(file, header, rows)
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    _write_rows(text := io.StringIO(), header, rows)
+    return text.getvalue()
+
+
+def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(map(as_text_cell, row) for row in rows)

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from medassay.io.grids import upright
-from medassay.io.volumes import Array, Volume
+from medassay.errors import InputError
+from medassay.io.grids import on_grid_of, upright
+from medassay.io.images import ImageFinder
+from medassay.io.volumes import Array, Volume, read_volume
 
 REFERENCE_COLOUR, PREDICTION_COLOUR = (86, 180, 233), (255, 130, 20)  # blue and orange, for any colour vision
+_HEAT = ((0, 0, 0), (90, 20, 110), (200, 60, 80), (250, 150, 30), (255, 255, 190))  # of rising lightness
 _SIDE = 256
 _FEWEST_PIXELS = 24
 _GREYS = 254  # the palette's last two entries are the contours'
@@ -40,14 +43,28 @@ class View:
         return int(self._shape[axis] - 1 - index[axis] if axis in self._flipped else index[axis])
 
 
-def contour_picture(truth: Array, predicted: Array, behind: Array, pixel: tuple[float, float], *, whole: bool) -> str:
-    """A square around both masks, or the `whole` slice. `behind` is the image, or else the reference's labels."""
+def image_behind(grid: Volume, images: ImageFinder | None, case_id: str) -> tuple[Volume | None, str]:
+    """The case's image on that grid, or why there is none."""
+    if images is None:
+        return None, ""
+    if len(found := images.readable(case_id)) != 1:
+        return None, "`images` has no one file for it that can be read"
+    try:
+        return on_grid_of(grid, read_volume(found[0]))[0], ""
+    except InputError as error:
+        return None, error.problems[0].cause
+
+
+def contour_picture(
+    truth: Array, predicted: Array, behind: Array, pixel: tuple[float, float], *, around: Array, context: float
+) -> str:
+    """A square `context` times as wide as the mask `around`. `behind` is the image, or else the reference's labels."""
     centres, sides = [], [_FEWEST_PIXELS * min(pixel)]
-    for axis, (found, size) in enumerate(zip(np.nonzero(truth | predicted), pixel, strict=True)):
+    for axis, (found, size) in enumerate(zip(np.nonzero(around), pixel, strict=True)):
         low, high = (found.min(), found.max() + 1) if len(found) else (0, truth.shape[axis])
         centres.append((low + high) / 2)
-        sides.append(1.5 * (high - low) * size)
-    side = min(np.inf if whole else max(sides), max(np.multiply(truth.shape, pixel)))
+        sides.append(context * (high - low) * size)
+    side = min(max(sides), max(np.multiply(truth.shape, pixel)))
     picks = []
     for centre, size, length in zip(centres, pixel, truth.shape, strict=True):
         span = side / size
@@ -77,6 +94,21 @@ def plain_picture(plane: Array, low: float, high: float, pixel: tuple[float, flo
     extent = np.multiply(plane.shape[:2], pixel)
     height, width = np.maximum(1, extent / extent.max() * min(_SIDE, max(plane.shape[:2]))).round().astype(int).tolist()
     return png(picture.resize((width, height), Image.Resampling.BOX))
+
+
+def heat_picture(heat: Array, region: Array | None, behind: Array | None) -> str:
+    """A map from 0 to 1, over its image where there is one, and with the region's contour."""
+    colours = np.stack([np.interp(heat, np.linspace(0, 1, len(_HEAT)), channel) for channel in np.transpose(_HEAT)], -1)
+    if behind is not None:
+        plane = np.nan_to_num(behind)
+        colours = 0.6 * colours + 0.4 * 255 * _scaled(plane, *np.percentile(plane, [1, 99]))[..., None]
+    picture = Image.fromarray(colours.astype(np.uint8)).quantize(_GREYS)
+    canvas, palette = np.array(picture), [*(picture.getpalette() or ()), *[0] * 3 * _GREYS][: 3 * _GREYS]
+    if region is not None:
+        canvas[region & ~_eroded(region, 2)] = _GREYS
+    picture = Image.fromarray(canvas)
+    picture.putpalette([*palette, *REFERENCE_COLOUR])
+    return png(picture)
 
 
 def png(picture: Image.Image) -> str:

@@ -58,7 +58,9 @@ def sections(results: Results, split: str) -> list[Section]:
 def methods(results: Results) -> list[str]:
     options, items = results.measured[0].about["options"], []
     if options["clip"]:
-        items.append(f"Every image is first clipped to {options['clip'][0]:g} to {options['clip'][1]:g}.")
+        items.append(
+            f"For similarity, both images are first clipped to {options['clip'][0]:g} to {options['clip'][1]:g}."
+        )
     if results.settings.reference:
         items.append(
             f"PSNR and SSIM use a data range of {options['data_range']:g}. SSIM is scikit-image's, over all of an "

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from medassay.phrases import count
-from medassay.report import verdict
+from medassay.report import saliency, verdict
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
 from medassay.report.duplicates import duplicate_blocks
 from medassay.report.results import Results
@@ -22,8 +22,13 @@ def build_page(results: Results) -> Page:
         sections += [Section("Headline", task.headline(results)), copies]
         for split in results.cohort.evaluate_on:
             suffix = f": {split}" if len(results.cohort.evaluate_on) > 1 else ""
-            sections += [replace(own, title=own.title + suffix) for own in task.sections(results, split)]
-        sections.append(Section("Methods", [Bullets([_bootstrap(results), *task.methods(results)])]))
+            sections += [
+                replace(own, title=own.title + suffix)
+                for own in (*task.sections(results, split), *saliency.sections(results, split))
+            ]
+        sections.append(
+            Section("Methods", [Bullets([_bootstrap(results), *task.methods(results), *saliency.methods(results)])])
+        )
     else:
         sections.append(copies)
     sections += [

@@ -22,6 +22,11 @@ class ModelResults:
     estimates: list[Estimate] = field(default_factory=list)
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)  # by split
     about: dict[str, Any] = field(default_factory=dict)  # as the task's scoring left it
+    further_gates: list[GateResult] = field(default_factory=list)  # of its optional stages
+
+    @property
+    def gates(self) -> list[GateResult]:
+        return [self.gate, *self.further_gates]
 
     @property
     def name(self) -> str:
@@ -60,7 +65,7 @@ class Results:
     def counts(self) -> dict[str, str]:
         """What a row rests on, with each heading. Stand-ins for patients are not counted as patients."""
         names = {"n_patients": "Patients"} if self.cohort and self.cohort.patient_level else {}
-        events = {"classification": "Positives", "interactive": "Runs"}.get(self.family)
+        events = {"classification": "Positives", "interactive": "Runs", "detection": "Lesions"}.get(self.family)
         return names | {"n_cases": "Cases"} | ({"n_events": events} if events else {})
 
     @property

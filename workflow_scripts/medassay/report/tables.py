@@ -27,9 +27,29 @@ METRIC_NAMES = {
     "reference_snr": "Reference SNR",
     "reference_cnr": "Reference CNR",
     "likert_visual_score": "Visual score",
+    **{"cpm": "CPM", "map": "mAP", "ap": "AP", "afp": "AFP", "afp_per_box": "AFP by reference box"},
+    **{"wafroc": "wAFROC", "afroc": "AFROC", "wafroc1": "wAFROC1", "afroc1": "AFROC1"},
+    **{f"{unit}_auroc": f"{unit.capitalize()} AUROC" for unit in ("case", "patient")},
+    **{"saliency_iou": "IoU", "saliency_dice": "Dice", "deletion_auc": "Deletion", "insertion_auc": "Insertion"},
+    **{
+        "centre_saliency_iou": "Centre's IoU",
+        "centre_saliency_dice": "Centre's Dice",
+        "centre_pointing_game": "Centre's pointing game",
+    },
+    **{
+        "saliency_iou_over_centre": "IoU",
+        "saliency_dice_over_centre": "Dice",
+        "pointing_game_over_centre": "Pointing game",
+    },
+    **{
+        f"{test}_randomization_{name.lower()}": f"{words}: {name}"
+        for test, words in (("model", "Random weights"), ("data", "Shuffled labels"))
+        for name in ("Spearman", "SSIM")
+    },
 }
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
 _OF_ANY_SCALE = ("mse", "rmse", "mae")
+_COUNTS = ("missed", "false_marks")
 _LONGEST_UNFOLDED = 20
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
@@ -40,6 +60,10 @@ def metric_name(metric: str) -> str:
     if metric.endswith("_median"):
         return f"{metric_name(metric.removesuffix('_median'))}, median"
     name, _, level = metric.partition("@")
+    if level.endswith("fp"):
+        level = f"at {level.removesuffix('fp')} FP"
+    elif level[:1].isalpha():  # a match rule, which the caption states
+        level = ""
     return f"{METRIC_NAMES.get(name, name.replace('_', ' ').capitalize())} {level}".strip()
 
 
@@ -47,6 +71,8 @@ def number(value: float, metric: str = "") -> str:
     """Three decimals; fewer from 10 up, and more where three would make a value look like exactly 0 or 1."""
     if math.isinf(value):
         return "infinite"
+    if metric.partition("@")[0] in _COUNTS:
+        return f"{value:,.0f}"
     if metric.removesuffix("_median") in _OF_ANY_SCALE and 0 < abs(value) < 0.1:
         return f"{value:.3g}"
     gap = min(abs(value), abs(1 - value))
@@ -66,7 +92,13 @@ def with_interval(row: Estimate) -> str:
 
 
 def estimate_table(
-    caption: str, labels: Sequence[str], metrics: Sequence[str], rows: Iterable[Row], *, counts: Counts = None
+    caption: str,
+    labels: Sequence[str],
+    metrics: Sequence[str],
+    rows: Iterable[Row],
+    *,
+    counts: Counts = None,
+    headings: Sequence[str] = (),
 ) -> Table:
     """Leaves out a row, or a metric, that has no estimate at all."""
     rows = [(own, estimates) for own, estimates in rows if any(estimates)]
@@ -92,7 +124,7 @@ def estimate_table(
         sizes = [getattr(first, name) for name in counts]
         counted = [Cell("" if size is None else f"{size:,}") for size in sizes]
         body.append([*map(Cell, own), *(cell(estimates[i]) for i in kept), *counted])
-    header = [*labels, *(metric_name(metrics[i]) for i in kept)]
+    header = [*labels, *(headings[i] if headings else metric_name(metrics[i]) for i in kept)]
     header += counts.values()
     return Table(caption, header, body, len(labels), list(notes))
 

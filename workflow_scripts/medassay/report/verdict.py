@@ -7,6 +7,7 @@ from pathlib import Path
 from medassay.errors import Exit, Problem
 from medassay.gates.pixels import CODES as PIXEL_CODES
 from medassay.gates.verdicts import NOT_CHECKED, Claim, GateResult
+from medassay.io.case_files import grouped
 from medassay.io.partitions import lists_training
 from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
@@ -65,6 +66,10 @@ def _notes(results: Results) -> list[str]:
         for warning in model.warnings:
             owners.setdefault(warning, []).append(model.name)
     notes += [f"{listing(names)}: {warning}" for warning, names in owners.items()]
+    if cohort and results.headline and results.family in ("interactive", "detection"):
+        rows = filter(None, (model.find(cohort.evaluate_on[0], *results.headline) for model in results.measured))
+        if len({(row.n_cases, row.n_events) for row in rows}) > 1:
+            notes.append("The models' headlines rest on different cases or objects, and cannot be compared.")
     if cohort and "train" in cohort.evaluate_on:
         notes.append("Results on 'train' show how well a model fits its own training data, and nothing more.")
     unlisted = [model.name for model in results.models if not model.model.trained_on]
@@ -118,10 +123,10 @@ def failures(results: Results) -> Iterator[Block]:
 
 def gates(results: Results) -> list[Block]:
     rows = [_gate_row("Leakage audit", results.split_gate), _gate_row("Threshold tuning", results.design_gate)]
-    alike: dict[tuple[Cell, ...], list[str]] = {}
-    for model in results.models:
-        alike.setdefault(tuple(_gate_row("", model.gate)[1:]), []).append(model.name)
-    rows += [[Cell(f"Metrics of {listing(names)}"), *cells] for cells, names in alike.items()]
+    alike = grouped(
+        (tuple(_gate_row(gate.gate.capitalize(), gate)), model.name) for model in results.models for gate in model.gates
+    )
+    rows += [[Cell(f"{kind.text} of {listing(names)}"), *cells] for (kind, *cells), names in alike.items()]
     blocks: list[Block] = [Table("", ["Gate", "Result", "Basis"], rows, n_labels=3)]
 
     used = {claim.verdict for _, claim in _claims(results) if claim.waived}
@@ -158,7 +163,7 @@ def _claims(results: Results) -> list[tuple[str, Claim]]:
     """Each claim once, after the names of the models that it is about."""
     owners: dict[Claim, list[str]] = {claim: [] for claim in (*results.split_gate.claims, *results.design_gate.claims)}
     for model in results.models:
-        for claim in model.gate.claims:
+        for claim in (claim for gate in model.gates for claim in gate.claims):
             owners.setdefault(claim, []).append(model.name)
     return [
         (f"{listing(names)}: " if names else "", claim)

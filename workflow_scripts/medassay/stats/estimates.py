@@ -27,6 +27,7 @@ class Measure:
     if_undefined: str = ""
     note: str = ""
     fixed: bool = False  # by construction, so that an interval would say nothing
+    subgroup: str = ""  # where it is one of lesions, and not the slice's
 
 
 @dataclass(frozen=True)
@@ -79,4 +80,6 @@ def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> E
     low, high = interval or (None, None)
     counts = (support.unit, support.n_patients, support.n_cases, support.n_events)
     note = " ".join(filter(None, notes))
-    return Estimate(cohort, subgroup, measure.target, measure.metric, value.estimate, low, high, *counts, note)
+    return Estimate(
+        cohort, measure.subgroup or subgroup, measure.target, measure.metric, value.estimate, low, high, *counts, note
+    )

@@ -56,3 +56,49 @@ def sweep_balanced(patients: Rows, classes: Rows, ends: Rows, weights: Weights, 
             out[b] += runs[2, b] * (negatives[b] + runs[0, b] + 0.5 * runs[1, b])
             negatives[b] += runs[0, b] + runs[1, b]
             runs[0, b] = runs[1, b] = runs[2, b] = 0.0
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def sweep_marks(
+    patients: Rows,
+    ends: Rows,
+    weights: Weights,
+    lesions: Floats,
+    recalls: Floats,
+    allowed: Floats,
+    best: Floats,
+    reached: Floats,
+) -> None:
+    """The same runs, of false marks and found lesions. All other arguments but `recalls` have a row a resample.
+
+    `best` gets the best precision from each of the `recalls` to the next. `reached` gets the lesions found with each
+    `allowed` number of false marks, which rise; a run of tied scores is a straight line.
+    """
+    width, n_allowed = weights.shape[1], allowed.shape[1]
+    runs = np.zeros((3, width), dtype=np.int32)
+    true, false = np.zeros(width), np.zeros(width)
+    recall, pending = np.zeros(width, dtype=np.int32), np.zeros(width, dtype=np.int32)
+    row = 0
+    for step in range(ends.shape[0]):
+        for kind in range(3):
+            run = runs[kind]
+            while row < ends[step, kind]:
+                drawn = weights[patients[row]]
+                for b in range(width):
+                    run[b] += drawn[b]
+                row += 1
+        for b in range(width):
+            before, tied, found = false[b] + runs[0, b], runs[1, b], runs[2, b]
+            while pending[b] < n_allowed and allowed[b, pending[b]] < before + tied - 1e-9:
+                share = max(0.0, allowed[b, pending[b]] - before) / max(tied, 1)
+                reached[b, pending[b]] = true[b] + found * share
+                pending[b] += 1
+            false[b] = before + tied
+            runs[0, b] = runs[1, b] = runs[2, b] = 0
+            if found:
+                true[b] += found
+                while recall[b] + 1 < len(recalls) and recalls[recall[b] + 1] <= true[b] / lesions[b]:
+                    recall[b] += 1
+                best[b, recall[b]] = max(best[b, recall[b]], true[b] / (true[b] + false[b]))
+    for b in range(width):
+        reached[b, pending[b] :] = true[b]

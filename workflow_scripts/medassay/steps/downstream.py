@@ -33,7 +33,7 @@ def downstream_evidence(place: Place, ticket: Mapping[str, Any]) -> Evidence:
         else:
             family = read_json(own[0](layout.MANIFEST))["task"]
             evidence.tasks = sorted({*evidence.tasks, "segmentation" if family == "interactive" else family})
-            if not paired and len(siblings) > 1:
+            if not paired:
                 evidence.doubts.append(f"No model of {name!r} has this name, so it may have tested other images.")
             if _share_nobody(place, other):
                 evidence.doubts.append(f"{name!r} shares no case or patient id with these images.")

@@ -47,6 +47,10 @@ def run_stage(place: Place, stage: Callable[[Task, Evaluation], Findings], *, af
     Record(warnings=found.warnings, content=content).save(place(record))
 
 
+def optional_stages(place: Place) -> dict[str, layout.Group]:
+    return {name: layout.OPTIONAL_STAGES[name] for name in read_json(place(layout.MODEL_TICKET))["stages"]}
+
+
 def collect_estimates(records: list[Record]) -> list[Estimate]:
     """All stages' rows, with those of one split, subgroup and target together, in the order of their first row."""
     rows = [Estimate.from_json(row) for record in records for row in record.content.get("estimates", ())]

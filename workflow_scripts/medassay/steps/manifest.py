@@ -7,7 +7,7 @@ from medassay.io.write import read_json, write_csv, write_json
 from medassay.settings import Assessment
 from medassay.stats.estimates import COLUMNS
 from medassay.steps.downstream import downstream_evidence
-from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
+from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, optional_stages
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.slices import EVERYONE
@@ -19,7 +19,8 @@ def run(place: Place) -> None:
     ticket = read_json(place(layout.MODEL_TICKET))
     task = load_task(Assessment(**ticket["settings"]))
     records = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
-    estimates = collect_estimates(records)
+    further = [Record.load(place(group.records[0])) for group in optional_stages(place).values()]
+    estimates = [] if records[-1].skipped else collect_estimates([*records, *further])
     write_csv(place(layout.METRICS), COLUMNS, map(astuple, estimates))
 
     manifest = {"task": task.family, "metrics": [], "ci_reported": False, "notes": records[-1].skipped}
@@ -45,4 +46,4 @@ def run(place: Place) -> None:
 
 def _listed_name(metric: str) -> str:
     name = metric.partition("@")[0]
-    return METRIC_SYNONYMS.get(name, name)
+    return {**METRIC_SYNONYMS, "cpm": "froc"}.get(name, name)

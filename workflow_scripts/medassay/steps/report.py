@@ -15,7 +15,7 @@ from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
 from medassay.steps import keep_caches_in
 from medassay.steps.downstream import downstream_evidence
-from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates
+from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, optional_stages
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.workflow import layout
@@ -76,10 +76,15 @@ def _gate(path: Path) -> GateResult:
 def _model_results(place: Place) -> ModelResults:
     ticket = read_json(place(layout.MODEL_TICKET))
     model = Model(**ticket["model"])
-    if not all(place(pattern).exists() for pattern in layout.MODEL_GROUP.files()):
+    further = optional_stages(place)
+    if not all(
+        place(pattern).exists() for group in (layout.MODEL_GROUP, *further.values()) for pattern in group.files()
+    ):
         reason = f"A step crashed or was stopped. Its log is in {place.relative(layout.MODEL_LOGS)}."
         return ModelResults(model, GateResult.not_run("metrics", reason), crash=reason)
-    stages = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
+    stages = [
+        Record.load(place(pattern)) for pattern in (*STAGE_RECORDS, *(own.records[0] for own in further.values()))
+    ]
     records = [Record.load(place(layout.SCORES_RECORD)), *stages, Record.load(place(layout.GATE_RECORD))]
     figures: dict[str, dict[str, Any]] = {}
     for stage in stages:
@@ -93,7 +98,8 @@ def _model_results(place: Place) -> ModelResults:
         problems=[problem for record in records for problem in record.problems],
         notes=[note for record in records for note in record.notes],
         warnings=[warning for record in records for warning in record.warnings] + doubts,
-        estimates=[_without(captioned, row) for row in collect_estimates(stages)],
+        estimates=[] if stages[0].skipped else [_without(captioned, row) for row in collect_estimates(stages)],
+        further_gates=[_gate(place(group.results[-1])) for group in further.values()],
         figures=figures,
         about=records[0].content,
     )
@@ -108,7 +114,10 @@ def _without(captioned: list[str], row: Estimate) -> Estimate:
 def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
     cohort = read_json(place(layout.COHORT_TICKET))
     models = {name: read_json(place.of_model(name)(layout.MODEL_TICKET)) for name in ticket["models"]}
-    sources = [own["inputs"] for own in (cohort, *models.values())]
+    stages = [
+        read_json(own(group.ticket)) for own in map(place.of_model, models) for group in optional_stages(own).values()
+    ]
+    sources = [own["inputs"] for own in (cohort, *models.values(), *stages)]
     generated = {path: Path(path).is_dir() for source in sources for path in source["generated"]}
     files, folders = ([path for path, is_dir in generated.items() if is_dir == wanted] for wanted in (False, True))
     hashes = InputHashes(place(layout.HASHES)).of(files, folders)
@@ -151,7 +160,10 @@ def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
 
 def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:
     paths = [place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results)]
-    paths += [place.of_model(model)(pattern) for model in models for pattern in layout.MODEL_GROUP.results]
+    for own in map(place.of_model, models):
+        paths += [
+            own(pattern) for group in (layout.MODEL_GROUP, *optional_stages(own).values()) for pattern in group.results
+        ]
     listings = [Listing(place.of_model(model), layout.MODEL_GROUP) for model in models]
     paths += [listing.folder / name for listing in listings for name in listing.names()]
     folder = place(layout.REPORT).parent

@@ -1,7 +1,7 @@
 """What the rules ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -43,7 +43,7 @@ class Scoring:
     splits: dict[str, Scored]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)  # further results, by name
+    files: dict[str, str] = field(default_factory=dict)  # further results, by their path in the model's folder
     about: dict[str, Any] = field(default_factory=dict)  # what later stages need to read the values, as plain JSON
 
 
@@ -101,6 +101,9 @@ class Task(ABC):
         return False
 
     def cases_table(self, settings: Assessment) -> Table | None:
+        return None
+
+    def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         return None
 
     @abstractmethod

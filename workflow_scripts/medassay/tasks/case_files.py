@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from medassay.errors import InputError, Problem, Problems
-from medassay.io.case_files import CaseFinder, cases_in, refuse_files, refuse_several
+from medassay.io.case_files import POSTPROCESSED, CaseFinder, cases_in, refuse_files, refuse_several
 from medassay.io.cohort import CaseRows
 from medassay.io.predictions import account_for_missing, path_of_each_split
 from medassay.io.tables import Table
@@ -52,6 +52,9 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
     folders = dict.fromkeys(cohort.splits, folder) if folder else path_of_each_split(request.model, cohort, settings)
     for split, source in folders.items():
         with problems.gathering():
+            if Path(source).resolve() == Path(str(settings.reference)).resolve():
+                cause = "this folder is both the reference and a model's predictions"
+                raise InputError(Problem(source, "", cause, "Name the model's own folder."))
             owned, strays = finder.sort(source)
             own = {case: owned[key] for case in cohort.splits[split] if (key := cohort.case_keys[case]) in owned}
             with problems.gathering():
@@ -62,6 +65,8 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
             found.warnings += account_for_missing(own, split, source, cohort, settings)
             others = f"; {count(len(owned) - len(own), 'other')} not needed there" if len(owned) > len(own) else ""
             found.notes.append(f"{Path(source).name}: {count(len(own), 'file')} for {split!r}{others}.")
+            if Path(source, POSTPROCESSED).is_dir() and all(POSTPROCESSED not in own[case][0].parts for case in own):
+                found.notes.append(f"Its folder `{POSTPROCESSED}` is not read; name it to assess those masks.")
     problems.raise_any()
     return found
 

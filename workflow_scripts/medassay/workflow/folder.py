@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,7 +83,8 @@ def refuse_to_overwrite(tickets: list[Ticket], config_file: Path) -> None:
                 problems.add(Problem(str(path), "", "this input is where a result would be written", _OTHER_FOLDER))
             elif not ours and path.exists():
                 problems.add(_foreign(path))
-        for path in (path for path in inputs if group.folder and path.is_relative_to(place(group.folder).resolve())):
+        within = [path for path in inputs if group.folder and path.is_relative_to(place(group.folder).resolve())]
+        for path in filter(Listing(place, group).may_hold, within):
             problems.add(Problem(str(path), "", "this input is in a folder that results are written to", _OTHER_FOLDER))
         if place.assessment and (root.root / place.assessment).is_file():
             problems.add(_foreign(root.root / place.assessment))
@@ -104,16 +105,21 @@ def _foreign(path: Path) -> Problem:
 
 def remove_stale_results(tickets: list[Ticket]) -> None:
     """Only what this run is bound to make again, and what belonged to a model that has left the config."""
+    inputs = _inputs(tickets)
     for place, group, content in tickets:
         if not place(group.records[0]).exists():
             for pattern in group.results:
                 place(pattern).unlink(missing_ok=True)
             if group is layout.MODEL_GROUP:  # their names hold figures; an export's files stay until they are replaced
                 Listing(place, group).clear()
+        if group is layout.MODEL_GROUP:
+            _remove_stages(
+                place, [own for name, own in layout.OPTIONAL_STAGES.items() if name not in content["stages"]], inputs
+            )
         if group is layout.REPORT_GROUP:
             for model in _models_on_disk(place):
                 if model not in content["models"]:
-                    _remove_model(place.of_model(model), _inputs(tickets))
+                    _remove_model(place.of_model(model), inputs)
 
 
 def _models_on_disk(place: Place) -> Iterator[str]:
@@ -121,10 +127,19 @@ def _models_on_disk(place: Place) -> Iterator[str]:
         yield from [path.name for path in place(pattern).glob("*") if place.of_model(path.name)(proof).exists()]
 
 
+def _remove_stages(place: Place, groups: Iterable[layout.Group], inputs: set[Path]) -> None:
+    for group in groups:
+        if place(group.ticket).exists() or place(group.results[-1]).exists():
+            for path in map(place, (*group.files(), group.ticket)):
+                if path.resolve() not in inputs:
+                    path.unlink(missing_ok=True)
+
+
 def _remove_model(place: Place, inputs: set[Path]) -> None:
     if any(path.is_relative_to(place(layout.MODEL_FOLDER).resolve()) for path in inputs):
         return  # its results have become an input
     Listing(place, layout.MODEL_GROUP).clear()
+    _remove_stages(place, layout.OPTIONAL_STAGES.values(), inputs)
     for pattern in layout.MODEL_GROUP.results:
         place(pattern).unlink(missing_ok=True)
     shutil.rmtree(place(layout.MODEL_WORK), ignore_errors=True)

@@ -26,6 +26,7 @@ _LIBRARIES = (
     "tifffile",
     "jinja2",
     "pyarrow",
+    "pycocotools",
     "python-calamine",
 )
 # A file may change again within one tick of its file system's clock, so a fresh file's hash is not remembered.

@@ -23,6 +23,8 @@ DEMO_LOG = f"{STATE}/demo.log"
 DEMO_FILES = (
     "demo_data/cases.csv",
     *(f"demo_data/scans/{name}" for name in ("cases.csv", "dataset.json", "clicks.csv", "visual_scores.csv")),
+    *(f"demo_data/radiographs/{name}.csv" for name in ("cases", "boxes", "scores", "deletion", "v1", "v2")),
+    *(f"demo_data/radiographs/{name}.npz" for name in ("maps", "random_weights", "shuffled_labels")),
     *(f"demo_data/{task}_{release}.csv" for task in ("effusion", "findings", "pneumonia") for release in ("v1", "v2")),
     *(f"demo_data/oedema_{release}.npz" for release in ("v1", "v2")),
     *(
@@ -60,6 +62,12 @@ BATCH_TICKET = f"{BATCHES}/{{batch}}.ticket.json"
 BATCH_RECORD = f"{BATCHES}/{{batch}}.record.json"
 SCORED_CASES = f"{MODEL_WORK}/cases"
 
+SALIENCY_TICKET = f"{MODEL_WORK}/saliency.ticket.json"
+SALIENCY_RECORD = f"{MODEL_WORK}/saliency.record.json"
+PER_MAP = f"{MODEL_FOLDER}/per_map.csv"
+EXPLAINABILITY = f"{MODEL_FOLDER}/explainability_report.json"
+EXPLAINABILITY_GATE = f"{MODEL_FOLDER}/qc/explainability_report.json"
+
 EXPORT_TICKET = f"{WORK}/export.ticket.json"
 EXPORT_RECORD = f"{WORK}/export.record.json"
 EXPORT_FOLDER = "{assessment}/export"
@@ -89,6 +97,7 @@ class Group:
     records: tuple[str, ...]
     results: tuple[str, ...] = ()
     folder: str = ""  # of further results, whose names depend on the data
+    listed: tuple[str, ...] = ("",)  # the files and folders within it that they may be
 
     def files(self) -> tuple[str, ...]:
         return (*self.records, *self.results)
@@ -103,8 +112,12 @@ MODEL_GROUP = Group(
     MODEL_TICKET,
     (SCORES_RECORD, SCORES, METRICS_RECORD, CALIBRATION_RECORD, GATE_RECORD),
     (PER_CASE, METRICS, MANIFEST, METRICS_GATE),
-    f"{MODEL_FOLDER}/medmnist",
+    MODEL_FOLDER,
+    ("medmnist", "lesions.csv", "marks.csv"),
 )
+SALIENCY_GROUP = Group(SALIENCY_TICKET, (SALIENCY_RECORD,), (PER_MAP, EXPLAINABILITY, EXPLAINABILITY_GATE))
+# The stages that only some models have, by their key in the model's ticket. Each has one record, and its gate last.
+OPTIONAL_STAGES = {"saliency": SALIENCY_GROUP}
 BATCH_GROUP = Group(BATCH_TICKET, (BATCH_RECORD,))
 EXPORT_GROUP = Group(EXPORT_TICKET, (EXPORT_RECORD,), folder=EXPORT_FOLDER)
 REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))

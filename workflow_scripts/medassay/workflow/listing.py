@@ -15,7 +15,10 @@ class Listing:
     def __init__(self, place: Place, group: Group) -> None:
         self._place = place
         self._file = place(group.ticket).with_suffix(".files.json")
-        self.folder = place(group.folder)
+        self.folder, self._listed = place(group.folder), group.listed
+
+    def may_hold(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to((self.folder / name).resolve()) for name in self._listed)
 
     def names(self) -> list[str]:
         return list(self._sizes())
@@ -50,7 +53,7 @@ class Listing:
         with suppress(OSError, ValueError, KeyError):
             provenance = self._place(layout.PROVENANCE)
             paths = (provenance.parent / entry["path"] for entry in read_json(provenance)["outputs"])
-            return {path.name: None for path in paths if path.parent == self.folder}
+            return {path.relative_to(self.folder).as_posix(): None for path in paths if self.may_hold(path)}
         return {}
 
     def _save(self, sizes: dict[str, int | None]) -> None:

@@ -113,6 +113,16 @@ class Run:
         number = read_json(place(layout.MODEL_TICKET))["batches"]
         return [batch.relative(layout.BATCH_RECORD) for batch in place.batches(number)]
 
+    def stages_of(self, assessment: str, *models: str) -> list[str]:
+        """The files of the optional stages that these models have, or that any model has."""
+        places = (Place(self.root, assessment, model) for model in models or self._models[assessment])
+        return [
+            place.relative(pattern)
+            for place in places
+            for name in read_json(place(layout.MODEL_TICKET))["stages"]
+            for pattern in layout.OPTIONAL_STAGES[name].files()
+        ]
+
     def downstream_of(self, assessment: str) -> list[str]:
         """What a generative model's manifest waits for."""
         return [
@@ -138,6 +148,7 @@ class Run:
             *(path for name in self._models for path in self.export_of(name)),
             *self.of_assessments(*layout.COHORT_GROUP.files(), *layout.REPORT_GROUP.files()),
             *(path for name in self._models for path in self.of_models(name, *layout.MODEL_GROUP.files())),
+            *(path for name in self._models for path in self.stages_of(name)),
         ]
 
     def start(self) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 from medassay.config.load import Config, Entry
 from medassay.io.seeds import seed_file_beside
 from medassay.io.write import read_json, write_json
+from medassay.settings import SALIENCY_FILES
 from medassay.workflow import batches, layout
 from medassay.workflow.hashes import InputHashes, code_hash, content_hash, versions
 from medassay.workflow.layout import Group, Place
@@ -119,9 +120,20 @@ def _assessment_tickets(
         )
         batch = {"cohort": shared["cohort"], "model": asdict(model), "batches": number, "files": names_in(folders)}
         yield from ((own, layout.BATCH_GROUP, batch) for own in place.of_model(model.name).batches(number))
+        stages = {}
+        if model.saliency:
+            paths = [
+                *map(model.saliency.get, SALIENCY_FILES),
+                settings.options.get("explainability", {}).get("reference"),
+            ]
+            trees = [path for path in paths if path and Path(path).is_dir()]
+            own = inputs([path for path in paths if path not in trees], trees)
+            stages["saliency"] = {**shared, "saliency": model.saliency, "waivers": settings.waivers, "inputs": own}
+        yield from ((place.of_model(model.name), layout.OPTIONAL_STAGES[name], own) for name, own in stages.items())
         content = {
             **shared,
             **batch,
+            "stages": {name: content_hash(own) for name, own in stages.items()},
             "downstream": downstream,
             "inputs": inputs(
                 [path for path in model.paths() if path not in folders], [*folders, *settings.case_folders()]

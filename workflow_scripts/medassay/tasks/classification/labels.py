@@ -30,6 +30,8 @@ def read_labels(cases: CaseRows, settings: Assessment) -> tuple[Reference, list[
     keys, declared = ClassKeys(settings), settings.options.get("classes")
     if declared and len(set(map(keys, declared))) < len(declared):
         raise refuse_setting(settings, "classes", "a class is listed twice", "List each class once.")
+    if both := [name for name in settings.options.get("ignore_classes", ()) if keys(name) in map(keys, declared or ())]:
+        raise refuse_setting(settings, "ignore_classes", f"{quoted(both)} is also in `classes`", "List it in one.")
     columns = find_label_columns(cases.table, settings)
     if isinstance(columns, Column):
         labels = _from_one_column(cases, columns, settings)
@@ -88,8 +90,10 @@ def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessmen
             if flags[column.cells[row]]:
                 names.add(name)
     problems.raise_any()
-    negative = settings.options.get("negative_label")
-    classes = [name for name in columns if settings.task != "multilabel" or word_key(name) != word_key(negative or "")]
+    unscored = set(
+        map(word_key, [settings.options.get("negative_label", ""), *settings.options.get("ignore_classes", ())])
+    )
+    classes = [name for name in columns if settings.task != "multilabel" or word_key(name) not in unscored]
     labels = _Labels(classes, [names.intersection(classes) for names in of_case], list(columns.values()))
     bad = sorted(row for row, names in zip(cases.rows, of_case, strict=True) if len(names) != 1)
     if bad and settings.task != "multilabel" and len(columns) > 1:
@@ -128,7 +132,8 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
     if rows := sorted(row for row in cases.rows if column.cells[row] in mixed):
         cause = f"{options['negative_label']!r} stands beside a finding"
         raise table.refuse(cause, "Keep one or the other.", rows=rows, column=column)
-    items = {cell: [name for name in names if keys(name) != negative] for cell, names in items.items()}
+    unscored = {negative, *map(keys, options.get("ignore_classes", ()))}
+    items = {cell: [name for name in names if keys(name) not in unscored] for cell, names in items.items()}
 
     # A class may occur in training only and still have a score column; a binary task has no use for those rows.
     cells = [column.cells[row] for row in cases.rows] if settings.task == "binary" else column.cells
@@ -148,7 +153,7 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
             f"Indices into `classes` run from 0 to {len(classes) - 1}; map other codes with `class_aliases`."
             if by_index
             else f"{suggestion(names[0], classes)}Add it to `classes`, map it with `class_aliases`"
-            + (", or name it as the `negative_label`." if several else ", or correct it.")
+            + (", or name it in `ignore_classes` or as the `negative_label`." if several else ", or correct it.")
         )
         raise table.refuse(f"the label {quoted(names)} is not a class", remedy, rows=rows, column=column)
     resolved = {cell: {by_key.get(keys(name), "") for name in names} for cell, names in items.items()}

@@ -25,11 +25,11 @@ class Images:
     warnings: list[str]
 
 
-def read_images(files: Mapping[str, str], options: Mapping[str, Any]) -> Images:
-    generated = _read(files["prediction"], options)
+def read_images(files: Mapping[str, str]) -> Images:
+    generated = _read(files["prediction"])
     if "reference" not in files:
         return Images(generated, None, [])
-    reference = _read(files["reference"], options)
+    reference = _read(files["reference"])
     generated, assumed = on_grid_of(reference, generated)
     if generated.voxels.shape != reference.voxels.shape:
         own, wanted = (one.voxels.shape[-1] if one.has_channels else 1 for one in (generated, reference))
@@ -38,12 +38,13 @@ def read_images(files: Mapping[str, str], options: Mapping[str, Any]) -> Images:
 
 
 def score_images(job: CaseJob, *, measuring: bool) -> CaseResult:
-    images, options, values = read_images(job.files, job.options), job.options, {}
+    images, options, values = read_images(job.files), job.options, {}
     generated, reference, warnings = images.generated, images.reference, images.warnings
     if reference:
-        values = quality.errors(reference.voxels, generated.voxels, options["data_range"])
+        real, made = (_clipped(own, options["clip"]) for own in (reference, generated))
+        values = quality.errors(real.voxels, made.voxels, options["data_range"])
         if measuring:
-            values["ssim"] = quality.ssim(reference, generated, options["data_range"], options["ssim_window"])
+            values["ssim"] = quality.ssim(real, made, options["data_range"], options["ssim_window"])
     if "regions" in job.files:
         regions, assumed = on_grid_of(reference or generated, read_label_map(Path(job.files["regions"])))
         warnings += [assumed] * bool(assumed)
@@ -59,10 +60,10 @@ def score_images(job: CaseJob, *, measuring: bool) -> CaseResult:
 
 def pictures(files: Mapping[str, str], options: Mapping[str, Any]) -> list[str]:
     """The reference, the generated image and their difference, in the slice where that is largest."""
-    images = read_images(files, options)
+    images = read_images(files)
     assert images.reference
     view = View(images.reference, images.reference.spacing or [1.0] * len(images.reference.shape))
-    first, second = view.slices(images.reference.voxels), view.slices(images.generated.voxels)
+    first, second = (view.slices(_clipped(own, options["clip"]).voxels) for own in (images.reference, images.generated))
     index = int(np.argmax([np.abs(one.astype(float) - other).sum() for one, other in zip(first, second, strict=True)]))
     low, high = np.percentile(first[index].astype(float), [0.5, 99.5])
     difference = np.abs(first[index].astype(float) - second[index])
@@ -72,7 +73,7 @@ def pictures(files: Mapping[str, str], options: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _read(path: str, options: Mapping[str, Any]) -> Volume:
+def _read(path: str) -> Volume:
     image = read_volume(Path(path))
     voxels = image.voxels
     if (
@@ -87,7 +88,9 @@ def _read(path: str, options: Mapping[str, Any]) -> Volume:
         image = replace(image, voxels=voxels[..., 0] if is_grey else voxels, has_channels=not is_grey)
     if not (math.isfinite(voxels.min()) and math.isfinite(voxels.max())):
         raise image.refuse("the image holds NaN or infinity", "Give every voxel a finite value.")
-    if options["clip"]:
-        exact = np.result_type(image.voxels, np.float32)
-        return replace(image, voxels=np.clip(image.voxels.astype(exact), *options["clip"]))
     return image
+
+
+def _clipped(image: Volume, ends: list[float] | None) -> Volume:
+    exact = np.result_type(image.voxels, np.float32)
+    return replace(image, voxels=np.clip(image.voxels.astype(exact), ends[0], ends[1])) if ends else image

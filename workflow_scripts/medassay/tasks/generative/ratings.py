@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from medassay.io.case_files import grouped
-from medassay.io.columns import available, find_case_column, find_role, find_stated, known_names, missing_role
+from medassay.io.columns import (
+    available,
+    find_case_column,
+    find_role,
+    find_stated,
+    known_names,
+    missing_role,
+    rows_of_model,
+)
 from medassay.io.ids import read_ids
 from medassay.io.join import repeated_rows
 from medassay.io.predictions import refuse_unknown_cases
@@ -37,6 +45,7 @@ class Ratings:
 def read_ratings(path: str, request: Request) -> Ratings:
     settings, cohort = request.settings, request.cohort
     table = read_table(path, known_names=known_names(settings.columns, "rating", "reader", "criterion"))
+    table = table.only(table.columns, rows_of_model(table, request.model.where))
     case_column = table.find(cohort.case_column) or find_case_column(table, settings.columns)
     column = find_stated(table, "score", settings.columns) or find_role(table, "rating", {})
     if case_column is None:
@@ -51,7 +60,7 @@ def read_ratings(path: str, request: Request) -> Ratings:
     )
     if twice := repeated_rows(zip(ids.keys, readers, criteria, strict=True)):
         cause = f"{count(len(twice), 'case has', 'cases have')} two scores from one reader"
-        remedy = "Keep one, or add a `reader` or a `criterion` column. Each model needs a table of its own."
+        remedy = "Keep one, or add a `reader` or a `criterion` column."
         raise table.refuse(cause, remedy, rows=twice[0], ids=quoted(ids.spellings[rows[0]] for rows in twice))
     positions = {key: case for case, key in enumerate(cohort.case_keys)}
     evaluated = [row for row, key in enumerate(ids.keys) if key in positions]

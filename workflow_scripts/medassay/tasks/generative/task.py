@@ -30,6 +30,7 @@ _RATIOS = ("snr", "cnr", "reference_snr", "reference_cnr")
 _VISUAL = "likert_visual_score"
 _HEADLINES = ("ssim", "psnr", "cnr", "snr", _VISUAL)
 _SUSPECT_FACTOR = 10  # between two ranges that should be alike
+_WIDEST_CLIP = 100  # CT spans about 50 of its narrowest windows
 
 
 class Generative(Task):
@@ -84,7 +85,11 @@ class Generative(Task):
             "tallies": {split: ratings.tally(set(files)) for split, files in found.files.items()},
         }
         warnings = [*found.warnings, *count_remarks(results, "warnings")]
-        warnings += _doubts(results, jobs[0].options["data_range"]) if settings.reference else []
+        warnings += (
+            _doubts(results, jobs[0].options["data_range"], clipped=bool(jobs[0].options["clip"]))
+            if settings.reference
+            else []
+        )
         return Scoring(splits, [*found.notes, *ratings.notes], warnings, about=about)
 
     def case_columns(self, settings: Assessment) -> Sequence[str]:
@@ -127,17 +132,22 @@ def _jobs(request: Request, found: Found) -> list[CaseJob]:
     ]
 
 
-def _doubts(results: Sequence[CaseResult], data_range: float) -> list[str]:
+def _doubts(results: Sequence[CaseResult], data_range: float, *, clipped: bool) -> list[str]:
     """What would make the figures mean something else than they seem to."""
     ends = np.array([result["ends"] for result in results])
     generated, real = ends[..., 1].max(axis=0) - ends[..., 0].min(axis=0)
     doubts = []
-    if real > 1.001 * data_range or real * _SUSPECT_FACTOR < data_range:
+    if real > (_WIDEST_CLIP if clipped else 1.001) * data_range or real * _SUSPECT_FACTOR < data_range:
         effect = "which makes PSNR and SSIM look better" if real < data_range else "so check it"
         doubts.append(f"The reference images span {real:.6g}, against a `data_range` of {data_range:g}, {effect}.")
     if max(generated, real) > _SUSPECT_FACTOR * min(generated, real):
         doubts.append(
             f"The generated images span {generated:.6g} and the references {real:.6g}: are they on one scale?"
+        )
+    spans = ends[:, 1, 1] - ends[:, 1, 0]
+    if narrow := int(((spans > 0) & (spans * _SUSPECT_FACTOR**2 < spans.max())).sum()):
+        doubts.append(
+            f"{count(narrow, 'reference spans', 'references span')} under 1% of another's range: are all on one scale?"
         )
     if identical := sum(result["values"]["psnr"] == "inf" for result in results):
         doubts.append(

@@ -7,7 +7,7 @@ from itertools import pairwise
 from medassay.errors import Problems
 from medassay.io.case_files import grouped
 from medassay.io.cohort import split_names
-from medassay.io.columns import find_case_column, find_role, known_names, missing_role
+from medassay.io.columns import find_case_column, find_role, known_names, missing_role, rows_of_model
 from medassay.io.ids import id_key, read_ids
 from medassay.io.join import repeated_rows
 from medassay.io.predictions import account_for_missing, path_of_each_split, refuse_unknown_cases
@@ -28,7 +28,8 @@ from medassay.tasks.interactive.runs import (
 )
 
 _ROLES = ("object", "interaction", "dice", "iou", "seconds", "arm", "reader")
-_RISES_THAT_LOOK_CUMULATIVE = 10
+_RISES_THAT_LOOK_CUMULATIVE = 6
+_A_DAY = 86_400
 
 
 def cases_in_log(settings: Assessment) -> Table | None:
@@ -56,7 +57,8 @@ def cases_in_log(settings: Assessment) -> Table | None:
 def read_logs(request: Request) -> Reading:
     cohort, settings, reading = request.cohort, request.settings, Reading()
     for split, path in path_of_each_split(request.model, cohort, settings).items():
-        log = _Log(read_table(path, known_names=known_names(settings.columns, *_ROLES)), request)
+        table = read_table(path, known_names=known_names(settings.columns, *_ROLES))
+        log = _Log(table.only(table.columns, rows_of_model(table, request.model.where)), request)
         positions = {cohort.case_keys[case]: case for case in cohort.splits[split]}
         cases = {row: positions[key] for row, key in enumerate(log.ids.keys) if key in positions}
         reading.warnings += account_for_missing(set(cases.values()), split, path, cohort, settings)
@@ -72,6 +74,16 @@ def _case_column(table: Table, settings: Assessment) -> Column:
     if column := find_case_column(table, settings.columns) or find_role(table, "patient", settings.columns):
         return column
     raise missing_role(table, "case")
+
+
+def _clock_runs_on(runs: dict[tuple[int, str, str, str], list[int]], seconds: dict[int, float]) -> bool:
+    spans = grouped(
+        ((case, arm, repeat), (seconds[rows[0]], seconds[rows[-1]]))
+        for (case, arm, _, repeat), rows in runs.items()
+        if seconds and len(rows) > 1
+    )
+    follows = [end <= start for own in spans.values() for (_, end), (start, _) in pairwise(sorted(own))]
+    return bool(follows) and all(follows)
 
 
 class _Log:
@@ -105,6 +117,11 @@ class _Log:
         groups = self._groups(cases, steps)
         self._refuse_gaps(list(groups.values()), steps, first)
         seconds = self._seconds(list(groups.values()), numbers.get("seconds"), steps, first)
+        if self.options.get("seconds") == "cumulative" and _clock_runs_on(groups, numbers.get("seconds", {})):
+            reading.warnings.append(
+                "Each object's times start after another's end, as one clock for a case would. If so, the time a case "
+                "is too long: start the total again for each object."
+            )
         runs = []
         for (key, own), times in zip(groups.items(), seconds, strict=True):
             start = [math.nan] * (steps[own[0]] == first)
@@ -150,7 +167,7 @@ class _Log:
                 MOST_INTERACTIONS,
                 f"Number each object's interactions 1, 2, 3, up to {MOST_INTERACTIONS:,}.",
             ),
-            "seconds": (math.inf, "Give the time in seconds."),
+            "seconds": (_A_DAY, "Give the seconds that were spent, and not the time on a clock."),
         }.get(role, (1, "Give it from 0 to 1, or with a % sign."))
         is_count = role == "interaction"
         if bad := [

@@ -1,12 +1,12 @@
 """The curve, NoC and the time, for each arm; and each further arm's difference from the first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from medassay.gates.protocol import compare_arms
-from medassay.phrases import count
+from medassay.gates.protocol import Protocol, compare_arms
+from medassay.phrases import count, quoted
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Measure
@@ -14,7 +14,7 @@ from medassay.stats.summaries import mean_by_group
 from medassay.tasks.averages import Rows
 from medassay.tasks.base import Evaluation, Findings
 from medassay.tasks.interactive.protocols import declared_protocols
-from medassay.tasks.interactive.runs import MEASURES, Table, targets_of
+from medassay.tasks.interactive.runs import MEASURES, ONE_ARM, Table, targets_of
 from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere
 
 _NAMES = {"dice": "Dice", "iou": "IoU"}
@@ -23,9 +23,21 @@ _NAMES = {"dice": "Dice", "iou": "IoU"}
 def measure(run: Evaluation) -> Findings:
     logged = {arm: run.about["protocols"].get(arm, {}) for arm in run.about["arm"]}
     claims = compare_arms(declared_protocols(run.settings), logged, run.settings.key("interactive", "arms"))
-    return Findings(
-        estimate_everywhere(run, lambda part: _statistics(run, part)), claims=claims, captioned=[_rule(run)]
-    )
+    estimates = estimate_everywhere(run, lambda part: _statistics(run, part))
+    return Findings(estimates, warnings=_doubts(run, logged), claims=claims, captioned=[_rule(run)])
+
+
+def _doubts(run: Evaluation, logged: Mapping[str, Protocol]) -> list[str]:
+    declared, highest = declared_protocols(run.settings), targets_of(run.settings)[-1]
+    absent = [arm for arm in declared if arm not in logged and (len(declared) > 1 or ONE_ARM not in logged)]
+    doubts = [f"There is no run in the arm {quoted(absent)}, which `interactive.arms` lists."] * bool(absent)
+    for arm, own in logged.items():
+        aims = own.get("target") or declared.get(arm, {}).get("target", ())
+        if aims and (aim := max(map(float, aims))) < highest:
+            doubts.append(
+                f"The arm {arm!r} works towards {aim:g}, so its NoC at {highest:g} counts early stops as failures."
+            )
+    return doubts
 
 
 def _rule(run: Evaluation) -> str:

@@ -1,6 +1,5 @@
 """Each arm's protocol, as the config declares it and as a log's columns show it, in one spelling."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -40,6 +39,7 @@ def logged_protocols(table: Table, arms: Sequence[str], rows: Sequence[int]) -> 
 def _spelled(part: str, values: Iterable[object]) -> list[str]:
     texts = [str(value) for value in values if not is_missing(str(value))]
     if part == "target":  # a column of that name may hold a structure's name instead
-        return sorted({f"{number:g}" for text in texts if not math.isnan(number := parse_number(text)) and number <= 1})
+        numbers = (number / 100 if 50 <= number <= 100 else number for number in map(parse_number, texts))
+        return sorted({f"{number:g}" for number in numbers if number <= 1})
     parts = texts if part == "stopping_rule" else [own for text in texts for own in _LIST_MARKS.split(text)]
     return sorted({word_key(text).replace("_", " ") for text in parts} - {""})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from medassay.errors import InputError, Problem, Problems
-from medassay.io.case_files import CaseFinder, grouped, list_images, refuse_files, refuse_several
+from medassay.io.case_files import CaseFinder, grouped, list_images, refuse_files, refuse_several, without_role
 from medassay.io.folders import image_stem
 from medassay.io.label_maps import read_label_map
 from medassay.io.predictions import account_for_missing, path_of_each_split
@@ -98,11 +98,13 @@ def _masks_by_case(folder: str, request: Request) -> dict[str, dict[int, Path]]:
 
 
 def _case_and_step(path: Path, root: Path, finder: CaseFinder) -> tuple[str, int] | None:
-    stem, parent = image_stem(path), path.parent.name if path.parent != root else ""
-    in_name, in_folder = _STEP.fullmatch(stem), _STEP.fullmatch(parent)
+    *_, above, parent, stem = "", "", *path.relative_to(root).parent.parts, without_role(image_stem(path))
+    in_name, in_folder, in_above = map(_STEP.fullmatch, (stem, parent, above))
     # With no mark before the number, case1 and its mask 2 could not be told from case12.
-    is_marked = in_name and in_name.end(1) < in_name.start(2)
-    for name, step in ((parent, in_name), (stem, in_folder), (in_name[1] if in_name and is_marked else "", in_name)):
+    marked = in_name[1] if in_name and in_name.end(1) < in_name.start(2) else ""
+    is_repeated = stem == parent and not stem.isdigit()  # as MONAI saves: CASE/CASE_seg
+    options = [(parent, in_above)] if is_repeated else [(parent, in_name), (stem, in_folder), (marked, in_name)]
+    for name, step in options:
         if step and name and (case := finder.named(name)):
             return case, int(step[2])
     return None

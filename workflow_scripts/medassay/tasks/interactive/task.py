@@ -11,7 +11,7 @@ from medassay.errors import InputError, Problem
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.io.tables import Table
 from medassay.io.values import word_key
-from medassay.phrases import count
+from medassay.phrases import count, quoted
 from medassay.settings import Assessment
 from medassay.stats.estimates import Estimate
 from medassay.tasks.averages import cells
@@ -65,7 +65,7 @@ class Interactive(Task):
             splits[split] = Scored(cases, np.empty((len(cases), 0)), items=items)
             warnings += _partial_arms(runs.Table(table, about), split)
             if request.model.masks:
-                warnings += _hold_log_against_masks(runs.Table(table, about), masks.splits[split])
+                warnings += _hold_log_against_masks(runs.Table(table, about), masks.splits[split], request)
         return Scoring(splits, [*reading.notes, *masks.notes], warnings, about=about)
 
     def case_columns(self, settings: Assessment) -> Sequence[str]:
@@ -87,7 +87,7 @@ class Interactive(Task):
             return found
         masks = SEGMENTATION.measure(_of_masks(run))
         estimates, captioned = [*found.estimates, *masks.estimates], [*found.captioned, *masks.captioned]
-        return replace(masks, estimates=estimates, claims=found.claims, captioned=captioned)
+        return Findings(estimates, masks.figures, [*found.warnings, *masks.warnings], found.claims, captioned)
 
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         """NoC at the highest target, in the first arm."""
@@ -140,7 +140,7 @@ def _partial_arms(table: runs.Table, split: str) -> list[str]:
     ]
 
 
-def _hold_log_against_masks(table: runs.Table, masks: Scored) -> list[str]:
+def _hold_log_against_masks(table: runs.Table, masks: Scored, request: Request) -> list[str]:
     """Where an object is named as a structure is, or there is one of each, its logged Dice can be checked."""
     structures = table.about["masks"]["structures"]
     columns = {str(labels[0]): i for i, labels in enumerate(structures.values()) if len(labels) == 1}
@@ -153,9 +153,32 @@ def _hold_log_against_masks(table: runs.Table, masks: Scored) -> list[str]:
         if case in rows and word_key(name) in columns:
             gap = abs(dice - masks.values[rows[case], columns[word_key(name)], 0])
             gaps[case, name] = min(gap, gaps.get((case, name), gap))  # the masks are those of one arm
+    warnings = _unlogged(
+        {(rows[case], columns[word_key(name)]) for case, name in gaps}, masks, list(structures), request
+    )
     if differing := sum(not gap <= _LOG_SLACK for gap in gaps.values()):
-        return [f"For {differing:,} of {count(len(gaps), 'object')}, the logged final Dice is not that of the mask."]
-    return []
+        warnings.append(
+            f"For {differing:,} of {count(len(gaps), 'object')}, the logged final Dice is not that of the mask."
+        )
+    return warnings
+
+
+def _unlogged(logged: set[tuple[int, int]], masks: Scored, structures: list[str], request: Request) -> list[str]:
+    """A log that leaves out its failures would look perfect. `logged` has the masks' rows and structures."""
+    present = np.argwhere(masks.values[..., scores.VALUES.index("reference_volume")] > 0).tolist()
+    worked_on, cases = {structure for _, structure in logged}, {row for row, _ in logged}
+    absent = [(row, own) for row, own in present if (row, own) not in logged and row in cases]
+    warnings = []
+    if lacking := [(row, own) for row, own in absent if own in worked_on]:
+        cause = f"the log has no run for {count(len(lacking), 'object')} that the reference has"
+        if request.settings.missing_predictions != "exclude":
+            ids = quoted(f"{request.cohort.case_ids[masks.cases[row]]}: {structures[own]}" for row, own in lacking)
+            remedy = "Log every object, failures too; or set `missing_predictions: exclude` to have them counted."
+            raise InputError(Problem(request.model.prediction_paths()[0], "", cause, remedy, ids))
+        warnings.append(f"{cause.capitalize()}; excluded from NoC, as `missing_predictions` asks.")
+    if never := [structures[own] for _, own in absent if own not in worked_on]:
+        warnings.append(f"The log has no run for {quoted(never)}, so NoC says nothing of it.")
+    return warnings
 
 
 TASK: Task = Interactive()

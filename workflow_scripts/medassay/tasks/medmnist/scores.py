@@ -93,7 +93,7 @@ def _name(archive: Archive, split: str, file: ResultFile, model: Model, scoring:
     data_set = archive.data_set
     if name.flag and name.size in data_set.info["sizes"]:
         data_set = DataSet(data_set.flag, name.size)  # the size that the model ran at
-    scoring.files[standard_name(data_set, split, metrics, run)] = result_text(file.scores)
+    scoring.files[f"medmnist/{standard_name(data_set, split, metrics, run)}"] = result_text(file.scores)
 
 
 def _join(split: str, file: ResultFile, model: Model, cohort: Cohort, settings: Assessment, scoring: Scoring) -> Scored:

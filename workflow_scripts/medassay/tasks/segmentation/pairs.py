@@ -17,6 +17,7 @@ from medassay.tasks.segmentation.structures import Structures
 WHITE = 255
 _SHADES_OF_A_PICTURE = 8  # with white among them
 _SHADES_OF_ANY_MAP = 32
+_MOST_CHANNELS = 4
 
 
 @dataclass
@@ -28,6 +29,8 @@ class Case:
     structures: Structures  # those that either mask has
     in_mm: bool
     was_white: bool  # its label 1 is the reference's 255
+    was_map: bool  # of probabilities
+    relabelled: int | None  # the label that was read as the one stated structure's
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -46,7 +49,7 @@ def read_case(reference: Volume, path: str, options: Mapping[str, Any]) -> Case:
         if not only and _sole_label(truth) is None:
             cause = "a probability map shows one structure, but the reference has other labels than 1"
             raise prediction.refuse(cause, "Say which it is with `structures`, as in {2: tumour}.")
-    was_white = False
+    was_white, relabelled = False, None
     if only or not stated:
         label, found = only[0] if only else 1, [_sole_label(truth), _sole_label(predicted)]
         # Both mean "the structure" only where nothing shows that 255 is one label among others.
@@ -56,11 +59,21 @@ def read_case(reference: Volume, path: str, options: Mapping[str, Any]) -> Case:
                 _as_label(mask, label) if own == other else mask
                 for mask, own in zip((truth, predicted), found, strict=True)
             )
-            was_white = not only and 1 not in found
+            was_white, relabelled = not only and 1 not in found, other if only else None
             notes.append(f"a mask of 0 and {other} was read as label {label}")
     spacing = reference.spacing or prediction.spacing
+    warnings = [assumed] * bool(assumed)
     if spacing and options["spacing"]:
-        notes.append("the file's own spacing was used, and not `spacing`")
+        agree = len(options["spacing"]) in (1, len(spacing)) and np.allclose(spacing, options["spacing"], rtol=1e-3)
+        (notes if agree else warnings).append("the file's own spacing was used, and not `spacing`")
+    if (
+        not spacing
+        and len(options["spacing"] or ()) != 3
+        and truth.ndim == 3
+        and min(truth.shape[::2]) <= _MOST_CHANNELS < truth.shape[1]
+    ):
+        cause = f"an array of the shape {truth.shape} could be a 2D mask with channels, or a thin volume"
+        raise reference.refuse(cause, "Save one label a pixel or, for a volume, give `spacing` for three axes.")
     spacing = spacing or _stated_spacing(reference, options["spacing"])
     masks = MaskPair(truth, predicted, spacing or (1.0,) * truth.ndim)
     overlap = Overlap(masks.reference.flat, masks.prediction.flat)
@@ -70,13 +83,15 @@ def read_case(reference: Volume, path: str, options: Mapping[str, Any]) -> Case:
     structures = stated or {str(label): [label] for label in sorted(present)}
     structures = {name: labels for name, labels in structures.items() if not present.isdisjoint(labels)}
     grid = replace(reference, voxels=truth)
-    return Case(grid, predicted, masks, overlap, structures, bool(spacing), was_white, notes, [assumed] * bool(assumed))
+    return Case(
+        grid, predicted, masks, overlap, structures, bool(spacing), was_white, was_map, relabelled, notes, warnings
+    )
 
 
 def _read_prediction(path: Path, options: Mapping[str, Any]) -> tuple[Volume, bool]:
     if options["threshold"] is None:
         return read_label_map(path), False
-    return read_thresholded(path, options["threshold"], logits=options["logits"])
+    return read_thresholded(path, options["threshold"], logits=options["logits"], faint=options.get("faint", False))
 
 
 def _sole_label(mask: Array) -> int | None:

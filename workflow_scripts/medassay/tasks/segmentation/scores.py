@@ -55,6 +55,8 @@ def score_masks(case: Case, options: Mapping[str, Any], *, measuring: bool) -> C
         "in_prediction": sorted(overlap.in_prediction),
         "confusions": overlap.confusions(),
         "was_white": case.was_white,
+        "was_map": case.was_map,
+        "relabelled": case.relabelled,
         "notes": case.notes,
         "warnings": case.warnings,
     }
@@ -63,6 +65,14 @@ def score_masks(case: Case, options: Mapping[str, Any], *, measuring: bool) -> C
 def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResult]) -> Scoring:
     """A split's values are by case, structure and `VALUES`, and all NaN where neither mask has the structure."""
     stated = request.cohort.reference["structures"]
+    if any(result["was_map"] for result in results):
+        results = [result.get("if_faint", result) for result in results]
+    labels = {label for result in results for side in ("in_reference", "in_prediction") for label in result[side]}
+    if clash := labels.intersection(result["relabelled"] for result in results):
+        cause = f"the label {listing(clash)} could be the structure in some masks, and is another class in others"
+        raise InputError(
+            Problem(request.settings.config_file, request.settings.key("structures"), cause, "Name it here too.")
+        )
     results = results if stated else _with_white_kept_apart(results)
     structures = stated or {
         name: [int(name)] for name in sorted({n for own in results for n in own["values"]}, key=int)

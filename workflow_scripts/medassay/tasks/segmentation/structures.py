@@ -21,7 +21,7 @@ _FORMS = "Write {1: liver}, {liver: 1} or {whole: [1, 2]}."
 
 def read_mask_options(cases: CaseRows, settings: Assessment) -> tuple[dict[str, Any], list[str]]:
     """As plain JSON, with the notes that say how they were understood."""
-    structures, ignore = _read_structures(settings)
+    structures, ignore = read_structures(settings)
     if "threshold" in settings.options and len(structures or ()) > 1:
         cause = f"a probability map shows one structure, and {len(structures or ())} are named"
         raise InputError(Problem(settings.config_file, settings.key("threshold"), cause, "Save label maps instead."))
@@ -37,7 +37,7 @@ def read_mask_options(cases: CaseRows, settings: Assessment) -> tuple[dict[str, 
     return options, notes
 
 
-def _read_structures(settings: Assessment) -> tuple[Structures | None, int | None]:
+def read_structures(settings: Assessment) -> tuple[Structures | None, int | None]:
     stated = settings.options.get("structures")
     if stated is None:
         return None, None

@@ -36,8 +36,17 @@ class Segmentation(Task):
         return self._jobs(request, find_predictions(request, request.model.masks))
 
     def score_case(self, job: CaseJob, *, measuring: bool) -> CaseResult:
-        case = read_case(read_label_map(Path(job.files["reference"])), job.files["prediction"], job.options)
-        return scores.score_masks(case, job.options, measuring=measuring)
+        reference, path = read_label_map(Path(job.files["reference"])), job.files["prediction"]
+        case = read_case(reference, path, job.options)
+        result = scores.score_masks(case, job.options, measuring=measuring)
+        # A picture of 0 and 1 is a mask, or a map that is faint throughout. Only its siblings show which.
+        if (
+            job.options["threshold"]
+            and not case.was_map
+            and (faint := read_case(reference, path, {**job.options, "faint": True})).was_map
+        ):
+            result["if_faint"] = scores.score_masks(faint, job.options, measuring=measuring)
+        return result
 
     def score_cases(self, request: Request, work: CaseWork) -> Scoring:
         found = find_predictions(request, request.model.masks)

@@ -6,13 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from medassay.errors import InputError
 from medassay.io.case_files import grouped
-from medassay.io.grids import on_grid_of
 from medassay.io.images import ImageFinder
 from medassay.io.label_maps import read_label_map
-from medassay.io.volumes import Volume, read_volume
-from medassay.pixels.views import View, contour_picture
+from medassay.io.volumes import Volume
+from medassay.pixels.views import View, contour_picture, image_behind
 from medassay.stats.arrays import Floats
 from medassay.tasks.base import Evaluation, Request
 from medassay.tasks.segmentation.pairs import WHITE, Case, read_case
@@ -36,7 +34,7 @@ def worst_cases(run: Evaluation, split: str) -> tuple[list[dict[str, Any]], list
         case = read_case(
             read_label_map(Path(cohort.reference["files"][position])), run.about["files"][split][row], options
         )
-        image, trouble = _image_behind(case, images, cohort.case_ids[position])
+        image, trouble = image_behind(case.grid, images, cohort.case_ids[position])
         warnings += [f"A worst case is drawn without its image: {trouble}."] if trouble else []
         for structure in structures:
             values = scored.values[row, structure]
@@ -70,17 +68,6 @@ def _choose(values: Floats) -> dict[tuple[int, int], str]:
     return chosen | {pair: "hd95" for pair in farthest if pair not in chosen}
 
 
-def _image_behind(case: Case, images: ImageFinder | None, case_id: str) -> tuple[Volume | None, str]:
-    if images is None:
-        return None, ""
-    if len(found := images.readable(case_id)) != 1:
-        return None, "`images` has no one file for it that can be read"
-    try:
-        return on_grid_of(case.grid, read_volume(found[0]))[0], ""
-    except InputError as error:
-        return None, error.problems[0].cause
-
-
 def _draw(case: Case, labels: list[int], image: Volume | None, *, at_farthest: bool) -> str:
     view = View(case.grid, case.masks.spacing)
     if at_farthest:
@@ -92,4 +79,6 @@ def _draw(case: Case, labels: list[int], image: Volume | None, *, at_farthest: b
         )
     truth, predicted = (np.isin(view.slices(own)[index], labels) for own in (case.grid.voxels, case.predicted))
     behind = view.slices(image.voxels)[index] if image else (view.slices(case.grid.voxels)[index] != 0)
-    return contour_picture(truth, predicted, behind, view.pixel, whole=at_farthest)
+    return contour_picture(
+        truth, predicted, behind, view.pixel, around=truth | predicted, context=np.inf if at_farthest else 1.5
+    )

@@ -1,0 +1,20 @@
+rule assess_saliency:
+    """Measures one model's saliency maps, declares what they bear out, and gates that."""
+    input:
+        ticket=layout.SALIENCY_TICKET,
+        audit=layout.AUDIT_RECORD,
+        cohort=layout.COHORT,
+        roster=layout.ROSTER,
+    output:
+        record=layout.SALIENCY_RECORD,
+        per_map=layout.PER_MAP,
+        report=layout.EXPLAINABILITY,
+        gate=layout.EXPLAINABILITY_GATE,
+    log:
+        layout.model_log("assess_saliency"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} saliency {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"

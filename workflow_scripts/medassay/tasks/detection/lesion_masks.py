@@ -1,0 +1,232 @@
+"""Lesions and marks as the connected regions of masks, with a file a case on each side."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from medassay.errors import InputError, Problem
+from medassay.io.cohort import CaseRows, ReferenceRead
+from medassay.io.folders import format_of
+from medassay.io.grids import on_grid_of
+from medassay.io.label_maps import read_label_map
+from medassay.io.volumes import Array, Volume, read_volume
+from medassay.masks.overlap import Overlap
+from medassay.phrases import count, listing
+from medassay.settings import Assessment
+from medassay.stats.arrays import sigmoid
+from medassay.tasks.base import CaseJob, CaseResult, Request
+from medassay.tasks.case_files import Found, count_remarks, find_files, find_references
+from medassay.tasks.detection.geometry import Hits
+from medassay.tasks.detection.marks import Marks
+from medassay.tasks.detection.predictions import Predicted
+from medassay.tasks.detection.reference import ALL, refuse_reserved
+from medassay.tasks.segmentation.structures import read_structures
+
+
+@dataclass(frozen=True)
+class Regions:
+    numbers: Array  # each voxel's region, from 1
+    source: Array  # what they were found in: class numbers, labels or scores
+
+
+@dataclass(frozen=True)
+class Case:
+    grid: Volume
+    lesions: Regions
+    marks: Regions
+    ignored: Array | None
+    scored: bool
+    warnings: list[str]
+
+
+def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
+    files, notes = find_references(cases, settings)
+    structures, ignore_label = read_structures(settings)
+    refuse_reserved(structures or (), settings)
+    content = {"files": files, "structures": structures, "ignore_label": ignore_label, "ignored": [None] * len(files)}
+    if folder := settings.options.get("ignore"):
+        content["ignored"], own = find_files(folder, cases, settings)
+        notes += own
+    return ReferenceRead({**content, "classes": list(structures or [ALL])}, notes)
+
+
+def mask_jobs(request: Request, found: Found) -> list[CaseJob]:
+    reference = request.cohort.reference
+    options = {
+        "classes": list((reference["structures"] or {}).values()),
+        "ignore_label": reference["ignore_label"],
+        "threshold": request.settings.options.get("mask_threshold"),
+        "scores": request.model.scores,
+    }
+
+    def files(case: int, path: str) -> dict[str, str]:
+        ignored = {"ignore": reference["ignored"][case]} if reference["ignored"][case] else {}
+        return {"reference": reference["files"][case], "prediction": path, **ignored}
+
+    return [
+        CaseJob(split, case, files(case, path), options)
+        for split, own in found.files.items()
+        for case, path in own.items()
+    ]
+
+
+def read_case(files: Mapping[str, str], options: Mapping[str, Any]) -> Case:
+    grid = read_label_map(Path(files["reference"]))
+    prediction, is_scored = _read_prediction(Path(files["prediction"]), options)
+    prediction, assumed = on_grid_of(grid, prediction)
+    truth, ignored, warnings = grid.voxels, None, [assumed] * bool(assumed)
+    if options["ignore_label"]:
+        ignored = truth == options["ignore_label"]
+        truth = np.where(ignored, 0, truth)
+    if "ignore" in files:
+        own = on_grid_of(grid, read_label_map(Path(files["ignore"])))[0].voxels != 0
+        ignored = own if ignored is None else own | ignored
+    sides = [truth, prediction.voxels]
+    for side in range(2 - is_scored) if options["classes"] else ():
+        labels, sides[side] = sides[side], np.zeros(grid.shape, np.min_scalar_type(len(options["classes"])))
+        for number, own in enumerate(options["classes"], 1):
+            sides[side][np.isin(labels, own)] = number
+        if unlisted := np.unique(labels[(labels != 0) & (sides[side] == 0)]).tolist():
+            warnings.append(f"`structures` leaves out the label {listing(unlisted)}, which is not scored")
+    marks = Regions(_connected(sides[1] != 0 if is_scored else sides[1]), sides[1])
+    return Case(grid, Regions(_connected(sides[0]), sides[0]), marks, ignored, is_scored, warnings)
+
+
+def score_case(job: CaseJob) -> CaseResult:
+    case, by_class = read_case(job.files, job.options), bool(job.options["classes"])
+    overlap = Overlap(case.lesions.numbers.ravel(), case.marks.numbers.ravel())
+    lesions, marks = (
+        _describe(case, case.lesions, overlap.in_reference),
+        _describe(case, case.marks, overlap.in_prediction),
+    )
+    lesions["classes"] = [int(top) - 1 if by_class else 0 for top in lesions.pop("values")]
+    marks["classes"] = [int(top) - 1 if by_class and not case.scored else 0 for top in marks["values"]]
+    marks["values"] = marks["values"] if case.scored else [1.0] * len(marks["values"])
+    pairs = [
+        [mark - 1, lesion - 1, size / (overlap.in_reference[lesion] + overlap.in_prediction[mark] - size)]
+        for (lesion, mark), size in sorted(overlap.shared.items())
+        if lesion and mark and lesions["classes"][lesion - 1] == marks["classes"][mark - 1]
+    ]
+    covered = case.marks.numbers[case.ignored] if case.ignored is not None else np.empty(0, int)
+    excused = np.bincount(covered, minlength=len(marks["values"]) + 1)[1:]
+    return {
+        "lesions": lesions,
+        "marks": marks,
+        "pairs": pairs,
+        "excused": [int(size) / overlap.in_prediction[mark] for mark, size in enumerate(excused, 1)],
+        "scored": case.scored,
+        "unit": f"{'mm' if case.grid.spacing else 'pixels'} {len(case.grid.shape)}D",
+        "warnings": case.warnings,
+    }
+
+
+def gather(
+    request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResult]
+) -> tuple[Marks, Predicted, Hits, Array]:
+    """The lesions, the marks, the IoU of those that touch, and each mark's share that is to be ignored."""
+    if len(units := sorted({result["unit"] for result in results})) > 1:
+        cause = f"the masks come in {' and '.join(units)}, whose sizes cannot be compared"
+        raise InputError(Problem(str(request.settings.reference), "", cause, "Assess them apart, or save them alike."))
+    by_case = dict(sorted(zip((job.case for job in jobs), results, strict=True), key=lambda pair: pair[0]))
+    sides, offsets = {}, {}
+    for side in ("marks", "lesions"):
+        sizes = [len(result[side]["classes"]) for result in by_case.values()]
+        columns = {
+            name: [own for result in by_case.values() for own in result[side][name]] for name in results[0][side]
+        }
+        sides[side], offsets[side] = (
+            Marks.of(np.repeat(list(by_case), sizes).tolist(), **columns),
+            np.cumsum([0, *sizes]),
+        )
+    pairs = np.reshape(
+        [
+            (mark + offsets["marks"][i], lesion + offsets["lesions"][i], iou)
+            for i, result in enumerate(by_case.values())
+            for mark, lesion, iou in result["pairs"]
+        ],
+        (-1, 3),
+    )
+    kinds = {result["scored"] for result in results if result["marks"]["classes"]}
+    if len(kinds) > 1:
+        cause = "some files hold scores and others labels"
+        raise InputError(
+            Problem(request.model.prediction_paths()[0], "", cause, "Save all alike, or set `mask_threshold`.")
+        )
+    if False in kinds and ("threshold" in request.settings.options or "protocol" in request.settings.options):
+        cause = "label maps have no scores, which `threshold` and `protocol` need"
+        raise InputError(
+            Problem(request.model.prediction_paths()[0], "", cause, "Save each lesion's score as its value.")
+        )
+    note = f"The masks hold {count(len(sides['lesions']), 'lesion')} and {count(len(sides['marks']), 'mark')}."
+    predicted = Predicted(
+        sides["marks"],
+        request.cohort.reference["classes"],
+        False not in kinds,
+        [note],
+        count_remarks(results, "warnings"),
+    )
+    hits = Hits(pairs[:, 0].astype(np.intp), pairs[:, 1].astype(np.intp), pairs[:, 2])
+    return (
+        sides["lesions"],
+        predicted,
+        hits,
+        np.array([own for result in by_case.values() for own in result["excused"]]),
+    )
+
+
+def _read_prediction(path: Path, options: Mapping[str, Any]) -> tuple[Volume, bool]:
+    """A map of scores with 0 outside the marks, or a label map; and whether it is the first."""
+    if len(options["classes"]) > 1:
+        return read_label_map(path), False
+    volume, threshold, kind = read_volume(path), options["threshold"], options["scores"]
+    values, is_float = volume.voxels, volume.voxels.dtype.kind == "f"
+    if np.isnan(values.min()) or np.isinf(values.max()):
+        raise volume.refuse("the map holds NaN or infinity", "Give every voxel a value.")
+    is_labels = not is_float or (values.max() > 1 and not (values % 1).any())
+    if volume.has_channels or (is_labels and threshold is None and kind == "probability"):
+        return read_label_map(path), False
+    if kind == "logit":
+        values = sigmoid(values.astype(float))
+    elif kind == "probability" and not is_float and format_of(path) in ("picture", "tiff"):
+        values = values / np.iinfo(values.dtype).max if values.dtype != bool else values
+    if kind == "probability" and not 0 <= values.min() <= values.max() <= 1 + 1e-6:
+        cause = f"a probability map runs from 0 to 1, and this from {values.min():.3g} to {values.max():.3g}"
+        raise volume.refuse(cause, "Set `scores: logit` or `scores: score`. For label maps, remove `mask_threshold`.")
+    if threshold is None and 2 * np.count_nonzero(values) > values.size:
+        raise volume.refuse("most voxels have a score, so no mark stands apart", "Set `mask_threshold`.")
+    return replace(volume, voxels=np.where(values >= threshold if threshold else values > 0, values, 0)), True
+
+
+def _connected(labels: Array) -> Array:
+    """Voxels of one label that touch, even at a corner. Only the box around them is searched, to spare memory."""
+    from scipy import ndimage
+    from skimage.measure import label
+
+    found = ndimage.find_objects((labels != 0).view(np.uint8))
+    if not found:
+        return np.zeros(labels.shape, np.uint8)
+    inner = label(labels[found[0]], connectivity=labels.ndim)
+    numbers = np.zeros(labels.shape, np.min_scalar_type(inner.max()))
+    numbers[found[0]] = inner
+    return numbers
+
+
+def _describe(case: Case, regions: Regions, sizes: Mapping[int, int]) -> dict[str, list[Any]]:
+    """Each region's box in voxels, the diameter of a ball as large, and its highest value."""
+    from scipy import ndimage
+
+    boxes, n_axes = ndimage.find_objects(regions.numbers), len(case.grid.shape)
+    voxel, ball = math.prod(case.grid.spacing or [1]), math.pi / (6 if n_axes == 3 else 4)
+    return {
+        "start": [[axis.start for axis in box] for box in boxes],
+        "size": [[axis.stop - axis.start for axis in box] for box in boxes],
+        "diameter": [(sizes[number] * voxel / ball) ** (1 / n_axes) for number in range(1, len(boxes) + 1)],
+        # Through text, so that a float32 0.7 is not just under a threshold of 0.7.
+        "values": [
+            float(str(regions.source[box][regions.numbers[box] == i].max() + 0)) for i, box in enumerate(boxes, 1)
+        ],
+    }

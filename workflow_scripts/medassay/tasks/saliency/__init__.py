@@ -1,0 +1,1 @@
+"""Saliency: a classifier's saved maps against the reference regions, randomised models and saved curves."""
