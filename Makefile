@@ -29,6 +29,7 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/nih.py
 	$(BIN)/python benchmarks/pictures.py
 	$(BIN)/python benchmarks/masks.py
+	$(BIN)/python benchmarks/detection.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "medassay needs Python 3.11 or newer: try make PYTHON=python3.11")'

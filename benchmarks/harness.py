@@ -6,8 +6,11 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
+
+REFERENCE = Path(os.environ.get("MEDASSAY_REFERENCE", Path(__file__).resolve().parents[2] / "shared" / "reference"))
 
 
 def use_two_cores() -> None:

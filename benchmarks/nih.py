@@ -4,7 +4,6 @@ Usage: python benchmarks/nih.py [FOLDER], where FOLDER holds the NIH reference c
 """
 
 import argparse
-import os
 import sys
 import tempfile
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import measure_command, use_two_cores
+from harness import REFERENCE, measure_command, use_two_cores
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from medassay.settings import Bootstrap
@@ -22,7 +21,6 @@ from medassay.stats.ranking import Ranking
 RESAMPLES = 2000
 PEER_RESAMPLES = 50  # the loop's time is scaled up from these
 MOST_SECONDS, MOST_BYTES = 120, 2e9
-REFERENCE = Path(os.environ.get("MEDASSAY_REFERENCE", Path(__file__).resolve().parents[2] / "shared" / "reference"))
 
 
 def race_bootstraps(per_case: Path) -> tuple[float, float]:

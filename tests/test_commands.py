@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from medassay.cli import main
@@ -20,12 +21,16 @@ def test_a_template_works_once_it_says_how_the_split_was_made(study, monkeypatch
     assert study.config.read_text() == edited
 
 
-@pytest.mark.parametrize("task", ["segmentation", "interactive", "generative"])
+@pytest.mark.parametrize("task", ["segmentation", "interactive", "generative", "detection", "saliency"])
 def test_a_template_for_masks_or_images_reads_the_files_that_it_describes(study, monkeypatch, task):
     monkeypatch.chdir(study.folder)
-    study.save("cases.csv", "case_id,patient_id,split\na,1,test\nb,2,train\n")
+    study.save("cases.csv", "case_id,patient_id,split,label\na,1,test,1\nb,2,train,0\n")
+    for name in ("lesions", "marks", "v1"):
+        study.save(f"{name}.csv", "case_id,x,y,w,h,score\na,1,1,5,5,1\n")
+    for name in ("maps", "random_weights", "shuffled_labels"):
+        np.savez(study.folder / name, a=square())
     study.save("clicks.csv", "case_id,object,interaction,dice,seconds,arm\na,1,1,1,2,simulated\n")
-    for folder in ("labels", "predictions", "real", "generated"):
+    for folder in ("labels", "predictions", "real", "generated", "regions"):
         save(study.folder / folder / "a.nii.gz", square())
     assert main(["init", task]) == 0
     assert main(["check", "config.yaml"]) == 1

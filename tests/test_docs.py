@@ -7,7 +7,7 @@ import pytest
 from medassay.cli import main
 from medassay.config.load import load_config
 from medassay.config.schema import config_schema
-from medassay.gates import design, metrics, pixels, protocol, split
+from medassay.gates import design, explainability, metrics, pixels, protocol, split
 from studies import CHECKOUT, binary_tables, class_tables
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -28,9 +28,14 @@ def test_every_config_key_is_documented():
 
 
 def test_every_verdict_is_documented():
-    assert {*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES, *protocol.CODES} - words_in_code(
-        "gates.md"
-    ) == set()
+    assert {
+        *split.CODES,
+        *pixels.CODES,
+        *design.CODES,
+        *metrics.CODES,
+        *protocol.CODES,
+        *explainability.CODES,
+    } - words_in_code("gates.md") == set()
 
 
 def test_every_metric_is_documented(study):

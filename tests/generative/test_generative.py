@@ -141,3 +141,11 @@ def test_a_downstream_assessment_must_exist_pass_and_cover_the_model(study):
     assert run().returncode == 2
     assert verdicts("m")["GENERATIVE_NO_DOWNSTREAM"] == "Major"
     assert "0.700" not in study.report("results.md")
+
+
+def test_clipping_hides_no_wrong_range_and_one_case_on_another_scale_is_noticed(study):
+    image = np.random.default_rng(0).normal(0, 300, (16, 16))
+    text = shown(
+        write(study, [image, image / 1000], [image + 5, image / 999], task="generative", data_range=[0, 1], clip=True)
+    )
+    assert "so check it" in text and "under 1% of another's range" in text

@@ -156,7 +156,15 @@ def test_the_log_is_evidence_of_the_protocol(study):
 
 
 @pytest.mark.parametrize(
-    "layout", ["{case}/{step}.png", "{case}_click{step}.png", "click_{step}/{case}.png", "{case}/{case}_{step:02}.png"]
+    "layout",
+    [
+        "{case}/{step}.png",
+        "{case}_click{step}.png",
+        "click_{step}/{case}.png",
+        "click{step}/{case}/{case}_seg.png",
+        "{case}_click{step}_pred.png",
+        "{case}/{case}_{step:02}.png",
+    ],
 )
 def test_a_mask_for_each_interaction(study, layout):
     for case, shifts in (("c0", (5, 1, 0)), ("c1", (4, 2))):
@@ -176,7 +184,7 @@ def test_a_mask_for_each_interaction(study, layout):
         write(study, task="interactive", interactive={"budget": 1}).measure().estimate["test", "all", "1", "dice"]
         == 0.55
     )
-    (study.folder / "pred" / layout.format(case="c0", step=0)).parent.mkdir(exist_ok=True)
+    (study.folder / "pred" / layout.format(case="c0", step=0)).parent.mkdir(parents=True, exist_ok=True)
     (study.folder / "pred" / layout.format(case="c0", step=2)).rename(
         study.folder / "pred" / layout.format(case="c0", step=0)
     )
@@ -195,3 +203,35 @@ def test_final_masks_complete_a_log_and_are_held_against_it(study):
     assert manifest["metrics"] == ["dice", "iou", "hd95", "hausdorff", "surface_distance", "noc"]
     assert manifest["interactive"]["per_case_time"]
     assert per_case(study).hd95.dropna().tolist() == [2, 2]
+
+
+HEADER = "case_id,object,interaction,dice"
+
+
+def test_a_log_cannot_leave_out_an_object_that_the_reference_has(study):
+    write(study, [square() + square(start=20, stop=25, label=2)] * 2, [square()] * 2)
+    settings = {"reference": "ref", "model": {"masks": "pred"}, "structures": {1: "liver", 2: "tumour"}}
+    easy = f"{HEADER}\nc0,liver,1,1\nc1,liver,1,1\n"
+    assert "no run for 'tumour'" in shown(logged(study, easy, **settings))
+    assert "no run for 1 object" in logged(study, f"{easy}c0,tumour,1,0\n", **settings).refusal()
+    assert "excluded from NoC" in shown(
+        logged(study, f"{easy}c0,tumour,1,0\n", missing_predictions="exclude", **settings)
+    )
+
+
+def test_two_models_in_one_log_are_not_pooled(study):
+    both = f"{HEADER},model\nc0,a,1,1,new\nc0,b,1,0,old\n"
+    assert "`where: {model: new}`" in logged(study, both).refusal()
+    assert (
+        logged(study, both, model={"where": {"model": "old"}}).measure().estimate["test", "all", "all", "final_dice"]
+        == 0
+    )
+
+
+def test_what_would_mislead_about_times_and_arms_is_said(study):
+    rows = f"{HEADER},seconds,arm,target\n" + "".join(
+        f"c0,{own},simulated,80\n" for own in ("a,1,0.5,10", "a,2,0.8,20", "b,1,0.5,30", "b,2,0.8,40")
+    )
+    text = shown(logged(study, rows, interactive={"seconds": "cumulative", "arms": {"human": {}, "simulated": {}}}))
+    assert all(words in text for words in ("one clock", "no run in the arm 'human'", "works towards 0.8"))
+    assert "time on a clock" in logged(study, rows.replace(",40,", ",1700000000,")).refusal()

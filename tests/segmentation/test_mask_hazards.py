@@ -190,3 +190,36 @@ def test_jpeg_nan_and_pickles_are_refused(study):
     write(study, [square()] * 3, [np.full((32, 32), np.nan), np.array([{}])])
     save(study.folder / "pred/c2.jpg", square(label=255))
     assert all(words in study.refusal() for words in ("holds NaN", "pickled", "JPEG changes"))
+
+
+def test_white_is_not_taken_for_the_structure_where_it_is_another_class(study):
+    organ = square(label=255)
+    both = np.where(square(start=4, stop=6), 128, organ).astype(np.uint8)
+    assert "another class" in write(study, [both, organ], [organ, organ], ".png", structures={128: "tumour"}).refusal()
+
+
+def test_a_bare_array_with_a_short_axis_could_hold_channels(study):
+    channels = np.stack([square(), square(stop=8), square(stop=5)])
+    assert "2D mask with channels" in write(study, [channels], [channels]).refusal()
+    assert one_case(write(study, spacing=[5, 1, 1])).dice == 1
+
+
+@pytest.mark.parametrize(("dtype", "faint"), [(np.uint8, 1), (np.uint16, 200)])
+def test_a_pictures_probabilities_run_to_its_bit_depth(study, dtype, faint):
+    maps = [square().astype(dtype) * level for level in (np.iinfo(dtype).max, faint)]
+    assert per_case(write(study, [square()] * 2, maps, ".png", threshold=0.5)).dice.tolist() == [1, 0]
+
+
+def test_a_softmax_of_two_channels_is_cut_at_the_threshold(study):
+    write(study, [square((8, 8, 8), 2, 5)], suffix=".nii.gz", threshold=0.6)
+    chance = 0.55 + 0.1 * square((8, 8, 8), 2, 5)
+    save(study.folder / "pred" / "c0.nii.gz", np.stack([1 - chance, chance], axis=-1))
+    assert one_case(study).dice == 1
+
+
+def test_nnunets_postprocessed_masks_are_another_model_and_the_reference_is_none(study):
+    write(study, [square()], [square()])
+    save(study.folder / "pred" / "postprocessed" / "c0.npy", square(label=0))
+    assert one_case(study).dice == 1
+    assert one_case(write(study, model={"predictions": "pred/postprocessed"})).dice == 0
+    assert "both the reference and" in write(study, model={"predictions": "ref"}).refusal()

@@ -43,7 +43,7 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
     status = read_result(results / "status.json")
-    assert list(status["assessments"].values()) == ["passed"] * 11
+    assert list(status["assessments"].values()) == ["passed"] * 14
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
         assert files_under(results / name) == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
@@ -58,7 +58,14 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     # The generator makes v2 calibrated and v1 overconfident.
     assert old.ci_high["calibration_slope"] < new.ci_low["calibration_slope"] < 1 < new.ci_high["calibration_slope"]
     check_medmnist_demo(results)
-    for name, words in (("organs", "Worst cases"), ("clicking", "human minus simulated"), ("denoising", "Downstream")):
+    for name, words in (
+        ("organs", "Worst cases"),
+        ("clicking", "human minus simulated"),
+        ("denoising", "Downstream"),
+        ("lesions", "FROC curve"),
+        ("localization", "T(IoBB)"),
+        ("attribution", "Shuffled labels"),
+    ):
         assert all(own in (results / name / "report.html").read_text() for own in (words, "Synthetic data"))
         assert all(read_result(path) for file in SCHEMA_OF for path in (results / name).rglob(file))
         assert "SYN0" not in (results / name / "results.md").read_text()

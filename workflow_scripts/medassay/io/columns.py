@@ -32,7 +32,8 @@ _SYNONYMS: dict[str, tuple[str, ...]] = {
     "fold": ("fold cv_fold kfold fold_id",),
     "label": (
         "label labels target y_true true_label true_class ground_truth gt truth",
-        "finding_labels class diagnosis outcome grade y",
+        "finding_labels",  # before `y`, which NIH's broken header also has
+        "class diagnosis outcome grade y",
     ),
     "score": (
         "score scores prob probs probability probabilities proba y_score y_prob y_proba pred_prob pred_score "

@@ -74,54 +74,26 @@ def sections(results: Results, split: str) -> list[Section]:
     ]
     by_case = replace(results, models=without_sizes, headline=(targets[0], main[0]))
     cases = f"By {unit}: one with lesions counts if any is found, and one without if it has no mark."
+    froc = table("Sensitivity by class", f"By lesion, at so many false marks a case. {rule}", ["cpm", *sensitivities])
+    caption = "The number is the IoU that a hit needs." if protocol.name == "coco" else rule
+    averaged = [*targets[1:], "macro"] if len(targets) > 1 else targets
+    areas = table("Average precision", f"By lesion. {caption}", precisions, own=averaged)
+    caption = f"wAFROC is by case and AFROC by lesion; the forms with 1 use every case's false marks. {rule}"
+    areas += table("JAFROC", caption, ["wafroc", "afroc", "wafroc1", "afroc1"])
+    caption = f"Accuracy is the share of lesions found, and AFP the false marks a case. {rule} {_cut(results)}"
+    calls = table("Lesions and false marks", caption, point, results.counts) + table(
+        f"Whole {unit}s", f"{cases} {rule}", whole
+    )
+    by_size = ["cpm", _AT_ONE] * _is_scored(results) + [accuracy]
+    subgroups = subgroup_blocks(by_case, split, drawn=main, listed=main, targets=targets[:_MOST_SUBGROUP_TABLES])
     return [
         Section("Localization", _paper_tables(results, split, targets) if protocol.name == "chestxray8" else []),
-        Section(
-            "FROC",
-            [
-                *_curves(results, split, targets),
-                *table(
-                    "Sensitivity by class", f"By lesion, at so many false marks a case. {rule}", ["cpm", *sensitivities]
-                ),
-            ],
-        ),
-        Section(
-            "Average precision and JAFROC",
-            [
-                *table(
-                    "Average precision",
-                    f"By lesion. {rule if protocol.name != 'coco' else 'The number is the IoU that a hit needs.'}",
-                    precisions,
-                    own=[*targets[len(targets) > 1 :], *["macro"] * (len(targets) > 1)],
-                ),
-                *table(
-                    "JAFROC",
-                    f"wAFROC is by case and AFROC by lesion; the forms with 1 use every case's false marks. {rule}",
-                    ["wafroc", "afroc", "wafroc1", "afroc1"],
-                ),
-            ],
-        ),
-        Section(
-            "Operating point",
-            [
-                *table(
-                    "Lesions and false marks",
-                    f"Accuracy is the share of lesions found, and AFP the false marks a case. {rule} {_cut(results)}",
-                    point,
-                    results.counts,
-                ),
-                *table(f"Whole {unit}s", f"{cases} {rule}", whole),
-            ],
-        ),
-        Section(
-            "By lesion size",
-            _sizes(results, split, targets[0], [own for own in ("cpm", _AT_ONE) if _is_scored(results)] + [accuracy]),
-        ),
+        Section("FROC", [*_curves(results, split, targets), *froc]),
+        Section("Average precision and JAFROC", areas),
+        Section("Operating point", calls),
+        Section("By lesion size", _sizes(results, split, targets[0], by_size)),
         Section("Missed lesions and false marks", _examples(results, split)),
-        Section(
-            "Subgroups",
-            subgroup_blocks(by_case, split, drawn=main, listed=main, targets=targets[:_MOST_SUBGROUP_TABLES]),
-        ),
+        Section("Subgroups", subgroups),
     ]
 
 

@@ -33,7 +33,7 @@ def sections(results: Results, split: str) -> list[Section]:
     blocks: list[Block] = [
         Text(
             "A saliency map is an attribution: it shows where a method places the model's output. It does not show "
-            f"that the model is right, or why. Method, {named}."
+            f"that the model is right, or why. The method of {named}."
         )
     ]
     beside = "Each beside a fixed blob at the image's centre, which never saw the image."

@@ -116,7 +116,7 @@ def case_rows(
 
 
 def result_files(
-    splits: dict[str, Scored], cohort: Cohort, classes: Sequence[str], *, has_scores: bool
+    splits: dict[str, Scored], cohort: Cohort, classes: Sequence[str], cut: float, *, has_scores: bool
 ) -> dict[str, str]:
     """A row a lesion and a row a mark, each with its outcome under the protocol's own rule."""
 
@@ -135,7 +135,8 @@ def result_files(
                 numbers.tolist(),
                 strict=True,
             ):
-                outcome = OUTCOMES[int(result)] if side == "marks" else "found" if np.isfinite(result) else "missed"
+                outcome = OUTCOMES[int(result)] if side == "marks" else "found" if result >= cut else "missed"
+                outcome = "under the threshold" if side == "marks" and values[-1] < cut else outcome
                 yield (
                     cohort.case_ids[case],
                     cohort.patient_ids[case],

@@ -7,7 +7,7 @@ from medassay.tasks.detection.geometry import Hits
 from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.protocols import Protocol
 
-OUTCOMES = ("hit", "false", "repeat", "ignored", "over the limit")
+OUTCOMES = ("hit", "false mark", "repeat", "ignored", "over the limit")
 HIT, FALSE, REPEAT, IGNORED, OVER_THE_LIMIT = range(len(OUTCOMES))
 
 

@@ -29,7 +29,7 @@ def froc(sample: Sample, protocol: Protocol, rates: Sequence[float]) -> Statisti
     """CPM is the mean sensitivity at 1/8 to 8 false marks a case (Niemeijer et al. 2011)."""
     curve, support, note = sample.froc(), sample.support("lesion"), hit_note(protocol.rule)
     last = len(sample.false_marks().cases) / support.n_cases
-    beyond = f"The marks end at {last:.3g} false ones a case; the last sensitivity is carried on."
+    beyond = "The model runs out of false marks, so its last sensitivity is carried on."
     names = {"cpm": CPM_RATES[-1], **{f"sensitivity@{rate:g}fp": rate for rate in rates}}
     measures = [
         Measure(sample.target, name, support, sample.lacks_lesions, sentences(note, beyond * (rate > last)))

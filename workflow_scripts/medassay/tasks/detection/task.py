@@ -79,7 +79,7 @@ class Detection(Task):
         cases = about.pop("cases", cohort.splits)
         splits = {split: matches.as_scored(matched, list(own)) for split, own in cases.items()}
         about |= {"classes": predicted.classes, "scored": predicted.scored, "cut": _cut(request)}
-        files = matches.result_files(splits, cohort, predicted.classes, has_scores=predicted.scored)
+        files = matches.result_files(splits, cohort, predicted.classes, about["cut"], has_scores=predicted.scored)
         tally = Counter(matched["marks"].under().tolist())
         outcomes = ", ".join(f"{name} {tally[number]:,}" for number, name in enumerate(OUTCOMES) if tally[number])
         n_marked = len(np.unique(predicted.marks.cases))

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import marks
+from marks import BOX, overall
+from medassay.masks.heat import cut_boxes
+from scans import save, shown, write
+
+
+def volume(*regions, dtype=np.uint8):
+    """Each region is a cube's corner, its side and its value."""
+    values = np.zeros((24, 24, 12), dtype)
+    for (x, y, z), side, value in regions:
+        values[x : x + side, y : y + side, z : z + side] = value
+    return values
+
+
+TRUTH = [volume(((2, 2, 2), 4, 1), ((12, 12, 2), 2, 1)), volume()]
+MAPS = [volume(((2, 2, 4), 4, 0.7), dtype=np.float32), volume(((8, 8, 8), 2, 0.4), dtype=np.float32)]
+
+
+def masks(study, predictions=MAPS, truth=TRUTH, **settings):
+    return write(
+        study,
+        truth,
+        predictions,
+        ".nii.gz",
+        (1, 1, 2),
+        **{"task": "detection", "match": {"mask_iou": 1 / 3}, **settings},
+    )
+
+
+def test_a_map_of_scores_against_lesion_masks(study):
+    found = overall(masks(study, threshold=0.7))
+    assert found[["cpm", "wafroc", "localization_accuracy@mask_iou0.333333", "case_specificity"]].tolist() == [
+        0.5,
+        0.5,
+        0.5,
+        1,
+    ]
+    sizes = pd.read_csv(study.model_file("lesions.csv"))["size"]
+    assert (np.pi / 6 * sizes**3).tolist() == pytest.approx([128, 16])
+    assert "The largest missed lesions" in shown(study) and "data:image/png" in study.report()
+    assert overall(masks(study, match={"iou": 0.34}))["cpm"] == 0
+
+
+def test_a_softmax_needs_a_threshold(study):
+    soft = [own + np.float32(0.01) for own in MAPS]
+    assert "Set `mask_threshold`" in masks(study, soft).refusal()
+    assert overall(masks(study, soft, mask_threshold=0.5))[["cpm", "case_specificity"]].tolist() == [0.5, 1]
+
+
+def test_instance_labels_are_no_scores_and_keep_touching_lesions_apart(study):
+    touching = [volume(((2, 2, 2), 4, 1), ((6, 2, 2), 4, 2)), volume()]
+    found = overall(masks(study, [3 * own for own in touching], touching, match={"mask_iou": 1}))
+    assert "cpm" not in found and found["localization_accuracy@mask_iou1"] == 1
+    swapped = [np.where(own, 3 - own, 0).astype(np.uint8) for own in touching]
+    assert (
+        overall(masks(study, swapped, touching, structures={1: "cyst", 2: "tumour"}), "cyst").filter(like="afp").item()
+        == 0.5
+    )
+
+
+def test_a_folder_of_regions_to_ignore(study):
+    save(study.folder / "ignore" / "c1.nii.gz", volume(((6, 6, 6), 6, 1)), (1, 1, 2))
+    assert overall(masks(study, ignore="ignore"))["case_specificity"] == 1
+
+
+def test_boxes_are_cut_at_60_and_at_180_of_255():
+    heat = np.zeros((20, 30))
+    heat[2:10, 3:9], heat[4:6, 5:7], heat[15:18, 20:25], heat[0, 29] = 61, 255, 181, 59
+    assert cut_boxes(heat / 7 - 3, (20, 30)) == [(3, 2, 6, 8), (5, 4, 2, 2), (20, 15, 5, 3)]
+    assert cut_boxes(np.ones((3, 3)), (9, 9)) == cut_boxes(np.full((3, 3), np.nan), (9, 9)) == []
+
+
+@pytest.mark.parametrize(
+    "layout", ["npz", "{case}__{label}.npy", "{label}/{case}.npy", "{case}/{label}.png", "{case}_{label}.npy"]
+)
+def test_heat_maps_become_boxes_at_the_images_size(study, layout):
+    heat = np.zeros((32, 32), np.uint8)
+    heat[4:8, 20:24] = 200
+    maps = {("c0", "Mass"): heat, ("c0", "Pleural_Thickening"): heat.T, ("c1", "Mass"): 0 * heat}
+    np.savez(study.folder / "maps.npz", **{f"{case}.png__{label}": own for (case, label), own in maps.items()})
+    for (case, label), own in maps.items() if layout != "npz" else ():
+        save(study.folder / "maps" / layout.format(case=case, label=label), own)
+    lesions = f"{BOX},label\nc0,640,128,128,128,Mass\nc1,0,0,99,99,Mass\nc0,640,128,128,128,Pleural Thickening\n"
+    model = {"predictions": "maps.npz" if layout == "npz" else "maps"}
+    found = marks.write(study, lesions, "", 3, protocol="chestxray8", model=model).measure().loc["test", "all"].estimate
+    assert [found["Mass", "localization_accuracy@iou0.7"], found["Mass", "afp@iou0.7"]] == [0.5, 0]
+    assert found["Pleural Thickening", "false_marks@iobb0.1"] == 2
+    assert all(words in shown(study) for words in ("1 of 3 cases had no heat map", "1 heat map is constant"))
+    assert (
+        "does not lie within"
+        in marks.write(study, lesions, "", 3, protocol="chestxray8", model=model, image_size=224).refusal()
+    )
+    only = marks.write(study, lesions, "", 3, protocol="chestxray8", model=model, only_annotated=True)
+    assert overall(only, "Pleural Thickening")["afp@iobb0.1"] == 1
