@@ -1,6 +1,6 @@
 # The demo: one synthetic cohort, with four kinds of classification and two releases of a model for each; then
 # synthetic stand-ins for three MedMNIST data sets; then synthetic scans, which are segmented, clicked on and denoised;
-# then synthetic radiographs, with two detectors, boxes from heat maps, and saliency.
+# then synthetic radiographs, with two detectors, boxes from heat maps, and saliency; then a deployment study.
 # For your own data, start from `medassay init TASK`.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -15,6 +15,14 @@ assessments:
     positive: 1
     threshold: {sensitivity: 0.9}
     prevalence: 0.03
+    design: &internal
+      intended_use: triage
+      headline_metric: auroc
+      tier: internal
+      claim: internal
+      comparator: the last release
+      test_set_used_for: evaluation
+      preprocessing_fit_on: train
     subgroups: {site: site, sex: sex, age: {column: age, bins: [40, 60]}}
     models:
       v1: {predictions: "demo:effusion_v1.csv"}
@@ -28,6 +36,7 @@ assessments:
     split_seed: 0
     threshold: youden
     subgroups: {site: site}
+    design: *internal
     models:
       v1: {predictions: "demo:findings_v1.csv", scores: logit}
       v2: {predictions: "demo:findings_v2.csv", scores: logit}
@@ -39,9 +48,10 @@ assessments:
     classes: [normal, bacterial, viral]
     split_seed: 0
     subgroups: {site: site}
+    design: *internal
     models:
-      v1: {predictions: "demo:pneumonia_v1.csv"}
-      v2: {predictions: "demo:pneumonia_v2.csv"}
+      v1: {predictions: "demo:pneumonia_v1.csv", recipe: baseline}
+      v2: {predictions: "demo:pneumonia_v2.csv", recipe: baseline}
 
   oedema:
     task: ordinal
@@ -50,6 +60,7 @@ assessments:
     classes: [none, mild, moderate, severe]
     split_seed: 0
     subgroups: {site: site}
+    design: *internal
     models:
       v1: {predictions: "demo:oedema_v1.npz"}
       v2: {predictions: "demo:oedema_v2.npz"}
@@ -163,3 +174,33 @@ assessments:
           model_randomization: demo:radiographs/random_weights.npz
           data_randomization: demo:radiographs/shuffled_labels.npz
           deletion: demo:radiographs/deletion.csv
+
+  deployment:
+    task: multiclass
+    cases: demo:deployment/cases.csv
+    split_source: temporal
+    subgroups: {view: view}
+    design:
+      intended_use: triage
+      headline_metric: auroc
+      tier: silent
+      claim: deployment
+      study: early_clinical
+      comparator: the reporting radiologist
+      test_set_used_for: evaluation
+      preprocessing_fit_on: train
+      monitoring:
+        recalibration_trigger: a calibration slope outside 0.8 to 1.2 in a quarter
+        withdrawal_trigger: an AUROC under 0.75 in a quarter
+        subgroup_audit: by view, each quarter
+    uncertainty:
+      conformal: {coverage: 0.9}
+      ensemble: {members: "demo:deployment/members.csv", seeds: [1, 2, 3, 4, 5]}
+      mc_dropout: {passes: "demo:deployment/passes.csv"}
+      ood: {method: energy, held_out: "demo:deployment/ood.csv"}
+      selective: {coverage: 0.8}
+      shift: external
+    waivers:
+      COVERAGE_BELOW_TARGET: The external site is shifted on purpose, to show this verdict.
+    models:
+      v3: {predictions: "demo:deployment/model.csv", scores: logit}

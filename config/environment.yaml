@@ -6,6 +6,7 @@ dependencies:
   - python >=3.11
   - jinja2 >=3.1
   - jsonschema >=4.18
+  - mapie >=1.0
   - matplotlib-base >=3.9
   - nibabel >=5.2
   - numba >=0.60

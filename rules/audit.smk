@@ -28,7 +28,6 @@ rule audit_leakage:
     output:
         record=layout.AUDIT_RECORD,
         split=layout.SPLIT_GATE,
-        design=layout.DESIGN_GATE,
     log:
         layout.log("audit_leakage"),
     conda:

@@ -35,3 +35,22 @@ rule gate_metrics:
         step=STEP,
     shell:
         "{params.step:q} gate_metrics {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+
+
+rule audit_design:
+    """Adds to the declared design's verdicts those that need results: events, shortcuts and seeds."""
+    input:
+        ticket=layout.DESIGN_TICKET,
+        audit=layout.AUDIT_RECORD,
+        models=lambda wildcards: RUN.of_models(wildcards.assessment, layout.METRICS),
+    output:
+        record=layout.DESIGN_RECORD,
+        gate=layout.DESIGN_GATE,
+    log:
+        layout.log("audit_design"),
+    conda:
+        ENVIRONMENT
+    params:
+        step=STEP,
+    shell:
+        "{params.step:q} design {wildcards.assessment:q} >{log:q} 2>&1"

@@ -3,6 +3,7 @@ rule build_report:
     input:
         ticket=layout.REPORT_TICKET,
         cohort=layout.COHORT_GROUP.files(),
+        design=layout.DESIGN_GROUP.files(),
         export=lambda wildcards: RUN.export_of(wildcards.assessment),
         models=lambda wildcards: RUN.of_models(wildcards.assessment, *layout.MODEL_GROUP.files()),
         stages=lambda wildcards: RUN.stages_of(wildcards.assessment),

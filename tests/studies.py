@@ -18,6 +18,7 @@ from medassay.steps import (
     batch,
     calibration,
     cohort,
+    design,
     export,
     gate_metrics,
     manifest,
@@ -26,6 +27,7 @@ from medassay.steps import (
     report,
     saliency,
     scores,
+    uncertainty,
 )
 from medassay.steps.records import Record
 from medassay.workflow import layout, tickets
@@ -39,6 +41,7 @@ SCHEMA_OF = {
     "split_leakage.json": "gate",
     "validation_design.json": "gate",
     "metric_reporting.json": "gate",
+    "uncertainty_manifest.json": "uncertainty_manifest",
     "explainability_report.json": "explainability_report",
 }
 
@@ -159,12 +162,15 @@ class Study:
         for own in (place.of_model(model.name) for model in config.assessments[0].models):
             for part in own.batches(read_json(own(layout.MODEL_TICKET))["batches"]):
                 batch.run(part)
-            if "saliency" in read_json(own(layout.MODEL_TICKET))["stages"]:
-                saliency.run(own)
-                records.append(own(layout.SALIENCY_RECORD))
-            for step in (scores, metrics, calibration, manifest, gate_metrics):
+            for step in (scores, metrics, calibration):
                 step.run(own)
+            for name in read_json(own(layout.MODEL_TICKET))["stages"]:
+                {"uncertainty": uncertainty, "saliency": saliency}[name].run(own)
+                records.append(own(layout.OPTIONAL_STAGES[name].records[0]))
+            manifest.run(own)
+            gate_metrics.run(own)
             records += [own(layout.SCORES_RECORD), own(layout.GATE_RECORD)]
+        design.run(place)
         if with_report:
             report.run(place)
         return [problem for path in records for problem in Record.load(path).problems]

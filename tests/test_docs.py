@@ -7,7 +7,7 @@ import pytest
 from medassay.cli import main
 from medassay.config.load import load_config
 from medassay.config.schema import config_schema
-from medassay.gates import design, explainability, metrics, pixels, protocol, split
+from medassay.gates import design, explainability, metrics, pixels, protocol, split, uncertainty
 from studies import CHECKOUT, binary_tables, class_tables
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -35,12 +35,15 @@ def test_every_verdict_is_documented():
         *metrics.CODES,
         *protocol.CODES,
         *explainability.CODES,
+        *uncertainty.CODES,
     } - words_in_code("gates.md") == set()
 
 
 def test_every_metric_is_documented(study):
     found = study.write(*class_tables(("0", "1", "2")), task="ordinal", threshold=0.5).measure()
-    assert set(found.index.get_level_values("metric")) - words_in_code("methods.md") == set()
+    assert {name.partition("@")[0] for name in found.index.get_level_values("metric")} - words_in_code(
+        "methods.md"
+    ) == set()
     assert {*found.index.names, *found.columns} - words_in_code("outputs.md") == set()
 
 

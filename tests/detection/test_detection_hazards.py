@@ -81,6 +81,7 @@ def test_a_class_that_only_one_file_has(study):
         "Image Index,Bbox [x,y,w,h],,,\nc0,10,20,30,40\n",
         "patientId,x,y,width,height,Target\nc0,10,20,30,40,1\nc1,,,,,0\n",
         "case_id;x_center;y_center;w;h\nc0;25,0;40,0;30;40\n",
+        "case_id,width,height,x,y,box_width,box_height\nc0,512,512,10,20,30,40\n",
         "case_id,left,top,right,bottom\nc0,10,20,40,60\n",
     ],
 )
@@ -185,6 +186,7 @@ def test_the_report_states_the_rule_draws_the_misses_and_keeps_ids_out(study):
         (f"{BOX}\nc0,0,0,0,0\n", HIT, {}, "no size"),
         (ONE, "case_id,x,y,z,w,h,d\nc0,1,1,1,1,1,1\n", {}, "in 3D"),
         (ONE, "case_id,x,y,z,w,h\nc0,1,1,1,1,1\n", {}, "neither 2D nor 3D"),
+        (ONE, "case_id,x1,y1,x2,y2,z_start\nc0,1,1,2,2,1\n", {}, "their third axis"),
         (ONE, "case_id,x,y,score\nc0,1,1,1\n", {}, "needs a box"),
         (ONE, HIT, {"match": {"distance": "radius"}}, "needs a point"),
         (ONE, f"{BOX}\nc0,0.1,0.1,0.2,0.2\n", {}, "fractions of the image"),
@@ -212,3 +214,10 @@ def test_bad_input_is_named(study, lesions, marks, settings, words):
 def test_the_rule_must_be_stated_and_sound(study, settings, words):
     with pytest.raises(InputError, match=words):
         load_config(write(study, ONE, HIT, **settings).config)
+
+
+def test_a_table_may_use_cocos_numbers_and_a_folder_names_no_case(study):
+    assert overall(write(study, coco(), "image_id,x,y,w,h,scores\n5,10,10,10,10,1\n"), "nodule")["cpm"] == 1
+    study.save("each/c0.csv", HIT)
+    text = shown(write(study, f"{BOX},kind\nc0,1,1,5,5,cyst\nc1,1,1,5,5,mass\n", "", model={"predictions": "each"}))
+    assert "c0" not in text.partition("Provenance")[0] and "If 'kind' holds them" in text

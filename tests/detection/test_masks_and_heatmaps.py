@@ -96,3 +96,9 @@ def test_heat_maps_become_boxes_at_the_images_size(study, layout):
     )
     only = marks.write(study, lesions, "", 3, protocol="chestxray8", model=model, only_annotated=True)
     assert overall(only, "Pleural Thickening")["afp@iobb0.1"] == 1
+
+
+def test_whole_numbers_that_look_like_scores_are_not_taken_for_labels(study):
+    shaded = [(TRUTH[0] * np.random.default_rng(0).integers(150, 200, TRUTH[0].shape)).astype(np.uint8), volume()]
+    assert "`scores: score`" in masks(study, shaded).refusal()
+    assert overall(masks(study, shaded, model={"scores": "score"}))["cpm"] == 1

@@ -196,14 +196,8 @@ def test_standard_files_go_with_the_numbers_in_their_names(study):
 class TestReferenceCases:
     @staticmethod
     def run(reference, name, folder):
-        """As written, but for the keys of stages that this version does not have."""
         config = reference / name
         content = yaml.safe_load(config.read_text())
-        (assessment,) = content["assessments"].values()
-        if assessment.pop("uncertainty", None):
-            shutil.copytree(config.parent, folder / "inputs", copy_function=shutil.copyfile)
-            config = folder / "inputs" / config.name
-            config.write_text(yaml.safe_dump(content))
         done = medassay("run", config, "--output-dir", folder / "results")
         return done, folder / "results" / next(iter(content["assessments"]))
 

@@ -164,11 +164,21 @@ def test_an_edge_detector_fails_the_sanity_check(study):
     [
         ({"explainability": {"interpretation": "proof"}}, "SALIENCY_AS_VALIDATION"),
         ({"model_randomization": None, "data_randomization": None}, "NO_SANITY_CHECK"),
-        ({"model_randomization": {"c0": np.zeros((8, 8))}, "data_randomization": None}, "NO_SANITY_CHECK"),
+        (
+            {
+                "model_randomization": {**dict.fromkeys(noise(0), np.zeros((8, 8))), "c0": np.eye(8)},
+                "data_randomization": None,
+            },
+            "NO_SANITY_CHECK",
+        ),
+        (
+            {"model_randomization": {**noise(1), **{f"c{i}": peaked()[f"c{i}"] for i in range(0, N, 2)}}},
+            "SANITY_CHECK_FAILED",
+        ),
         ({"explainability": {"interpretation": "faithfulness"}}, "NO_LOCALIZATION_METRIC"),
         ({"explainability": {"interpretation": "localisation", "reference": None}}, "NO_LOCALIZATION_METRIC"),
         ({"data_randomization": None}, "INSUFFICIENT_SANITY"),
-        ({"maps": {"c0": peaked()["c0"]}}, "CHERRY_PICKED_EXAMPLES"),
+        ({"maps": {case: own for case, own in peaked().items() if case != "c0"}}, "CHERRY_PICKED_EXAMPLES"),
         ({"saliency": {"method": None}}, "MISSING_METHOD"),
     ],
 )
@@ -177,15 +187,19 @@ def test_each_verdict_follows_from_the_evidence(study, change, code):
 
 
 def test_faithfulness_is_the_area_under_the_curves(study):
-    study.save("gone.csv", "case_id,fraction,score\nc0,1,0\nc0,0,1\nc0,0.25,0.2\nc2,0,0.5\nc2,1,0.5\n")
+    study.save(
+        "gone.csv",
+        "case_id,fraction,score\nc0,1,0\nc0,0,1\nc0,0.25,0.2\n"
+        + "".join(f"c{i},0,0.5\nc{i},1,0.5\n" for i in range(2, N, 2)),
+    )
     study.save("back.csv", "case_id,step,score\nc0,0,0\nc0,10,1\nc0,20,1\n")
     write(
         study,
         explainability={"interpretation": "faithfulness"},
         saliency={"deletion": "gone.csv", "insertion": "back.csv"},
     )
-    assert values(study)[["deletion_auc", "insertion_auc"]].tolist() == pytest.approx([(0.225 + 0.5) / 2, 0.75])
-    assert verdicts(study) == {}
+    assert values(study)[["deletion_auc", "insertion_auc"]].tolist() == pytest.approx([(0.225 + 5 * 0.5) / 6, 0.75])
+    assert verdicts(study) == {"CHERRY_PICKED_EXAMPLES": "Minor"}
     study.save("gone.csv", "case_id,fraction,score\nc0,0,1\nc0,0.5,0\n")
     assert "does not run from 0 to 1" in study.refusal()
 
@@ -193,8 +207,9 @@ def test_faithfulness_is_the_area_under_the_curves(study):
 @pytest.mark.parametrize(
     ("maps", "words"),
     [
+        ({"c0__0": np.eye(4)}, "none of the classes"),
         ({"nobody": np.eye(4)}, "no known case"),
-        ({"c0__a": np.eye(4), "c0__b": np.eye(4)}, "is none of"),
+        ({"c0__a": np.eye(4), "c0__b": np.eye(4)}, "none of the classes"),
         ({"c0": np.array([{}], dtype=object)}, "never loaded"),
         ({"c0": np.ones((8, 8, 8))}, "the same axes"),
     ],
@@ -214,3 +229,19 @@ def test_changed_maps_rerun_and_maps_that_leave_the_config_leave_no_result(study
     assert study.write().run().returncode == 0
     assert not [*study.results.rglob("explainability*"), *study.results.rglob("per_map.csv")]
     assert "pointing_game" not in study.model_file("metrics.csv").read_text()
+
+
+def test_a_users_own_report_is_held_against_the_maps(study):
+    stated = {
+        "method": "CAM",
+        "cohort_level": True,
+        "sanity_checks": ["model_randomization", "data_randomization"],
+        "localization_metric": "dice",
+    }
+    dice, config = values(write(study))["saliency_dice"], study.config.read_text()
+    study.config.write_text(
+        config.replace("        saliency:", "        explainability_report: own.json\n        saliency:")
+    )
+    for value, expected in ((round(dice, 2), {}), (dice - 0.02, {"CLAIM_NOT_BACKED": "Major"})):
+        study.save("own.json", json.dumps({**stated, "localization_value": value}))
+        assert verdicts(study) == expected

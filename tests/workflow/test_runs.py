@@ -43,7 +43,7 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
     status = read_result(results / "status.json")
-    assert list(status["assessments"].values()) == ["passed"] * 14
+    assert list(status["assessments"].values()) == ["passed"] * 15
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
         assert files_under(results / name) == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
@@ -63,6 +63,7 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
         ("clicking", "human minus simulated"),
         ("denoising", "Downstream"),
         ("lesions", "FROC curve"),
+        ("deployment", "Conformal sets"),
         ("localization", "T(IoBB)"),
         ("attribution", "Shuffled labels"),
     ):

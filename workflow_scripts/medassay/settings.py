@@ -31,6 +31,9 @@ class Model:
     metrics_manifest: str | None = None
     masks: str | None = None
     visual_scores: str | None = None
+    uncertainty_manifest: str | None = None
+    explainability_report: str | None = None
+    recipe: str | None = None
     where: dict[str, str] = field(default_factory=dict)
     saliency: dict[str, Any] = field(default_factory=dict)
 
@@ -69,7 +72,13 @@ class Assessment:
     reference: str | None = None
     downstream: list[str] = field(default_factory=list)
     medmnist: dict[str, Any] | None = None
+    compares: bool = False  # whether models are held against a baseline, which needs their resampled values
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tunes_uncertainty(self) -> bool:
+        stated = self.options.get("uncertainty", {})
+        return "conformal" in stated or not {"coverage", "risk"}.isdisjoint(stated.get("selective", ()))
 
     @property
     def has_pictures(self) -> bool:

@@ -84,8 +84,9 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--manifest", metavar="JSON", help="a metrics_manifest.json")
     source.add_argument("--report", metavar="TEXT", help="a results text, such as Markdown; needs --task")
     metrics.add_argument("--task", help="classification, segmentation, detection, interactive or generative")
-    maps = gates.add_parser("explainability", parents=[shared], help="check claims on saliency", allow_abbrev=False)
-    maps.add_argument("--manifest", required=True, metavar="JSON", help="an explainability_report.json")
+    for name, file in (("uncertainty", "uncertainty_manifest.json"), ("explainability", "explainability_report.json")):
+        own = gates.add_parser(name, parents=[shared], help=f"check the claims of an {file}", allow_abbrev=False)
+        own.add_argument("--manifest", required=True, metavar="JSON", help=f"an {file}")
     _add_medmnist(commands.add_parser("medmnist", help="evaluate and export MedMNIST", allow_abbrev=False))
     return parser
 

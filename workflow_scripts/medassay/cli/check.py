@@ -7,16 +7,21 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from medassay.config.design import files_of
 from medassay.config.load import DEMO_FOLDER, Entry, load_config
 from medassay.demo import generate
 from medassay.errors import Exit, InputError, Problems
+from medassay.gates.explainability import read_explanation
 from medassay.gates.metrics_manifest import read_manifest
+from medassay.gates.uncertainty import read_uncertainty
 from medassay.io.text import read_bytes
 from medassay.phrases import count
+from medassay.settings import Bootstrap
 from medassay.steps import audit, batch, cohort, export
 from medassay.tasks import load_task
-from medassay.tasks.base import Request
+from medassay.tasks.base import Evaluation, Request
 from medassay.tasks.saliency.study import Study
+from medassay.tasks.uncertainty.stage import read_parts
 
 
 def run(options: Namespace) -> Exit:
@@ -86,11 +91,15 @@ def _check(entry: Entry, problems: Problems) -> bool:
             request, task = Request(model, cases, settings, roster.patient_of_case), load_task(settings)
             scoring = task.score_cases(request, partial(batch.try_reading, task, request))
             _say(*scoring.notes, *scoring.warnings, depth=2)
+            run = Evaluation(settings, model, Bootstrap(), cases, scoring.splits, scoring.about)
+            read_parts(run, request, files_of(settings, model.name))
         with problems.gathering():
             if model.saliency:
                 maps = Study(request).score(measuring=False)
                 _say(*maps.notes, *maps.warnings, depth=2)
-        with problems.gathering():
-            if model.metrics_manifest:
-                read_manifest(model.metrics_manifest)
+        supplied = (model.metrics_manifest, model.uncertainty_manifest, model.explainability_report)
+        for file, read in zip(supplied, (read_manifest, read_uncertainty, read_explanation), strict=True):
+            with problems.gathering():
+                if file:
+                    read(file)
     return found.split.fails or found.design.fails

@@ -10,6 +10,7 @@ from medassay.gates.manifest import fold
 from medassay.gates.metrics import gate_declaration
 from medassay.gates.metrics_manifest import TASKS, read_manifest
 from medassay.gates.split import audit_split
+from medassay.gates.uncertainty import gate_uncertainty, read_uncertainty
 from medassay.gates.verdicts import GateResult
 from medassay.io.patients import pattern_complaint
 from medassay.io.roster import read_roster
@@ -24,7 +25,9 @@ _DECLARATIONS_ONLY = "Checked declarations only: what is said to be reported, no
 def run(options: Namespace) -> Exit:
     if options.out:
         _clear(options)
-    result = {"split": _split, "metrics": _metrics, "explainability": _explainability}[options.gate](options)
+    result = {"split": _split, "metrics": _metrics, "uncertainty": _uncertainty, "explainability": _explainability}[
+        options.gate
+    ](options)
     if options.out:
         with refusing_unwritable(options.out, "Choose another --out."):
             write_json(options.out, result.to_json())
@@ -111,3 +114,7 @@ def _metrics(options: Namespace) -> GateResult:
 
 def _explainability(options: Namespace) -> GateResult:
     return gate_explanation(read_explanation(options.manifest), options.manifest, basis=_DECLARATIONS_ONLY)
+
+
+def _uncertainty(options: Namespace) -> GateResult:
+    return gate_uncertainty(read_uncertainty(options.manifest), options.manifest, basis=_DECLARATIONS_ONLY)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from medassay.config import design
 from medassay.config.rules import complaints
 from medassay.config.schema import config_schema, schema_problems, typed
 from medassay.config.yaml_text import read_yaml
@@ -14,6 +15,8 @@ from medassay.settings import SALIENCY_FILES, Assessment, Bootstrap, Demo, Model
 
 DEMO_PREFIX = "demo:"
 DEMO_FOLDER = "demo_data"
+
+_MANIFESTS = ("metrics_manifest", "uncertainty_manifest", "explainability_report")
 
 
 @dataclass(frozen=True)
@@ -114,13 +117,18 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
         own |= {block: with_paths(own[block], key)} if block in own else {}
     models = []
     for model, stated in own.pop("models", {}).items():
-        stated = with_paths(stated, "predictions", "trained_on", "metrics_manifest", "masks", "visual_scores")
+        stated = with_paths(stated, "predictions", "trained_on", "masks", "visual_scores", *_MANIFESTS)
         models.append(Model(model, **{**stated, "saliency": with_paths(stated.get("saliency", {}), *SALIENCY_FILES)}))
     if own.get("task") == "interactive" and not {"cases", "reference"} & set(own):
         own["cases"] = models[0].prediction_paths()[0]  # a log names its cases
     show_ids, export = own.pop("show_ids", False), own.pop("export", None)
     if export and "splits" in export:
         export = {**export, "splits": _as_list(export["splits"])}
+    if "uncertainty" in own:
+        own["uncertainty"] = design.with_paths(own["uncertainty"], resolve)
+    if shifted := _as_list(own.get("uncertainty", {}).get("shift", [])):
+        own["uncertainty"]["shift"] = shifted
+        own["evaluate_on"] = list(dict.fromkeys([*_as_list(own.get("evaluate_on", "test")), *shifted]))
     subgroups = own.get("subgroups", {})
     subgroups = subgroups if isinstance(subgroups, dict) else dict(zip(subgroups, subgroups, strict=True))
     own |= {

@@ -18,6 +18,7 @@ from medassay.settings import Model
 DEFAULTS = {"root": DEFAULT_ROOT, "size": 28, "download": False}
 _INDEX_COLUMNS = ["index", "medmnist_index", "idx"]
 _GIVEN_BY_THE_NPZ = ("classes", "negative_label", "images")
+_SEED = re.compile(r"[-_ ]?seed[-_ ]?\d+", re.IGNORECASE)  # runs that differ in this alone share a recipe
 _NEED_CASES = ("columns", "splits", "patient_from_case", "patient_scope", "subgroups")
 
 
@@ -80,5 +81,6 @@ def models_in_results(block: Mapping[str, Any], taken: list[str]) -> list[Model]
         options = (stem, *sized, *(f"{stem} ({number})" for number in range(2, len(used) + 3)))
         free = next(option for option in options if option.casefold() not in used)
         used.add(free.casefold())
-        models.append(Model(free, paths, block.get("scores", "probability")))
+        recipe = _SEED.sub("", free) or "seeds" if _SEED.search(free) else None
+        models.append(Model(free, paths, block.get("scores", "probability"), recipe=recipe))
     return models

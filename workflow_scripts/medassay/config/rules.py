@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from medassay.config import task_keys
+from medassay.config.design import complaints as design_complaints
 from medassay.config.yaml_text import Complaint, KeyPath
-from medassay.gates import design, explainability, metrics, pixels, protocol, split
+from medassay.gates import design, explainability, metrics, pixels, protocol, split, uncertainty
 from medassay.gates.verdicts import UNWAIVABLE
 from medassay.io.factors import DUPLICATE_FACTOR
 from medassay.io.partitions import SplitNames
@@ -17,7 +18,15 @@ from medassay.phrases import suggestion
 # A name becomes a folder, and part of a Snakemake pattern.
 _FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
 _RESERVED = ("index.html", "status.json", "demo_data")
-_CODES = (*split.CODES, *pixels.CODES, *design.CODES, *metrics.CODES, *protocol.CODES, *explainability.CODES)
+_CODES = (
+    *split.CODES,
+    *pixels.CODES,
+    *design.CODES,
+    *metrics.CODES,
+    *protocol.CODES,
+    *explainability.CODES,
+    *uncertainty.CODES,
+)
 
 
 def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complaint]:
@@ -27,6 +36,7 @@ def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complai
         for check in (
             _source,
             task_keys.complaints,
+            design_complaints,
             _unit,
             _pattern,
             _subgroups,

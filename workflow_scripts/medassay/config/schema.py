@@ -46,7 +46,7 @@ def typed(value: Any, schema: Schema) -> Any:
         return None
     text, types = str(value), _types(schema)  # Snakemake's --config has already made numbers of some values
     if "enum" in schema or "pattern" in schema:
-        text = text.strip().lower()
+        text = text.strip().lower().replace("-", "_").replace(" ", "_") if "enum" in schema else text.strip().lower()
     if schema.get("x-text"):
         return text
     if "boolean" in types:

@@ -31,7 +31,7 @@ _MODEL_ONLY_FOR = {
     "masks": ("interactive",),
     "visual_scores": ("generative",),
     "scores": (*_CLASSIFICATION, *_MASKS, "detection"),
-    "where": ("detection", "interactive", "generative"),
+    "where": (*_CLASSIFICATION, "detection", "interactive", "generative"),
     "saliency": _CLASSIFICATION,
 }
 _PROTOCOL_RULES = {"luna16": {"distance"}, "coco": {"iou", "mask_iou"}, "chestxray8": {"iou", "iobb"}}

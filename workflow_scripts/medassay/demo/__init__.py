@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from medassay.demo import arrays, radiographs, scans, tables
+from medassay.demo import arrays, deployment, radiographs, scans, tables
 from medassay.settings import Demo
 
 
@@ -11,3 +11,4 @@ def generate(folder: Path, settings: Demo) -> None:
     arrays.generate(folder / "medmnist", settings.seed)
     scans.generate(folder / "scans", settings.seed)
     radiographs.generate(folder / "radiographs", settings.seed)
+    deployment.generate(folder / "deployment", settings.seed)

@@ -1,11 +1,12 @@
 """The explainability gate: were the maps tested and measured, and is no more claimed of them than they can show?"""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from medassay.errors import Problems
 from medassay.gates.manifest import NONE, fold, is_other, open_manifest
-from medassay.gates.verdicts import MAJOR, MINOR, Claim, GateResult, Rule, unlisted_claims
+from medassay.gates.verdicts import MAJOR, MINOR, Claim, GateResult, Rule, unbacked_claims, unlisted_claims
 
 SANITY_CHECKS = {"model_randomization": "weights", "data_randomization": "labels"}  # with what each randomises
 LOCALIZATION_METRICS = ("iou", "dice", "pointing_game", "deletion", "insertion")
@@ -13,6 +14,7 @@ OVERCLAIMS = ("validation", "causal", "proof")
 INTERPRETATIONS = ("attribution", "localization", "faithfulness", *OVERCLAIMS)
 SANITY_LIMIT = 0.8
 
+_ROUNDING = 0.0051  # to two decimals
 _BRITISH = {name.replace("ization", "isation"): name for name in (*SANITY_CHECKS, "localization")}
 _FIELDS = (
     *("method", "n_examples", "cohort_level", "localization_metric", "localization_value", "sanity_checks"),
@@ -135,3 +137,27 @@ def gate_explanation(declared: Explanation, file: str, *, basis: str) -> GateRes
     claims += unlisted_claims({name: sorted(filter(is_other, own)) for name, own in values.items()}, file)
     unmeasured = {} if declared.sanity_spearman else {"SANITY_CHECK_FAILED": "No test's result is given."}
     return GateResult("explainability", claims, basis, unmeasured)
+
+
+def hold_against_evidence(
+    declared: Explanation, computed: Explanation, values: Mapping[str, float], file: str
+) -> list[Claim]:
+    """`values` are the computed ones, by their names in metrics.csv."""
+
+    def differs(stated: float | None, own: float | None) -> list[object]:
+        return [stated] if stated is not None and (own is None or abs(stated - own) > _ROUNDING) else []
+
+    metric = declared.localization_metric
+    own = next((values[name] for name in (metric, f"saliency_{metric}", f"{metric}_auc") if name in values), None)
+    gaps: dict[str, Sequence[object]] = {
+        "n_examples": differs(declared.n_examples, computed.n_examples),
+        "cohort_level": ["true"] * (declared.cohort_level > computed.cohort_level),
+        "localization_metric": [metric] * bool(metric and own is None),
+        "localization_value": [] if own is None else differs(declared.localization_value, own),
+        "sanity_checks": sorted(declared.sanity_checks - computed.sanity_checks),
+        **{
+            f"sanity_spearman.{test}": differs(median, computed.sanity_spearman.get(test))
+            for test, median in declared.sanity_spearman.items()
+        },
+    }
+    return unbacked_claims(gaps, file)

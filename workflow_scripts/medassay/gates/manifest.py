@@ -73,10 +73,12 @@ class Fields:
         text = self.text(key)
         return self._on_list(key, text, allowed, synonyms or {}) if isinstance(self._content.get(key), str) else ""
 
-    def choices(self, key: str, allowed: Collection[str], synonyms: Mapping[str, str] | None = None) -> set[str]:
+    def choices(
+        self, key: str, allowed: Collection[str], synonyms: Mapping[str, str] | None = None, *, or_one: bool = False
+    ) -> set[str]:
         values = self._content[key] if self.has(key) else []
-        if isinstance(values, str) and fold(values) == NONE:
-            return set()
+        if isinstance(values, str) and (or_one or fold(values) == NONE):
+            values = [values]
         if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
             self.refuse(key, f"{values!r} is not a list of names", f'Write it as ["{next(iter(allowed))}", ...].')
             return set()

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from medassay.gates.manifest import is_other
 from medassay.gates.metrics_manifest import BOUNDARY, DISCRIMINATION, IMAGE_QUALITY, OVERLAP, Declaration
-from medassay.gates.verdicts import MAJOR, MINOR, Claim, GateResult, Rule, unlisted_claims
-from medassay.phrases import listing
+from medassay.gates.verdicts import MAJOR, MINOR, Claim, GateResult, Rule, unbacked_claims, unlisted_claims
 
 _RULES = {
     "CLASSIFICATION_METRIC_MISSING": Rule(
@@ -139,19 +138,7 @@ def hold_against_evidence(declared: Declaration, computed: Declaration, file: st
         "interactive.per_case_time": ["true"] * (declared.per_case_time > computed.per_case_time),
         "generative.downstream_task": sorted(declared.downstream_task - computed.downstream_task),
     }
-    unbacked = {field: [value for value in values if not is_other(str(value))] for field, values in gaps.items()}
-    return [
-        Claim(
-            "CLAIM_NOT_BACKED",
-            MAJOR,
-            f"{file}: {field}",
-            f"The manifest declares {listing(values, most=10)} in `{field}`, which the results do not bear out.",
-            "A reader would take it for something that was measured.",
-            "Correct the manifest, or supply what is needed to compute it.",
-        )
-        for field, values in unbacked.items()
-        if values
-    ]
+    return unbacked_claims(gaps, file)
 
 
 def _broken_rules(declared: Declaration) -> Iterator[str]:

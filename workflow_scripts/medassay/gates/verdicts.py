@@ -62,6 +62,23 @@ def unlisted_claims(others: Mapping[str, Sequence[str]], file: str) -> list[Clai
     ]
 
 
+def unbacked_claims(gaps: Mapping[str, Sequence[object]], file: str) -> list[Claim]:
+    """From each field's values that the results lack. Nothing computes an `other:` value, so none is held to that."""
+    unbacked = {name: [own for own in values if not str(own).startswith("other:")] for name, values in gaps.items()}
+    return [
+        Claim(
+            "CLAIM_NOT_BACKED",
+            MAJOR,
+            f"{file}: {name}",
+            f"The manifest declares {listing(values, most=10)} in `{name}`, which the results do not bear out.",
+            "A reader would take it for something that was measured.",
+            "Correct the manifest, or supply what is needed to compute it.",
+        )
+        for name, values in unbacked.items()
+        if values
+    ]
+
+
 @dataclass(frozen=True)
 class GateResult:
     gate: str
@@ -92,6 +109,23 @@ class GateResult:
     @property
     def ran(self) -> bool:
         return all(claim.verdict != NOT_CHECKED for claim in self.claims)
+
+    def with_findings(self, findings: Mapping[str, str]) -> "GateResult":
+        """Says by verdict what was found, in place of the fixed words."""
+        return replace(
+            self, claims=[replace(own, finding=findings.get(own.verdict, own.finding)) for own in self.claims]
+        )
+
+    def beside(self, file: str, declared: Sequence[Claim], unbacked: Sequence[Claim]) -> "GateResult":
+        """Adds the verdicts on a user's own manifest, but for those that the results already gave."""
+        claims = list(self.claims)
+        for claim in declared:
+            if (
+                not any((own.verdict, own.severity) == (claim.verdict, claim.severity) for own in claims)
+                or claim.verdict == "UNLISTED_METHOD"
+            ):
+                claims += [claim] * (claim not in claims)
+        return replace(self, claims=[*claims, *unbacked], basis=f"{self.basis} Held {file} against the results.")
 
     def with_waivers(self, waivers: Mapping[str, str]) -> "GateResult":
         allowed = {code: reason for code, reason in waivers.items() if code not in UNWAIVABLE}

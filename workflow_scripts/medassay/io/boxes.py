@@ -1,5 +1,6 @@
 """The boxes or points in a table's columns, under the names that people give them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -31,10 +32,12 @@ _SIDES = [
     ("w", "h", "d"),
     ("bboxw", "bboxh", "bboxd"),
     ("bboxwidth", "bboxheight", "bboxdepth"),
+    *(tuple(f"box{side}" for side in sides) for sides in ("whd", ("width", "height", "depth"))),
     ("width", "height", "depth"),
 ]
 _WIDTHS = {"diameter": 1, "diametermm": 1, "radius": 2, "radiusmm": 2, "r": 2}  # each with its factor to a diameter
-_SLICES = ("slice", "sliceindex", "sliceidx", "slicenumber", "frame")
+_SLICE = re.compile(r"(key)?(slice|frame)(index|idx|number|num|no|id)?|z(index|idx)|instancenumber")
+_THIRD_AXIS = re.compile(r"z(start|end|min|max|[012]|mm|coord|pos|c|center|centre)?|(min|max|center|centre|coord|c)z")
 NAMES = {*_WIDTHS, *(name for axes in (*_STARTS, *_CENTRES, *_SIDES, *(high for _, high in _CORNERS)) for name in axes)}
 
 
@@ -57,7 +60,7 @@ class _Layout:
 def read_shapes(table: Table, rows: Sequence[int]) -> Shapes:
     layout = _find_layout(table)
     columns = [*layout.first, *layout.second]
-    slices = _first(table, _SLICES) if len(layout.first) == 2 else None
+    slices = _slice_column(table) if len(layout.first) == 2 else None
     rows = [row for row in rows if not all(is_missing(column.cells[row]) for column in columns)]
     problems, numbers = Problems(), []
     for column in [*columns, *([slices] if slices else [])]:
@@ -84,6 +87,16 @@ def read_shapes(table: Table, rows: Sequence[int]) -> Shapes:
         depth = size[:, :1] if layout.form == "point" else np.ones((len(rows), 1))
         start, size, reading = np.c_[start, values[:, -1]], np.c_[size, depth], f"{reading}, on the {slices.name!r}"
     return Shapes("point" if layout.form == "point" else "box", rows, start, size, reading)
+
+
+def _slice_column(table: Table) -> Column | None:
+    """Beside 2D places. A third axis that went unread would let marks hit lesions on other slices."""
+    found = [column for column in table.columns if _SLICE.fullmatch(name_key(column.name))]
+    others = [name for name in table.names() if _THIRD_AXIS.fullmatch(name_key(name))]
+    if len(found) > 1 or (others and not found):
+        cause = f"the places are in 2D, and {quoted(others or [own.name for own in found])} could be their third axis"
+        raise table.refuse(cause, f"{FORMS} For places on one slice, name one column `slice`.")
+    return found[0] if found else None
 
 
 def _first(table: Table, names: Iterable[str]) -> Column | None:

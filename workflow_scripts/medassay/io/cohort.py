@@ -13,6 +13,7 @@ from medassay.io.factors import Factor, read_factor
 from medassay.io.ids import Ids
 from medassay.io.join import repeated_rows
 from medassay.io.partitions import SplitNames, is_fold, split_order
+from medassay.io.profile import profile_splits
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.io.values import parse_number, read_numbers
@@ -78,6 +79,7 @@ class Cohort:
     table_rows: list[int]  # the same for an array that holds every case
     n_table_rows: int
     partitions: dict[str, dict[str, int]]  # every split's number of cases and patients
+    profile: dict[str, dict[str, Any]]  # and its sites, dates, labels and subgroups
     notes: list[str]
     warnings: list[str]
 
@@ -96,7 +98,8 @@ def split_names(settings: Assessment) -> SplitNames:
 
 def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roster]:
     names = split_names(settings)
-    tune_on = names.name(settings.tune_on) if task.tunes(settings) else None
+    must_tune = task.tunes(settings) or settings.tunes_uncertainty
+    tune_on = names.name(settings.tune_on) if must_tune or "ood" in settings.options.get("uncertainty", ()) else None
     evaluate_on = list(dict.fromkeys(map(names.name, settings.evaluate_on)))
     evaluate_on.sort(key=lambda split: (split != "test", split in (tune_on, "train", "val")))
     scored = list(dict.fromkeys([*evaluate_on, *([tune_on] if tune_on else [])]))
@@ -111,8 +114,10 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         cases.notes.append(
             "The split 'val' pools every fold's held-out cases, so their predictions must be out-of-fold."
         )
+    if not must_tune and tune_on not in members:  # an OOD detector then has its AUROC, and no operating point
+        tune_on, scored = None, evaluate_on
     _refuse_empty_splits(settings, list(members), evaluate_on, tune_on)
-    unannotated = []
+    unannotated, listed = [], {split: len(own) for split, own in members.items()}
     if (wanted := task.cases_to_score(settings, cases.roster.patient_of_case)) is not None:
         for split in scored:
             whole, members[split] = members[split], {row for row in members[split] if cases.ids.keys[row] in wanted}
@@ -135,8 +140,9 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         with problems.gathering():
             factors[name] = read_factor(cases.table, rows, name, setting)
     problems.raise_any()
+    labels = [""] * len(cases.table) if settings.medmnist else task.label_texts(cases.table, settings)
+    profile, undated = profile_splits(cases, members, labels, settings)
     if settings.images:
-        labels = task.label_texts(cases.table, settings)
         for row, split, fold in cases.members:
             cases.roster.list_case(cases.ids.keys[row], cases.ids.spellings[row], labels[row], split, fold)
     unused = {
@@ -161,11 +167,16 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         table_rows=rows,
         n_table_rows=len(cases.table),
         partitions={
-            split: {"cases": len(members[split]), "patients": len({patients[row] for row in members[split]})}
+            split: {
+                "cases": len(members[split]),
+                "patients": len({patients[row] for row in members[split]}),
+                "unannotated": listed[split] - len(members[split]),
+            }
             for split in sorted(members, key=split_order)
         },
+        profile=profile,
         notes=[*_describe(cases), *cases.notes, *reference.notes, *_describe_factors(factors)],
-        warnings=[*unannotated, *reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
+        warnings=[*unannotated, *undated, *reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
     )
     return cohort, cases.roster
 
@@ -178,7 +189,10 @@ def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: li
         remedy = f"{there_are} Name one of them, or map a name with `split_aliases`.{pooled}"
         problems.add(Problem(settings.config_file, settings.key("evaluate_on"), f"no case is in {split!r}", remedy))
     if tune_on and tune_on not in found:
-        cause = f"the threshold is to be tuned on {tune_on!r}, but no case is in that split"
+        cause = (
+            f"{'uncertainty' if settings.tunes_uncertainty else 'the threshold'} is to be tuned on {tune_on!r}, but "
+            "no case is in that split"
+        )
         remedy = (
             f"{there_are} Name one that is not evaluated, or give `threshold` as a number that was fixed beforehand."
         )

@@ -58,12 +58,17 @@ _OWN_SYNONYMS: dict[str, tuple[str, ...]] = {
     "criterion": ("criterion", "aspect question"),
     "rating": ("score rating likert visual_score likert_score", "grade quality image_quality"),
     "finding": (
-        "label class class_name label_name category category_name finding finding_label",
-        "class_id label_id category_id cls",
+        "label labels class class_name label_name category category_name finding finding_label",
+        "class_id label_id category_id cls pred_class pathology disease lesion_type",
     ),
-    "confidence": ("score confidence conf probability prob rating", "likelihood logit pred_score detection_score p"),
+    "confidence": (
+        "score scores confidence conf probability prob rating",
+        "likelihood logit pred_score detection_score p",
+    ),
     "lesion": ("lesion_id lesion",),
     "weight": ("lesion_weight", "weight"),
+    "draw": ("member pass sample draw",),
+    "date": ("date study_date scan_date exam_date acquisition_date",),
     "fraction": ("fraction", "percent percentage step"),
 }
 _TIERS = {
@@ -157,7 +162,8 @@ def rows_of_model(table: Table, where: Mapping[str, str]) -> list[int]:
     rows = list(range(len(table)))
     for name, value in where.items():
         column = require_named(table, name, "`where`")
-        if not (kept := [row for row in rows if word_key(column.cells[row]) == word_key(value)]):
+        spellings = {cell for cell in set(column.cells) if word_key(cell) == word_key(value)}
+        if not (kept := [row for row in rows if column.cells[row] in spellings]):
             remedy = f"Name one of {quoted(sorted({column.cells[row] for row in rows}), most=12)}."
             raise table.refuse(f"no row has {value!r}, which `where` asks for", remedy, column=column)
         rows = kept

@@ -51,12 +51,16 @@ class Maps:
             raise self.refuse("a case has more than one map of a class", "Keep one.", several)
         return {pair: own[0] for pair, own in sorted(names.items())}
 
-    def read(self, name: str, *, as_mask: bool = False, absolute: bool = False) -> Volume:
+    def read(self, name: str, *, as_mask: bool = False, absolute: bool = False, is_3d: bool = False) -> Volume:
         try:
             if self.is_archive:
-                return as_heat(self._member(name), absolute=absolute)
+                return as_heat(self._member(name), absolute=absolute, is_3d=is_3d or as_mask)
             path = Path(self.source) / name
-            return read_label_map(path) if as_mask else as_heat(read_volume(path), absolute=absolute)
+            return (
+                read_label_map(path)
+                if as_mask
+                else as_heat(read_volume(path), absolute=absolute, is_3d=is_3d or as_mask)
+            )
         except InputError as error:
             raise self.refuse(error.problems[0].cause, error.problems[0].remedy, [name]) from None
 
@@ -76,7 +80,7 @@ class Maps:
         return next(((case, label) for case, label in found if case), None)
 
 
-def as_heat(volume: Volume, *, absolute: bool = False) -> Volume:
+def as_heat(volume: Volume, *, absolute: bool = False, is_3d: bool = False) -> Volume:
     """One float a voxel. An attribution for each input channel, as captum gives it, is summed over them."""
     if volume.has_channels and format_of(volume.path) in ("picture", "tiff"):
         raise volume.refuse(
@@ -85,7 +89,12 @@ def as_heat(volume: Volume, *, absolute: bool = False) -> Volume:
     values = np.abs(volume.voxels.astype(float)) if absolute else volume.voxels.astype(float)
     if volume.has_channels:
         values = values.sum(axis=-1)
-    elif values.ndim == 3 and volume.spacing is None and min(values.shape[::2]) <= _MOST_CHANNELS < values.shape[1]:
+    elif (
+        not is_3d
+        and values.ndim == 3
+        and volume.spacing is None
+        and min(values.shape[::2]) <= _MOST_CHANNELS < values.shape[1]
+    ):
         values = values.sum(axis=0 if len(values) <= _MOST_CHANNELS else -1)
     return replace(volume, voxels=values, has_channels=False)
 

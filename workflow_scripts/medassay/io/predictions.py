@@ -1,13 +1,15 @@
 """A model's prediction files, joined to the cohort's cases."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from medassay.errors import InputError, Problem, Problems
 from medassay.io import arrays
 from medassay.io.cohort import Cohort, split_names
-from medassay.io.columns import find_case_column, find_role, known_names, missing_role
+from medassay.io.columns import find_case_column, find_role, known_names, missing_role, rows_of_model
 from medassay.io.folders import files_in
 from medassay.io.ids import Ids, patient_mode, read_ids
 from medassay.io.join import basename_hint, join, refuse_repeats, repeated_rows
@@ -19,6 +21,7 @@ from medassay.phrases import count, quoted, sentences
 from medassay.settings import Assessment, Model
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".xlsx", ".xls", ".ods", ".parquet", *arrays.SUFFIXES)
+_KEPT: ContextVar[dict[str, Table]] = ContextVar("kept")
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,16 @@ class _File:
     ids: Ids | None
 
 
+@contextmanager
+def keeping_tables() -> Iterator[None]:
+    """Reads each table once, for one that holds many models' rows."""
+    token = _KEPT.set({})
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
+
+
 def read_predictions(
     model: Model, cohort: Cohort, settings: Assessment, known_cases: Mapping[str, Patient], problems: Problems
 ) -> Predictions:
@@ -60,7 +73,13 @@ def read_predictions(
 
 
 def no_predictions_for(split: str, model: Model, cohort: Cohort, settings: Assessment) -> InputError:
-    purpose = "evaluated" if split in cohort.evaluate_on else "needed to tune the threshold"
+    purpose = (
+        "evaluated"
+        if split in cohort.evaluate_on
+        else "needed to tune the threshold"
+        if not settings.options.get("uncertainty")
+        else "needed for tuning"
+    )
     cause = f"there are no predictions for the split {split!r}, which is {purpose}"
     where = settings.key("models", model.name, "predictions")
     return InputError(
@@ -165,7 +184,13 @@ class _Reader:
             column = array.table.find("case_id")
             return _File(array.table, array.unnamed, self._checked_ids(array.table, column) if column else None)
         if path not in self._tables:
-            table = read_table(path, known_names=known_names(self.settings.columns) | {self.cohort.case_column})
+            kept = _KEPT.get({})
+            if path not in kept:
+                kept[path] = read_table(
+                    path, known_names=known_names(self.settings.columns) | {self.cohort.case_column}
+                )
+            table = kept[path]
+            table = table.only(table.columns, rows_of_model(table, self.model.where)) if self.model.where else table
             self.result.notes += table.notes
             self._tables[path] = _File(table, [], self._checked_ids(table, self._id_column(table)))
         return self._tables[path]

@@ -1,5 +1,6 @@
 """The parts of a page. Their text is plain; the HTML and Markdown templates each escape it in their own way."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ class Cell:
     aside: str = ""  # smaller, such as an interval
     marks: str = ""  # the numbers of its footnotes
     tone: str = ""  # pass, fail, warn or muted
+    link: str = ""  # never a user's text
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,11 @@ Block = Text | Bullets | Notice | Table | Figures | Gallery | Folded
 class Section:
     title: str
     blocks: Sequence[Block]
+
+
+def anchor(title: str) -> str:
+    """A section's id, as Markdown's usual renderers make it."""
+    return re.sub(r"[^\w-]", "", title.lower().replace(" ", "-"))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Dashes and markers repeat them.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -55,6 +57,15 @@ def add_axes(figure: Figure, left: float, bottom: float, width: float, height: f
 def add_legend(figure: Figure, models: Sequence[str]) -> None:
     keys = [Line2D([], [], color=COLOURS[m], marker=MARKERS[m], markersize=4) for m in range(len(models))]
     figure.legend(keys, [label(model, 20) for model in models], loc="upper right", ncols=len(models))
+
+
+def draw_bands(axes: Axes, curves: Sequence[NDArray[Any]]) -> list[Line2D]:
+    """Each curve has a row a point: x, the estimate and its interval. Returns the legend's keys."""
+    keys = []
+    for style, (x, estimate, low, high) in enumerate(own.reshape(-1, 4).T for own in curves):
+        keys += axes.plot(x, estimate, color=COLOURS[style], linestyle=DASHES[style])
+        axes.fill_between(x, low, high, color=COLOURS[style], alpha=0.16, linewidth=0)
+    return keys
 
 
 def stripe_rows(axes: Axes, names: Sequence[str]) -> None:

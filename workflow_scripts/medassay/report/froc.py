@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from medassay.report.canvas import COLOURS, DASHES, add_axes, label, to_svg
+from medassay.report.canvas import add_axes, draw_bands, label, to_svg
 
 
 def froc_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]]], *, small: bool) -> str:
@@ -13,11 +13,11 @@ def froc_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]
     width, height = (2.3, 1.9) if small else (5.2, 2.9)
 
     def paint(figure: Figure) -> None:
-        axes, keys = add_axes(figure, 0.55, 0.5, width, height), []
-        for style, points in enumerate(curves.values()):
-            rates, found, low, high = np.array(points, dtype=float).T
-            keys += axes.plot(np.log2(rates), found, color=COLOURS[style], linestyle=DASHES[style])
-            axes.fill_between(np.log2(rates), low, high, color=COLOURS[style], alpha=0.16, linewidth=0)
+        axes, points = (
+            add_axes(figure, 0.55, 0.5, width, height),
+            [np.array(own, dtype=float) for own in curves.values()],
+        )
+        keys, rates = draw_bands(axes, [np.c_[np.log2(own[:, 0]), own[:, 1:]] for own in points]), points[0][:, 0]
         powers = range(int(np.ceil(np.log2(rates[0]))), int(np.log2(rates[-1])) + 1)
         axes.set_xticks(powers, [f"1/{2**-power}" if power < 0 else str(2**power) for power in powers])
         axes.set(xlim=np.log2(rates[[0, -1]]), ylim=(0, 1.02), title=label(title))

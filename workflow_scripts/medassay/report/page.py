@@ -1,11 +1,12 @@
 """An assessment's report, in the order that it is read."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from medassay.phrases import count
-from medassay.report import saliency, verdict
+from medassay.report import design, guidelines, saliency, uncertainty, verdict
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
 from medassay.report.duplicates import duplicate_blocks
 from medassay.report.results import Results
@@ -19,18 +20,26 @@ def build_page(results: Results) -> Page:
     if results.cohort and results.measured:
         # Each family of tasks has a module here, with `headline`, `sections` and `methods`.
         task = import_module(f"medassay.report.{results.family}")
-        sections += [Section("Headline", task.headline(results)), copies]
-        for split in results.cohort.evaluate_on:
-            suffix = f": {split}" if len(results.cohort.evaluate_on) > 1 else ""
-            sections += [
-                replace(own, title=own.title + suffix)
-                for own in (*task.sections(results, split), *saliency.sections(results, split))
-            ]
-        sections.append(
-            Section("Methods", [Bullets([_bootstrap(results), *task.methods(results), *saliency.methods(results)])])
-        )
+        sections += [
+            Section("Headline", [*_stated_headline(results), *task.headline(results)]),
+            copies,
+            design.section(results),
+        ]
+        sections += [
+            *_by_split(results, task.sections),
+            uncertainty.section(results),
+            *_by_split(results, saliency.sections),
+        ]
+        methods = [
+            _bootstrap(results),
+            *task.methods(results),
+            *uncertainty.methods(results),
+            *saliency.methods(results),
+        ]
+        sections.append(Section("Methods", [Bullets(methods)]))
+        sections.append(guidelines.section(results, [own.title for own in sections if own.blocks]))
     else:
-        sections.append(copies)
+        sections += [copies, design.section(results)]
     sections += [
         Section("Export", [Text(note) for note in results.export_notes]),
         Section("Minor and waived findings", verdict.lesser_findings(results)),
@@ -48,6 +57,21 @@ def build_page(results: Results) -> Page:
     )
 
 
+def _by_split(results: Results, sections_of: Callable[[Results, str], list[Section]]) -> list[Section]:
+    splits = results.cohort.evaluate_on if results.cohort else []
+    return [
+        replace(own, title=own.title + f": {split}" * (len(splits) > 1))
+        for split in splits
+        for own in sections_of(results, split)
+    ]
+
+
+def _stated_headline(results: Results) -> list[Block]:
+    """Where the design leans on another figure than the task's table starts with."""
+    lines = _headlines(results) if results.lead != results.headline else []
+    return [Text(f"The design's headline. {'; '.join(lines)}.")] if lines else []
+
+
 def _about(results: Results) -> str:
     parts = [f"{results.settings.task.capitalize()} task", count(len(results.models), "model")]
     if cohort := results.cohort:
@@ -58,9 +82,9 @@ def _about(results: Results) -> str:
 
 
 def _headlines(results: Results) -> list[str]:
-    if not results.cohort or not results.headline:
+    if not results.cohort or not results.lead:
         return []
-    target, metric = results.headline
+    target, metric = results.lead
     name = f"{'macro ' if target == 'macro' else ''}{metric_name(metric)}"
     rows = {model.name: model.find(results.cohort.evaluate_on[0], target, metric) for model in results.measured}
     return [f"{model}: {name} {with_interval(row)}" for model, row in rows.items() if row]
@@ -83,16 +107,8 @@ def _bootstrap(results: Results) -> str:
 def _inputs(results: Results) -> list[Block]:
     if not (cohort := results.cohort):
         return []
-    header = ["Split", "Use", "Cases", *(["Patients"] if cohort.patient_level else [])]
-    rows = []
-    for split, sizes in cohort.partitions.items():
-        uses = ["evaluated"] * (split in cohort.evaluate_on) + ["fixes thresholds"] * (split == cohort.tune_on)
-        use = " and ".join(uses) or ("left out" if split == "excluded" else "audited only")
-        rows.append(
-            [Cell(split), Cell(use), Cell(f"{sizes['cases']:,}"), Cell(f"{sizes['patients']:,}")][: len(header)]
-        )
     notes = [*cohort.notes, *(f"{model.name}: {note}" for model in results.models for note in model.notes)]
-    return [Table("", header, rows, n_labels=2), Bullets(notes)]
+    return [Bullets(notes)]
 
 
 def _provenance(results: Results) -> list[Block]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from medassay import __version__
-from medassay.report.blocks import Page
+from medassay.report.blocks import Page, anchor
 
 # Messages put config keys in backticks. None of these characters can end a code span or a table's cell.
 _CODE = re.compile(r"`([\w .,:'{}-]+)`")
@@ -55,6 +55,7 @@ def templates() -> Environment:
         "text": html_text,
         "md": markdown_text,
         "svg": _svg_address,
+        "anchor": anchor,
         "kind": lambda b: type(b).__name__,
     }
     environment.globals["version"] = __version__

@@ -48,6 +48,7 @@ class Results:
     show_ids: bool
     cohort: Cohort | None
     headline: tuple[str, str] | None  # target and metric
+    lead: tuple[str, str] | None  # the same, or what the design names in its place
     problems: list[Problem]
     pixels: dict[str, Any]  # the pixel audit's evidence; empty where there are no pictures
     export_notes: list[str]

@@ -45,8 +45,8 @@ def sections(results: Results, split: str) -> list[Section]:
     ):
         blocks.append(Folded("Gain over the centre", gains))
     caption = (
-        "Likeness to the maps of a randomised model, as medians; lower is better. A Spearman correlation over "
-        f"{options.get('sanity_limit', SANITY_LIMIT):g} for all maps together fails. That limit is a convention."
+        "Likeness of the findings' maps to a randomised model's, as medians; lower is better. A Spearman correlation "
+        f"over {options.get('sanity_limit', SANITY_LIMIT):g} fails. That limit is a convention."
     )
     blocks += table(
         "Randomisation tests",

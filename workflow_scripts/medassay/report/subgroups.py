@@ -52,13 +52,14 @@ def subgroup_blocks(
     if defined:
         blocks.append(
             Figures(
-                caption, [Figure("Results by subgroup", partial(forest, list(map(_name, shown)), defined), wide=True)]
+                caption,
+                [Figure("Results by subgroup", partial(forest, list(map(subgroup_name, shown)), defined), wide=True)],
             )
         )
 
     def table(target: str) -> list[Block]:
         rows = (
-            ([_name(subgroup), model.name], [model.find(split, target, metric, subgroup) for metric in listed])
+            ([subgroup_name(subgroup), model.name], [model.find(split, target, metric, subgroup) for metric in listed])
             for subgroup in subgroups
             for model in models
         )
@@ -73,5 +74,5 @@ def subgroup_blocks(
     return blocks
 
 
-def _name(subgroup: str) -> str:
+def subgroup_name(subgroup: str) -> str:
     return "All" if subgroup == "all" else subgroup.replace("=", ": ", 1)

@@ -18,6 +18,10 @@ _UNCHECKED_TOPICS = {
     "PATIENT_OVERLAP": "patient overlap",
     "DUPLICATE_IMAGES": "duplicate images",
     "NEAR_DUPLICATE_IMAGES": "near-duplicate images",
+    "TUNED_ON_TEST": "what else the test set was used for",
+    "TIER_CONTRADICTED": "the tier against sites or dates",
+    "TEMPORAL_MIXING": "mixing in time",
+    "FEW_EVENTS": "the number of events",
     "PREPROCESSING_FIT_ON_TEST": "leakage through preprocessing",
     "CLAIM_OUTRUNS_TIER": "whether the study supports its claim",
     "SHORTCUT_SUSPECTED": "shortcuts",
@@ -122,7 +126,7 @@ def failures(results: Results) -> Iterator[Block]:
 
 
 def gates(results: Results) -> list[Block]:
-    rows = [_gate_row("Leakage audit", results.split_gate), _gate_row("Threshold tuning", results.design_gate)]
+    rows = [_gate_row("Leakage audit", results.split_gate), _gate_row("Validation design", results.design_gate)]
     alike = grouped(
         (tuple(_gate_row(gate.gate.capitalize(), gate)), model.name) for model in results.models for gate in model.gates
     )
@@ -135,7 +139,7 @@ def gates(results: Results) -> list[Block]:
         for code, reason in results.settings.waivers.items()
     ]
     items += [
-        f"Minor, {owner}{claim.verdict}: {claim.finding} {claim.why}"
+        f"Minor, {owner}{claim.verdict}: {claim.finding}"
         for owner, claim in _claims(results)
         if not claim.fails and not claim.waived
     ]

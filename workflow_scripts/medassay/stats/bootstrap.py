@@ -21,6 +21,10 @@ class Statistic:
     measures: list[Measure]
     compute: Callable[[Weights], Floats]
 
+    def only(self, wanted: Callable[[Measure], bool]) -> "Statistic":
+        rows = [row for row, measure in enumerate(self.measures) if wanted(measure)]
+        return Statistic([self.measures[row] for row in rows], lambda weights: self.compute(weights)[rows])
+
 
 def index_patients(patients: Sequence[str]) -> tuple[Ints, int]:
     """Each case's row in the weights, and the number of rows. Sorting makes it independent of the cases' order."""
@@ -56,10 +60,16 @@ def resample(statistics: Sequence[Statistic], n_patients: int, settings: Bootstr
 
 
 def estimate(statistics: Sequence[Statistic], n_patients: int, settings: Bootstrap) -> list[list[Value]]:
+    return intervals(statistics, resample(statistics, n_patients, settings), n_patients, settings.level)
+
+
+def intervals(
+    statistics: Sequence[Statistic], replicates: Sequence[Floats], n_patients: int, level: float
+) -> list[list[Value]]:
     points = [statistic.compute(everyone_once(n_patients))[:, 0] for statistic in statistics]
     return [
-        [percentile_interval(float(point), row, settings.level) for point, row in zip(own, rows, strict=True)]
-        for own, rows in zip(points, resample(statistics, n_patients, settings), strict=True)
+        [percentile_interval(float(point), row, level) for point, row in zip(own, rows, strict=True)]
+        for own, rows in zip(points, replicates, strict=True)
     ]
 
 

@@ -62,8 +62,12 @@ def run(place: Place) -> None:
         skipped = "The leakage audit failed, so nothing was computed." if found.split.fails else ""
     require_unchanged(place, ticket)
     write_json(place(layout.SPLIT_GATE), found.split.to_json())
-    write_json(place(layout.DESIGN_GATE), found.design.to_json())
     unreadable = {model: list(map(asdict, problems)) for model, problems in found.unreadable.items()}
-    Record(skipped, content={"unreadable": unreadable, "copied_cases": pixels.content.get("cases", [])}).save(
-        place(layout.AUDIT_RECORD)
-    )
+    Record(
+        skipped,
+        content={
+            "design": found.design.to_json(),
+            "unreadable": unreadable,
+            "copied_cases": pixels.content.get("cases", []),
+        },
+    ).save(place(layout.AUDIT_RECORD))

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from medassay.io.factors import DUPLICATE_FACTOR, Factor
-from medassay.io.write import read_json
+from medassay.io.write import read_json, replacing
 from medassay.settings import FILE_TASKS, Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
 from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
@@ -22,7 +24,33 @@ def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
         factor = Factor(["no", "yes"], [int(key in copied) for key in cohort.case_keys])
         cohort = replace(cohort, factors={**cohort.factors, DUPLICATE_FACTOR: factor})
     settings, model = Assessment(**ticket["settings"]), Model(**ticket["model"])
-    return Evaluation(settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored)
+    return Evaluation(
+        settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored, replicates={} if settings.compares else None
+    )
+
+
+def load_scored_evaluation(place: Place) -> Evaluation:
+    run = load_evaluation(place, load_scored(place(layout.SCORES)))
+    return replace(run, about=Record.load(place(layout.SCORES_RECORD)).content)
+
+
+def load_estimates(place: Place) -> list[Estimate]:
+    """Every stage's; none where the model was not measured."""
+    records = [Record.load(place(pattern)) for pattern in stage_records(place)]
+    return [] if records[0].skipped else collect_estimates(records)
+
+
+def stage_records(place: Place) -> list[str]:
+    return [*STAGE_RECORDS, *(group.records[0] for group in optional_stages(place).values())]
+
+
+def save_replicates(place: Place, record: str, run: Evaluation) -> None:
+    """Beside the stage's record, for the comparison of models."""
+    path = place(record).with_suffix(".npz")
+    path.unlink(missing_ok=True)
+    if run.replicates:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, keys=np.array(list(run.replicates)), values=np.array(list(run.replicates.values())))
 
 
 def load_request(place: Place, run: Evaluation) -> Request:
@@ -34,8 +62,9 @@ def run_stage(place: Place, stage: Callable[[Task, Evaluation], Findings], *, af
     if skipped := Record.load(place(after)).skipped:
         Record(skipped).save(place(record))
         return
-    run = load_evaluation(place, load_scored(place(layout.SCORES)))
-    found = stage(load_task(run.settings), replace(run, about=Record.load(place(layout.SCORES_RECORD)).content))
+    run = load_scored_evaluation(place)
+    found = stage(load_task(run.settings), run)
+    save_replicates(place, record, run)
     if found.figures and run.settings.task in FILE_TASKS:  # the worst cases' files were read again, to draw them
         require_unchanged(place, read_json(place(layout.MODEL_TICKET)))
     content = {

@@ -46,10 +46,8 @@ def _gate(written: Path, supplied: str | None) -> GateResult:
     if supplied is None:
         return result
     declared, name = read_manifest(supplied), Path(supplied).name
-    found = {claim.verdict for claim in result.claims if claim.fails}
-    own = [claim for claim in gate_declaration(declared, name, basis="").claims if claim.verdict not in found]
-    claims = [*result.claims, *own, *hold_against_evidence(declared, computed, name)]
-    return replace(result, claims=claims, basis=f"{_BASIS} Held {name} against them.")
+    own = gate_declaration(declared, name, basis="").claims
+    return result.beside(name, own, hold_against_evidence(declared, computed, name))
 
 
 def _with_findings(result: GateResult, place: Place, ticket: dict[str, Any]) -> GateResult:

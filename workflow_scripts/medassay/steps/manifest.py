@@ -7,7 +7,7 @@ from medassay.io.write import read_json, write_csv, write_json
 from medassay.settings import Assessment
 from medassay.stats.estimates import COLUMNS
 from medassay.steps.downstream import downstream_evidence
-from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, optional_stages
+from medassay.steps.evaluation import load_estimates
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.slices import EVERYONE
@@ -18,13 +18,11 @@ from medassay.workflow.layout import Place
 def run(place: Place) -> None:
     ticket = read_json(place(layout.MODEL_TICKET))
     task = load_task(Assessment(**ticket["settings"]))
-    records = [Record.load(place(pattern)) for pattern in STAGE_RECORDS]
-    further = [Record.load(place(group.records[0])) for group in optional_stages(place).values()]
-    estimates = [] if records[-1].skipped else collect_estimates([*records, *further])
+    skipped, estimates = Record.load(place(layout.CALIBRATION_RECORD)).skipped, load_estimates(place)
     write_csv(place(layout.METRICS), COLUMNS, map(astuple, estimates))
 
-    manifest = {"task": task.family, "metrics": [], "ci_reported": False, "notes": records[-1].skipped}
-    if not records[-1].skipped:
+    manifest = {"task": task.family, "metrics": [], "ci_reported": False, "notes": skipped}
+    if not skipped:
         cohort = load_cohort(place)
         headline_split = cohort.evaluate_on[0]
         defined = [

@@ -18,10 +18,13 @@ from medassay.steps.downstream import downstream_evidence
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, optional_stages
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
+from medassay.tasks.headline import headline_of
 from medassay.workflow import layout
 from medassay.workflow.hashes import InputHashes, file_hash
 from medassay.workflow.layout import Place
 from medassay.workflow.listing import Listing
+
+_CRASHED = "A step crashed or was stopped."
 
 
 def run(place: Place) -> None:
@@ -47,18 +50,22 @@ def _results(place: Place) -> Results:
     cohort = None if record.skipped else load_cohort(place)
     pixels, export = Record.load(place(layout.PIXELS_RECORD)), _export(place, ticket)
     models = [_model_results(place.of_model(name)) for name in ticket["models"]]
+    estimates = [row for model in models for row in model.estimates]
     return Results(
         settings=settings,
         bootstrap=Bootstrap(**ticket["bootstrap"]),
         family=task.family,
         show_ids=ticket["show_ids"],
         cohort=cohort,
-        headline=task.headline(cohort, [row for model in models for row in model.estimates]) if cohort else None,
+        headline=task.headline(cohort, estimates) if cohort else None,
         problems=[*record.problems, *pixels.problems, *export.problems],
         pixels=pixels.content,
         export_notes=export.notes,
         split_gate=_gate(place(layout.SPLIT_GATE)),
-        design_gate=_gate(place(layout.DESIGN_GATE)),
+        design_gate=_gate(place(layout.DESIGN_GATE))
+        if place(layout.DESIGN_RECORD).exists()
+        else GateResult.not_run("design", _CRASHED),
+        lead=headline_of(task, cohort, settings, estimates) if cohort else None,
         models=models,
         provenance=_provenance(place, ticket),
         downstream=[_results(place.of_assessment(name)) for name in settings.downstream],
@@ -80,7 +87,7 @@ def _model_results(place: Place) -> ModelResults:
     if not all(
         place(pattern).exists() for group in (layout.MODEL_GROUP, *further.values()) for pattern in group.files()
     ):
-        reason = f"A step crashed or was stopped. Its log is in {place.relative(layout.MODEL_LOGS)}."
+        reason = f"{_CRASHED} Its log is in {place.relative(layout.MODEL_LOGS)}."
         return ModelResults(model, GateResult.not_run("metrics", reason), crash=reason)
     stages = [
         Record.load(place(pattern)) for pattern in (*STAGE_RECORDS, *(own.records[0] for own in further.values()))
@@ -126,6 +133,7 @@ def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
 
     settings = dict(ticket["settings"])
     name, config_file, options = settings.pop("name"), settings.pop("config_file"), settings.pop("options")
+    del settings["compares"]
     # The runs of a `results` folder are not in the config: the folder is.
     listed = {
         model: _without_blanks({**own["model"], "name": None})
@@ -159,7 +167,9 @@ def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:
-    paths = [place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results)]
+    paths = [
+        place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results, layout.DESIGN_GATE)
+    ]
     for own in map(place.of_model, models):
         paths += [
             own(pattern) for group in (layout.MODEL_GROUP, *optional_stages(own).values()) for pattern in group.results

@@ -16,11 +16,12 @@ from medassay.io.roster import Roster
 from medassay.io.tables import Table
 from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
-from medassay.stats.arrays import Bools, Ints
+from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Estimate
 
 if TYPE_CHECKING:
     from medassay.pixels.sources import Source
+    from medassay.tasks.slices import Slice
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Evaluation:
     cohort: Cohort
     scored: dict[str, Scored]
     about: dict[str, Any] = field(default_factory=dict)
+    is_aside: bool = False  # only the numbers are wanted, and no pictures
+    # Where it is given, it gathers each row's resampled values, by split, subgroup, target and metric.
+    replicates: dict[tuple[str, str, str, str], Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,14 @@ class Task(ABC):
     @abstractmethod
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         """The target and the metric that sum a model up."""
+
+    def units(self, run: Evaluation) -> Sequence[str]:
+        """The units of analysis that the headline can have, as `headline.UNITS` names them."""
+        return ()
+
+    def events(self, run: Evaluation, part: "Slice") -> dict[str, tuple[Ints, Ints | None]]:
+        """For each class, the patient of each case that has it, and of each that does not where those count."""
+        return {}
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         """The task's own part of the metrics manifest, from the estimates that have a value."""

@@ -11,6 +11,8 @@ from medassay.tasks.classification.classes import ClassKeys
 
 LEFT_OUT = -2
 
+_NO_NAMES, _NEGATIVES = ("all", "1", "true", "yes", "positive"), ("0", "false", "no", "negative", "normal")
+
 Refuse = Callable[[str, str, Collection[str]], InputError]  # takes the cause, the remedy and the names at fault
 
 
@@ -34,15 +36,18 @@ class ClassNames:
             {self._key(name): name for name in reversed(kept)}.values(), key=lambda own: (natural_order(own), own)
         )
 
-    def numbers(
-        self, names: Iterable[str], classes: Sequence[str], refuse: Refuse, *, any_name: bool
-    ) -> dict[str, int]:
-        """Each name's position among the classes. With `any_name`, a file with one name may call a sole class so."""
+    def numbers(self, names: Iterable[str], classes: Sequence[str], refuse: Refuse) -> dict[str, int]:
+        """Each name's position among the classes. A sole class that has no real name takes the file's one."""
         positions = {self._key(name): position for position, name in enumerate(classes)}
         names = sorted(set(names))
         found = {name: LEFT_OUT if self.is_left_out(name) else positions.get(self._key(name)) for name in names}
         used = {self._key(name) for name in names if found[name] != LEFT_OUT}
-        if len(classes) == 1 and len(used) == 1 and (any_name or used == {""}):
+        is_nameless = (
+            len(classes) == 1
+            and word_key(classes[0]) in _NO_NAMES
+            and (classes[0] == "all" or used.isdisjoint(_NEGATIVES))
+        )
+        if len(classes) == 1 and len(used) == 1 and (is_nameless or used == {""}):
             return {name: 0 if number is None else number for name, number in found.items()}
         if "" in found:
             cause = f"no class is given, and it could be any of {quoted(classes)}"

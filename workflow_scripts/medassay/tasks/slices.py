@@ -50,8 +50,12 @@ def estimate_everywhere(run: Evaluation, statistics_of: Callable[[Slice], Sequen
     estimates = []
     for split in run.cohort.evaluate_on:
         pairs = [(part, statistic) for part in slices(run, split) for statistic in statistics_of(part)]
-        values = bootstrap.estimate([statistic for _, statistic in pairs], pairs[0][0].n_drawn, run.bootstrap)
-        for (part, statistic), own in zip(pairs, values, strict=True):
-            measured = zip(statistic.measures, own, strict=True)
-            estimates += [to_estimate(split, part.subgroup, measure, value) for measure, value in measured]
+        statistics, n_drawn = [statistic for _, statistic in pairs], pairs[0][0].n_drawn
+        replicates = bootstrap.resample(statistics, n_drawn, run.bootstrap)
+        values = bootstrap.intervals(statistics, replicates, n_drawn, run.bootstrap.level)
+        for (part, statistic), own, rows in zip(pairs, values, replicates, strict=True):
+            for measure, value, row in zip(statistic.measures, own, rows, strict=True):
+                estimates.append(found := to_estimate(split, part.subgroup, measure, value))
+                if run.replicates is not None and not measure.support.no_interval:
+                    run.replicates[split, found.subgroup, found.target, found.metric] = row
     return estimates

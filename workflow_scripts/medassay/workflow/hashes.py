@@ -17,6 +17,7 @@ _LIBRARIES = (
     "numpy",
     "scipy",
     "numba",
+    "mapie",
     "matplotlib",
     "pillow",
     "scikit-learn",

@@ -25,6 +25,7 @@ DEMO_FILES = (
     *(f"demo_data/scans/{name}" for name in ("cases.csv", "dataset.json", "clicks.csv", "visual_scores.csv")),
     *(f"demo_data/radiographs/{name}.csv" for name in ("cases", "boxes", "scores", "deletion", "v1", "v2")),
     *(f"demo_data/radiographs/{name}.npz" for name in ("maps", "random_weights", "shuffled_labels")),
+    *(f"demo_data/deployment/{name}.csv" for name in ("cases", "model", "members", "passes", "ood")),
     *(f"demo_data/{task}_{release}.csv" for task in ("effusion", "findings", "pneumonia") for release in ("v1", "v2")),
     *(f"demo_data/oedema_{release}.npz" for release in ("v1", "v2")),
     *(
@@ -68,11 +69,19 @@ PER_MAP = f"{MODEL_FOLDER}/per_map.csv"
 EXPLAINABILITY = f"{MODEL_FOLDER}/explainability_report.json"
 EXPLAINABILITY_GATE = f"{MODEL_FOLDER}/qc/explainability_report.json"
 
+UNCERTAINTY_TICKET = f"{MODEL_WORK}/uncertainty.ticket.json"
+UNCERTAINTY_RECORD = f"{MODEL_WORK}/uncertainty.record.json"
+PER_CASE_UNCERTAINTY = f"{MODEL_FOLDER}/per_case_uncertainty.csv"
+UNCERTAINTY_MANIFEST = f"{MODEL_FOLDER}/uncertainty_manifest.json"
+UNCERTAINTY_GATE = f"{MODEL_FOLDER}/qc/uncertainty_reporting.json"
+
 EXPORT_TICKET = f"{WORK}/export.ticket.json"
 EXPORT_RECORD = f"{WORK}/export.record.json"
 EXPORT_FOLDER = "{assessment}/export"
 
 REPORT_TICKET = f"{WORK}/report.ticket.json"
+DESIGN_TICKET = f"{WORK}/design.ticket.json"
+DESIGN_RECORD = f"{WORK}/design.record.json"
 OUTCOME = f"{WORK}/outcome.json"
 REPORT = "{assessment}/report.html"
 SUMMARY = "{assessment}/results.md"
@@ -105,9 +114,7 @@ class Group:
 
 RUN_GROUP = Group(RUN_TICKET, (PASSED,))
 DEMO_GROUP = Group(DEMO_TICKET, (DEMO_DONE,), (DEMO_NOTICE, *DEMO_FILES))
-COHORT_GROUP = Group(
-    COHORT_TICKET, (COHORT_RECORD, COHORT, ROSTER, PIXELS_RECORD, AUDIT_RECORD), (SPLIT_GATE, DESIGN_GATE)
-)
+COHORT_GROUP = Group(COHORT_TICKET, (COHORT_RECORD, COHORT, ROSTER, PIXELS_RECORD, AUDIT_RECORD), (SPLIT_GATE,))
 MODEL_GROUP = Group(
     MODEL_TICKET,
     (SCORES_RECORD, SCORES, METRICS_RECORD, CALIBRATION_RECORD, GATE_RECORD),
@@ -116,11 +123,15 @@ MODEL_GROUP = Group(
     ("medmnist", "lesions.csv", "marks.csv"),
 )
 SALIENCY_GROUP = Group(SALIENCY_TICKET, (SALIENCY_RECORD,), (PER_MAP, EXPLAINABILITY, EXPLAINABILITY_GATE))
+UNCERTAINTY_GROUP = Group(
+    UNCERTAINTY_TICKET, (UNCERTAINTY_RECORD,), (PER_CASE_UNCERTAINTY, UNCERTAINTY_MANIFEST, UNCERTAINTY_GATE)
+)
 # The stages that only some models have, by their key in the model's ticket. Each has one record, and its gate last.
-OPTIONAL_STAGES = {"saliency": SALIENCY_GROUP}
+OPTIONAL_STAGES = {"uncertainty": UNCERTAINTY_GROUP, "saliency": SALIENCY_GROUP}
 BATCH_GROUP = Group(BATCH_TICKET, (BATCH_RECORD,))
 EXPORT_GROUP = Group(EXPORT_TICKET, (EXPORT_RECORD,), folder=EXPORT_FOLDER)
 REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))
+DESIGN_GROUP = Group(DESIGN_TICKET, (DESIGN_RECORD,), (DESIGN_GATE,))
 
 
 @dataclass(frozen=True)

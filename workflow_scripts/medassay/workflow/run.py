@@ -129,7 +129,7 @@ class Run:
             path
             for name in self._downstream[assessment]
             for path in (
-                Place(self.root, name).relative(layout.AUDIT_RECORD),
+                Place(self.root, name).relative(layout.DESIGN_RECORD),
                 *self.of_models(name, layout.GATE_RECORD),
             )
         ]
@@ -146,7 +146,9 @@ class Run:
         return [
             *self.demo_files(),
             *(path for name in self._models for path in self.export_of(name)),
-            *self.of_assessments(*layout.COHORT_GROUP.files(), *layout.REPORT_GROUP.files()),
+            *self.of_assessments(
+                *layout.COHORT_GROUP.files(), *layout.DESIGN_GROUP.files(), *layout.REPORT_GROUP.files()
+            ),
             *(path for name in self._models for path in self.of_models(name, *layout.MODEL_GROUP.files())),
             *(path for name in self._models for path in self.stages_of(name)),
         ]

@@ -10,7 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from medassay.config.design import files_of
 from medassay.config.load import Config, Entry
+from medassay.gates.design import claims_deployment
 from medassay.io.seeds import seed_file_beside
 from medassay.io.write import read_json, write_json
 from medassay.settings import SALIENCY_FILES
@@ -120,24 +122,35 @@ def _assessment_tickets(
         )
         batch = {"cohort": shared["cohort"], "model": asdict(model), "batches": number, "files": names_in(folders)}
         yield from ((own, layout.BATCH_GROUP, batch) for own in place.of_model(model.name).batches(number))
-        stages = {}
-        if model.saliency:
+        own_inputs = inputs(
+            [path for path in model.paths() if path not in folders], [*folders, *settings.case_folders()]
+        )
+        stages: dict[str, dict[str, Any]] = {}
+        if "uncertainty" in settings.options or claims_deployment(settings) or model.uncertainty_manifest:
+            files = files_of(settings, model.name)
+            read = inputs([model.uncertainty_manifest, *(path for paths in files.values() for path in paths)])
+            stages["uncertainty"] = {
+                **shared,
+                **batch,
+                "scores": content_hash(own_inputs),
+                "files": files,
+                "inputs": read,
+            }
+        if model.saliency or model.explainability_report:
             paths = [
                 *map(model.saliency.get, SALIENCY_FILES),
                 settings.options.get("explainability", {}).get("reference"),
             ]
             trees = [path for path in paths if path and Path(path).is_dir()]
-            own = inputs([path for path in paths if path not in trees], trees)
-            stages["saliency"] = {**shared, "saliency": model.saliency, "waivers": settings.waivers, "inputs": own}
+            read = inputs([model.explainability_report, *(path for path in paths if path not in trees)], trees)
+            stages["saliency"] = {**shared, "model": batch["model"], "inputs": read}
         yield from ((place.of_model(model.name), layout.OPTIONAL_STAGES[name], own) for name, own in stages.items())
         content = {
             **shared,
             **batch,
             "stages": {name: content_hash(own) for name, own in stages.items()},
             "downstream": downstream,
-            "inputs": inputs(
-                [path for path in model.paths() if path not in folders], [*folders, *settings.case_folders()]
-            ),
+            "inputs": own_inputs,
         }
         models[model.name] = content_hash(content)
         yield place.of_model(model.name), layout.MODEL_GROUP, content
@@ -146,4 +159,5 @@ def _assessment_tickets(
         medmnist = {key: settings.medmnist[key] for key in ("flag", "size", "root")}
         export = {"medmnist": medmnist, "export": entry.export, "seed": config.bootstrap.seed}
         yield place, layout.EXPORT_GROUP, {**export, "software": software, "inputs": inputs([entry.archive])}
+    yield place, layout.DESIGN_GROUP, {**shared, "models": models}
     yield place, layout.REPORT_GROUP, {**shared, "models": models, "export": export, "show_ids": entry.show_ids}

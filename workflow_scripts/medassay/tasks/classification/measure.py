@@ -15,7 +15,8 @@ from medassay.tasks.classification.curves import discrimination_figures
 from medassay.tasks.classification.metrics import class_statistic, micro_statistic
 from medassay.tasks.classification.multiclass import agreement_statistic, pairwise_statistic
 from medassay.tasks.classification.sample import Sample, Sampler
-from medassay.tasks.classification.thresholds import Threshold, fix_thresholds
+from medassay.tasks.classification.shortcuts import audit_shortcuts
+from medassay.tasks.classification.thresholds import Threshold, fix_thresholds, tunes
 from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere, whole_split
 
 _WELL_UNDER_CHANCE = 0.4
@@ -42,7 +43,12 @@ def measure(run: Evaluation) -> Findings:
     def statistics_of(part: Slice) -> list[Statistic]:
         return statistics(sampler(part), thresholds, prevalences)
 
-    estimates = [_annotated(row, tune_on) for row in estimate_everywhere(run, statistics_of)]
+    estimates = [
+        _annotated(row, tune_on if tunes(run.settings) else None) for row in estimate_everywhere(run, statistics_of)
+    ]
+    if run.is_aside:
+        return Findings(estimates)
+    estimates += audit_shortcuts(run)
     for split in run.cohort.evaluate_on:
         estimates += _threshold_rows(split, wholes[split], thresholds or [])
     figures = {split: discrimination_figures(wholes[split], thresholds) for split in run.cohort.evaluate_on}
@@ -75,7 +81,7 @@ def _threshold_rows(split: str, sample: Sample, thresholds: list[Threshold]) -> 
 
 def _warnings(estimates: list[Estimate], headline: Sample, thresholds: list[Threshold]) -> Iterator[str]:
     own = [row for row in estimates if row.subgroup == EVERYONE and row.target in headline.targets]
-    if backwards := [row.target for row in own if _REVERSED in row.note]:
+    if backwards := [row.target for row in own if _REVERSED in row.note and row.metric == "auroc"]:
         order = ", or the columns may not be in the classes' order" if len(headline.targets) > 1 else ""
         yield f"AUROC is well under 0.5 for {quoted(backwards)}: the positive class may be reversed{order}."
     if undefined := [row.target for row in own if row.metric == "auroc" and row.estimate is None]:

@@ -30,12 +30,16 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
     reference, problems = Reference(**cohort.reference), Problems()
     predictions = read_predictions(model, cohort, settings, known_cases, problems)
     notes, warnings, scores = [], list(predictions.warnings), []
-    parts = [part for part in predictions.parts if part.rows]
+    parts, raws = [part for part in predictions.parts if part.rows], []
+    needs_raw = settings.options.get("uncertainty", {}).get("ood", {}).get("method") == "energy"
     for part in parts:
         with problems.gathering():
             columns = find_score_columns(part, reference, settings, model.scores)
             refuse_other_truth(part, reference, settings)
             scores.append(to_scores(part, columns, model, settings))
+            raws += (
+                [np.column_stack([read_numbers(part.table, own, part.rows) for own in columns])] if needs_raw else []
+            )
             source = quoted((column.name for column in columns if column.name), most=3) or "its one column"
             notes.append(
                 f"{part.table.file_name}: {count(len(part.rows), f'{part.split} case')}; {model.scores} from {source}."
@@ -48,7 +52,8 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
         own = [i for i, part in enumerate(parts) if part.split == split]
         cases = np.concatenate([np.array(parts[i].cases, dtype=np.intp) for i in own])
         order = np.argsort(cases)
-        splits[split] = Scored(cases[order], np.concatenate([scores[i] for i in own])[order])
+        raw = np.concatenate([raws[i] for i in own])[order] if needs_raw else None
+        splits[split] = Scored(cases[order], np.concatenate([scores[i] for i in own])[order], raw)
     return Scoring(splits, [*notes, *predictions.notes], list(dict.fromkeys(warnings)))
 
 

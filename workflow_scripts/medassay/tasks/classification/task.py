@@ -8,10 +8,12 @@ from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.io.tables import Table
 from medassay.phrases import count
 from medassay.settings import Assessment
+from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
 from medassay.tasks.base import CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.classification import labels, scores, thresholds
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
+from medassay.tasks.slices import Slice
 
 
 class Classification(Task):
@@ -65,6 +67,23 @@ class Classification(Task):
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         reference = Reference(**cohort.reference)
         return reference.targets[0] if reference.binary else "macro", "auroc"
+
+    def units(self, run: Evaluation) -> Sequence[str]:
+        classes = {
+            (run.cohort.patients[case], own)
+            for own, cases in enumerate(run.cohort.reference["positives"])
+            for case in cases
+        }
+        is_mixed = run.settings.task == "multiclass" and len(classes) > len(set(run.cohort.patients))
+        return () if is_mixed else ("case", "patient_max", "patient_mean")
+
+    def events(self, run: Evaluation, part: Slice) -> dict[str, tuple[Ints, Ints | None]]:
+        reference = Reference(**run.cohort.reference)
+        labels = reference.labels(len(run.cohort.case_ids))[part.scored.cases]
+        return {
+            name: (part.patients[own], part.patients[~own])
+            for name, own in zip(reference.targets, labels.T, strict=True)
+        }
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         reference = Reference(**cohort.reference)

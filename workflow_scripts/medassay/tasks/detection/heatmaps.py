@@ -9,7 +9,7 @@ from medassay.io.maps import Maps, as_heat
 from medassay.io.predictions import path_of_each_split
 from medassay.io.volumes import Volume, read_volume
 from medassay.masks.heat import cut_boxes, is_flat
-from medassay.phrases import count
+from medassay.phrases import count, quoted
 from medassay.settings import Assessment
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Request
 from medassay.tasks.class_names import LEFT_OUT, ClassNames
@@ -57,9 +57,11 @@ def maps_by_pair(
 
     def refuse(cause: str, remedy: str, labels: Collection[str]) -> InputError:
         names = [name for name, (_, label) in owners.items() if label in labels]
+        # What was cut from a file's name may be an id, so it stays out of the cause.
+        cause = f"{count(len(names), 'map is', 'maps are')} named for none of the classes {quoted(classes, most=20)}"
         return maps.refuse(cause, "Name each map CASE__CLASS." if "" in labels else remedy, names)
 
-    numbers = ClassNames(settings).numbers((label for _, label in owners.values()), classes, refuse, any_name=True)
+    numbers = ClassNames(settings).numbers((label for _, label in owners.values()), classes, refuse)
     pairs = {name: (positions[case], numbers[label]) for name, (case, label) in owners.items()}
     return maps.by_pair({name: pair for name, pair in pairs.items() if pair[1] != LEFT_OUT})
 

@@ -188,7 +188,14 @@ def _read_prediction(path: Path, options: Mapping[str, Any]) -> tuple[Volume, bo
         raise volume.refuse("the map holds NaN or infinity", "Give every voxel a value.")
     is_labels = not is_float or (values.max() > 1 and not (values % 1).any())
     if volume.has_channels or (is_labels and threshold is None and kind == "probability"):
-        return read_label_map(path), False
+        labels = read_label_map(path)
+        if labels.voxels.max() > 1 and int(_connected(labels.voxels).max()) > 4 * int(
+            _connected(labels.voxels != 0).max()
+        ):
+            raise volume.refuse(
+                "its regions hold many values, as a map of scores does", "Set `scores: score`, or save labels."
+            )
+        return labels, False
     if kind == "logit":
         values = sigmoid(values.astype(float))
     elif kind == "probability" and not is_float and format_of(path) in ("picture", "tiff"):

@@ -25,7 +25,7 @@ def measure(run: Evaluation) -> Findings:
     protocol = protocol_of(run.settings)
     rows = estimate_everywhere(run, lambda part: _statistics(run, part, protocol))
     figures, warnings = {}, list[str]()
-    for split in run.cohort.evaluate_on:
+    for split in () if run.is_aside else run.cohort.evaluate_on:
         shown, troubles = examples(run, split)
         figures[split], warnings = {"froc": _curves(rows, split), **shown}, [*warnings, *troubles]
     captioned = [*map(metrics.hit_note, protocol.rules), *filter(None, [_cut_note(run)])]
@@ -56,7 +56,7 @@ def _statistics(run: Evaluation, part: Slice, protocol: Protocol) -> list[Statis
         statistics.append(metrics.average_precision(classes, pooled, protocol))
     for level, sample in _by_size(run, pooled) if part.subgroup == EVERYONE else ():
         accuracy = metrics.operating_point(sample, pooled, replace(protocol, swept=()), cut, _cut_note(run))[0]
-        own = [Statistic(accuracy.measures[:1], lambda weights, whole=accuracy: whole.compute(weights)[:1])]  # type: ignore[misc]
+        own = [accuracy.only(lambda measure: measure.metric.startswith("localization_accuracy"))]
         own += [metrics.froc(sample, protocol, rates)] * scored
         statistics += [
             replace(one, measures=[replace(row, subgroup=f"{SIZE_FACTOR}={level}") for row in one.measures])

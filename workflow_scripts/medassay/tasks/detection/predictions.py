@@ -1,11 +1,13 @@
 """A model's marks, from tables or COCO JSON."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from medassay.io.coco import Names
 from medassay.io.columns import available, find_role, find_stated, rows_of_model
+from medassay.io.ids import read_ids
 from medassay.io.join import repeated_rows
 from medassay.io.marks import MarkFile, read_mark_file
 from medassay.io.predictions import path_of_each_split, refuse_unknown_cases, table_files
@@ -38,13 +40,15 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
     sources: dict[str, set[str]] = {}
     for split, path in path_of_each_split(request.model, cohort, settings).items():
         sources.setdefault(path, set()).update(cohort.case_keys[case] for case in cohort.splits[split])
-    parts, notes, warnings, marked = [], list[str](), list[str](), set[str]()
+    parts, notes, warnings, marked = list[Entries](), list[str](), list[str](), set[str]()
     for source, wanted in sources.items():
         as_masks = protocol.rule.kind == "mask_iou"
         files = [
             read_mark_file(path, settings, request.known_cases, names=names, as_masks=as_masks)
             for path in table_files(source)
         ]
+        files = [_with_names(file, names, request.settings.ids) for file in files]
+        n_notes, n_doubts, n_parts = len(notes), len(warnings), len(parts)
         if any(len(file.table) for file in files) and all(wanted.isdisjoint(file.ids.keys) for file in files):
             refuse_unknown_cases(files[0].table, files[0].id_column, files[0].ids, request.known_cases, "mark")
             raise files[0].table.refuse(
@@ -56,20 +60,29 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
             if again := [row for row in rows if file.ids.keys[row] in marked]:
                 raise file.table.refuse("a case is also marked in another file", "Keep each case in one.", rows=again)
             marked.update(file.ids.keys[row] for row in rows)
-            entries = read_entries(_with_class_names(file, names), rows, settings, protocol, "mark")
+            entries = read_entries(file, rows, settings, protocol, "mark")
             refuse_other_axes(entries, n_axes, "the reference")
             n_axes = n_axes or (entries.shapes.start.shape[1] if entries.shapes and entries.rows else 0)
             parts.append(entries)
             others = f" {count(len(file.table) - len(rows), 'other row')} not needed." * (len(rows) < len(file.table))
             notes, warnings = [*notes, *file.table.notes, entries.note + others], [*warnings, *entries.doubts()]
+        if Path(source).is_dir():  # its files may be named for their cases, which a report must not show
+            name, n_marks = Path(source).name, sum(len(own.rows) for own in parts[n_parts:])
+            n_rows = sum(len(file.table) for file in files)
+            notes[n_notes:] = [
+                f"{name}: {count(n_marks, 'mark')} from {count(n_rows, 'row')} of {count(len(files), 'table')}."
+            ]
+            warnings[n_doubts:] = dict.fromkeys(
+                doubt.replace(own.file.table.file_name, name) for own in parts[n_parts:] for doubt in own.doubts()
+            )
 
-    classes, any_name = _classes(request, parts, lesions)
+    classes = _classes(request, parts, lesions)
     filled = [own for own in parts if own.rows]
     scores = [_scores(own, request, protocol) for own in filled]
     if None in scores and any(scores):
         raise filled[scores.index(None)].file.table.refuse("only this file has no scores", "Add a `score` column.")
     read = [
-        own.marks(positions, own.classes(request.settings, classes, any_name=any_name), values)
+        own.marks(positions, own.classes(request.settings, classes), values)
         for own, values in zip(filled, scores, strict=True)
     ]
     for entries, own in zip(filled, read, strict=True):
@@ -78,28 +91,34 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
     return Predicted(Marks.joined(read), classes, None not in scores, notes, warnings)
 
 
-def _with_class_names(file: MarkFile, names: Names | None) -> MarkFile:
-    """A table may give the numbers of a COCO reference's categories."""
-    if file.names or not names or not (column := file.label_column) or word_key(column.name) != "category_id":
+def _with_names(file: MarkFile, names: Names | None, mode: str) -> MarkFile:
+    """A table may give the numbers of a COCO reference's images and categories."""
+    if file.names or not names:
         return file
-    return replace(
-        file, label_column=Column(column.name, [names.classes.get(word_key(cell), cell) for cell in column.cells])
-    )
+    images, column = list(map(word_key, file.id_column.cells)), file.label_column
+    if word_key(file.id_column.name) == "image_id" and names.cases.keys() >= set(images):
+        file = replace(
+            file, ids=read_ids(file.table, Column(file.id_column.name, [names.cases[own] for own in images]), mode)
+        )
+    if column and word_key(column.name) == "category_id":
+        file = replace(
+            file, label_column=Column(column.name, [names.classes.get(word_key(own), own) for own in column.cells])
+        )
+    return file
 
 
-def _classes(request: Request, parts: list[Entries], lesions: Marks) -> tuple[list[str], bool]:
-    """And whether the marks may call the one class by any name."""
+def _classes(request: Request, parts: list[Entries], lesions: Marks) -> list[str]:
     if classes := request.cohort.reference["classes"]:
-        return classes, False
+        return list(classes)
     own = ClassNames(request.settings).found_in(label for part in parts for label in part.file.labels(part.rows))
     if len(own) > 1 and not len(lesions):
         refuse_reserved(own, request.settings)
-        return own, False
+        return own
     if len(own) > 1:
         cause = f"the marks have the classes {quoted(own)}, and the reference has none"
         remedy = "Give the reference a `label` column, or merge the classes into one with `class_aliases`."
         raise parts[0].file.table.refuse(cause, remedy, column=parts[0].file.label_column)
-    return [ALL], True
+    return [ALL]
 
 
 def _scores(entries: Entries, request: Request, protocol: Protocol) -> list[float] | None:

@@ -37,7 +37,7 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     evaluated = [row for row, key in enumerate(file.ids.keys) if key in positions]
     entries = read_entries(file, [row for row in evaluated if row not in file.crowds], settings, protocol, "lesion")
     classes = _classes(file, settings, protocol)
-    numbers = entries.classes(settings, classes or [ALL], any_name=False)
+    numbers = entries.classes(settings, classes or [ALL])
     lesions = Marks.joined([entries.marks(positions, numbers, _weights(entries, settings))])
 
     sources = [(file, [row for row in evaluated if row in file.crowds])] if file.crowds else []
@@ -51,7 +51,7 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
         refuse_other_axes(own, n_axes, "the reference")
         # Without classes of the reference's, a region's label says why it is ignored.
         own = own if classes else replace(own, file=replace(source, label_column=None))
-        regions.append(own.marks(positions, own.classes(settings, classes, any_name=False, optional=True)))
+        regions.append(own.marks(positions, own.classes(settings, classes, optional=True)))
         notes, n_axes = [*notes, own.note], n_axes or regions[-1].n_axes * bool(own.rows)
 
     sizes = Counter(classes[number] for number in numbers if classes)

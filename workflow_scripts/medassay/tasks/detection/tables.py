@@ -1,5 +1,6 @@
 """One file's rows as marks: their places, classes and lesion ids, checked against what the rule needs."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from medassay.errors import InputError
 from medassay.io.boxes import FORMS, Shapes, read_shapes
-from medassay.io.columns import find_role, missing_role
+from medassay.io.columns import find_role, known_names, missing_role
 from medassay.io.ids import id_key
 from medassay.io.marks import MarkFile
-from medassay.io.values import is_missing, word_key
+from medassay.io.tables import name_key
+from medassay.io.values import is_missing, parse_number, word_key
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
 from medassay.tasks.class_names import ClassNames
@@ -19,6 +21,7 @@ from medassay.tasks.detection.protocols import OVERLAPS, Protocol
 
 NO_LESION = "0"  # as a lesion id: a normal case in the reference, and a false mark among the marks
 _UNSIZED_NODULE = 10.0  # mm; LUNA16 gives it a negative diameter
+_MOST_CLASSES = 30
 _SOURCES = ("reader", "reader_id", "rad_id", "rater", "annotator", "modality")
 
 
@@ -48,9 +51,7 @@ class Entries:
             columns["keys"] = [file.outlines[row] for row in self.rows]
         return Marks.of([positions[file.ids.keys[row]] for row in self.rows], classes, **columns)
 
-    def classes(
-        self, settings: Assessment, classes: Sequence[str], *, any_name: bool, optional: bool = False
-    ) -> list[int]:
+    def classes(self, settings: Assessment, classes: Sequence[str], *, optional: bool = False) -> list[int]:
         """With `optional`, a file without classes holds for all."""
         file, labels = self.file, self.file.labels(self.rows)
         if optional and file.label_column is None:
@@ -60,13 +61,21 @@ class Entries:
             rows = [row for row, label in zip(self.rows, labels, strict=True) if label in names]
             return file.table.refuse(cause, remedy, rows=rows, column=file.label_column)
 
-        numbers = ClassNames(settings).numbers(labels, classes, refuse, any_name=any_name)
+        numbers = ClassNames(settings).numbers(labels, classes, refuse)
         return [numbers[label] for label in labels]
 
     def doubts(self) -> list[str]:
         """Several readers' rows in one file would be taken for more lesions, or more marks."""
         table, keys = self.file.table, self.file.ids.keys
-        return [
+        usual = known_names({}, "lesion") | set(map(name_key, _SOURCES))
+        kinds = [
+            column.name
+            for column in (() if self.file.label_column else table.columns)
+            if name_key(column.name) not in usual and 1 < len(words := set(column.cells) - {""}) <= _MOST_CLASSES
+            if all(math.isnan(parse_number(word)) for word in words) and column is not self.file.id_column
+        ]
+        unread = f"{table.file_name} is read without classes. If {quoted(kinds)} holds them, set `columns.label`."
+        return [unread] * bool(kinds) + [
             f"In {table.file_name}, a case has rows of more than one {column.name!r}. Each row counts on its own."
             for column in table.columns
             if word_key(column.name) in _SOURCES
@@ -95,7 +104,7 @@ def read_entries(file: MarkFile, rows: Sequence[int], settings: Assessment, prot
         rows, reading = shapes.rows, "masks" if file.outlines is not None else shapes.reading
         _check_shapes(file, shapes, protocol, noun)
     note = f"{table.file_name}: {count(len(rows), noun)}; {reading}"
-    note += f"; classes from {file.label_column.name!r}" if file.label_column else ""
+    note += f"; classes from {file.label_column.name!r}" if file.label_column else "; no class column"
     note += f"; {count(n_wanted - len(rows), 'row')} without a {noun}" * (len(rows) < n_wanted)
     note += f"; {count(n_given - n_wanted, 'row')} of classes that are left out" * (n_wanted < n_given)
     return Entries(file, list(rows), shapes, ids, f"{note}.")

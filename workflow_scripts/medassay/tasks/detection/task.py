@@ -16,7 +16,7 @@ from medassay.io.tables import Table
 from medassay.io.text import read_user_json, refuse_file
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
-from medassay.stats.arrays import Bools
+from medassay.stats.arrays import Bools, Ints
 from medassay.stats.estimates import Estimate
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.case_files import find_predictions, table_of_reference
@@ -27,6 +27,7 @@ from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.matching import OUTCOMES
 from medassay.tasks.detection.predictions import Predicted, read_marks
 from medassay.tasks.detection.protocols import Protocol, Rule, protocol_of
+from medassay.tasks.slices import Slice
 
 _ONLY_FOR_MASKS = ("structures", "mask_threshold")
 _NOT_FOR_MASKS = ("classes", "class_aliases", "ignore_classes", "negative_label", "only_annotated", "image_size")
@@ -110,6 +111,14 @@ class Detection(Task):
         has_curve = protocol != "chestxray8" and any(row.metric == "cpm" for row in estimates)
         target = classes[0] if len(classes) == 1 else reference.ALL
         return target, "cpm" if has_curve else f"localization_accuracy@{cohort.reference['tag']}"
+
+    def units(self, run: Evaluation) -> Sequence[str]:
+        return "case", "patient_max"
+
+    def events(self, run: Evaluation, part: Slice) -> dict[str, tuple[Ints, Ints | None]]:
+        lesions = matches.Matched.of(part.scored, "lesions")
+        patients = part.patients_of(lesions.cases)
+        return {name: (patients[lesions.classes == number], None) for number, name in enumerate(run.about["classes"])}
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         return {"detection": cohort.reference["manifest"]}

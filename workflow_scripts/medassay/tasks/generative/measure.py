@@ -17,7 +17,7 @@ _MOST_PICTURED = 4
 
 
 def measure(run: Evaluation) -> Findings:
-    figures = {split: {"worst": _worst(run, split)} for split in run.cohort.evaluate_on}
+    figures = {split: {"worst": _worst(run, split)} for split in run.cohort.evaluate_on if not run.is_aside}
     return Findings(estimate_everywhere(run, lambda part: [_statistic(run, part)]), figures, captioned=[_range(run)])
 
 

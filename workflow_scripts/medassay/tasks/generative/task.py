@@ -106,6 +106,9 @@ class Generative(Task):
     def measure(self, run: Evaluation) -> Findings:
         return measure.measure(run)
 
+    def units(self, run: Evaluation) -> Sequence[str]:
+        return "case", "patient_mean"
+
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         rows = (row for metric in _HEADLINES for row in estimates if row.metric == metric and row.estimate is not None)
         return next(((row.target, row.metric) for row in rows), (ONE_CRITERION, _HEADLINES[0]))

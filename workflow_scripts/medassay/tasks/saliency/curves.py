@@ -43,7 +43,7 @@ def read_areas(path: str, request: Request, positions: Mapping[str, int]) -> tup
     def refuse(cause: str, remedy: str, names: Collection[str]) -> InputError:
         return table.refuse(cause, remedy, rows=[row for row in rows if labels[row] in names], column=file.label_column)
 
-    numbers = ClassNames(settings).numbers(labels.values(), request.cohort.reference["targets"], refuse, any_name=True)
+    numbers = ClassNames(settings).numbers(labels.values(), request.cohort.reference["targets"], refuse)
     rows = [row for row in rows if numbers[labels[row]] != LEFT_OUT]
     x, y = (dict(zip(rows, read_numbers(table, column, rows), strict=True)) for column in (along, height))
     if bad := [row for row in rows if not -_SLACK <= y[row] <= 1 + _SLACK]:
@@ -54,8 +54,8 @@ def read_areas(path: str, request: Request, positions: Mapping[str, int]) -> tup
         raise table.refuse(
             "a curve has two points at one place", remedy, rows=[rows[i] for i in twice[0]], column=along
         )
-    # Steps and percentages run to whatever the highest is; fractions must reach 1 themselves.
-    end = 1.0 if word_key(along.name) == "fraction" else max(x.values(), default=1.0)
+    as_fractions = word_key(along.name) == "fraction" or "%" in along.cells[-1]
+    end = 1.0 if as_fractions else max(x.values(), default=1.0) if word_key(along.name) == "step" else 100.0
     curves = grouped((pairs[row], row) for row in sorted(rows, key=x.__getitem__))
     if short := [own[0] for own in curves.values() if abs(x[own[0]]) + abs(x[own[-1]] - end) > _SLACK or len(own) < 2]:
         cause = f"{count(len(short), 'curve does', 'curves do')} not run from 0 to {end:g}"

@@ -1,6 +1,6 @@
 """The maps' values over the cohort, and the explainability report that they bear out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere
 
 ALL = "all"
 GAIN = "_over_centre"
+_FEWEST_MAPS = 5
 
 
 def pooled_target(targets: Sequence[str]) -> str:
@@ -49,15 +50,24 @@ def map_rows(run: Evaluation, scores: Scores) -> Iterator[Sequence[object]]:
                 )
 
 
-def declare(run: Evaluation, study: Study, scores: Scores, estimates: Sequence[Estimate]) -> dict[str, Any]:
-    """`explainability_report.json`, from the headline's split."""
+def pooled_values(run: Evaluation, estimates: Sequence[Estimate]) -> dict[str, float]:
+    """Those on the headline's split that rest on enough maps. A test has its worst median of any class and split."""
     split, target = run.cohort.evaluate_on[0], pooled_target(run.cohort.reference["targets"])
+    rows = [row for row in estimates if row.subgroup == EVERYONE and row.estimate is not None]
+    n_findings = len(
+        set(run.cohort.splits[split]).intersection(case for own in run.cohort.reference["positives"] for case in own)
+    )
+    enough = [row for row in rows if (row.n_events or 0) >= min(_FEWEST_MAPS, n_findings) or row.metric in LOCALIZATION]
+    found = {row.metric: row.estimate or 0.0 for row in enough if (row.cohort, row.target) == (split, target)}
+    for metric in (metric for metric in found if metric.endswith(f"_spearman{MEDIAN}")):
+        found[metric] = max(row.estimate or 0.0 for row in enough if row.metric == metric)
+    return found
+
+
+def declare(run: Evaluation, study: Study, scores: Scores, found: Mapping[str, float]) -> dict[str, Any]:
+    """`explainability_report.json`."""
+    split = run.cohort.evaluate_on[0]
     cases = set(run.cohort.splits[split])
-    found = {
-        row.metric: row.estimate
-        for row in estimates
-        if (row.cohort, row.subgroup, row.target) == (split, EVERYONE, target) and row.estimate is not None
-    }
     claim = study.options.get("interpretation", "localization" if "reference" in study.options else "attribution")
     claim = claim.replace("localisation", "localization")
     by_region, by_curve = {"iou": "saliency_iou"}, {name: f"{name}_auc" for name in CURVES}
@@ -75,7 +85,7 @@ def declare(run: Evaluation, study: Study, scores: Scores, estimates: Sequence[E
         "sanity_spearman": medians,
         "sanity_limit": study.options.get("sanity_limit", SANITY_LIMIT),
         "interpretation": claim,
-        "notes": f"Written from the maps of {split!r}. Findings without a map: {n_unmapped:,}.",
+        "notes": f"Written from the maps of {split!r}. Findings that lack a map or a curve: {n_unmapped:,}.",
     }
 
 

@@ -66,9 +66,7 @@ def read_regions(request: Request, positions: Mapping[str, int]) -> Regions:
             Problem(path, "", cause, remedy, quoted(case for case, label, _ in entries if label in names))
         )
 
-    numbers = ClassNames(request.settings).numbers(
-        (label for _, label, _ in entries if label), targets, refuse, any_name=True
-    )
+    numbers = ClassNames(request.settings).numbers((label for _, label, _ in entries if label), targets, refuse)
     findings = grouped(sorted(findings_of(request)))
     parts = grouped(
         ((positions[case], target), read)

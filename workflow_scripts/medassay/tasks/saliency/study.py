@@ -27,7 +27,7 @@ COLUMNS = (*scores.LOCALIZATION, *BASELINES, *LIKENESS, *(f"{name}_auc" for name
 @dataclass
 class Scores:
     values: dict[Pair, list[float]]  # `COLUMNS`, with NaN where there is none
-    unmapped: set[Pair]  # findings and regions without a map
+    unmapped: set[Pair]  # findings and regions without a map, a randomised map or a curve
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -61,12 +61,15 @@ class Study:
         with problems.gathering():
             self.regions = read_regions(request, positions)
         problems.raise_any()
+        self.findings = {pair for pair in findings_of(request) if pair[0] in self.cases}
+        first = next(filter(None, map(self.regions.mask, self.regions.parts)), None)
+        self._is_3d = bool(first and len(first.shape) == 3)
 
     def read(self, key: str, pair: Pair) -> Volume | None:
         if key not in self.maps or pair not in self.maps[key][1]:
             return None
         maps, names = self.maps[key]
-        return maps.read(names[pair], absolute=self.stated.get("absolute", False))
+        return maps.read(names[pair], absolute=self.stated.get("absolute", False), is_3d=self._is_3d)
 
     def score(self, *, measuring: bool) -> Scores:
         """Without `measuring` it only reads the files."""
@@ -75,13 +78,17 @@ class Study:
             with problems.gathering():
                 values[pair], assumed = self._score_pair(pair, measuring=measuring)
                 remarks.append({"warnings": assumed})
-        findings = {pair for pair in findings_of(self.request) if pair[0] in self.cases}
+        findings, sets = (
+            self.findings,
+            [*(set(names) for _, names in self.maps.values()), *map(set, self.areas.values())],
+        )
         with problems.gathering():
             unmapped = {
                 pair
                 for pair in {*findings, *self.regions.parts} - mapped.keys()
                 if pair in findings or self.regions.mask(pair)
             }
+            unmapped |= {pair for pair in findings for own in sets if pair not in own}
         if problems.found:
             raise InputError(*problems.found[:20])
         warnings = [*self._gaps(values, findings), *count_remarks(remarks, "warnings")]
@@ -108,7 +115,8 @@ class Study:
             own = scores.localize(whole, mask.voxels, self.options.get("threshold")) if measuring else [0.0] * 6
             found |= zip((*scores.LOCALIZATION, *BASELINES), own, strict=True)
         for test in SANITY_CHECKS:
-            if other := self.read(test, pair):
+            # The many maps of absent findings would drown out those that anyone looks at.
+            if (mask or pair in self.findings) and (other := self.read(test, pair)):
                 found[f"{test}_spearman"], found[f"{test}_ssim"] = scores.likeness(heat.voxels, laid(test, heat, other))
         return list(found.values()), assumed
 
@@ -125,7 +133,9 @@ class Study:
             **{own: f"{own}_spearman" for own in SANITY_CHECKS},
             **{own: f"{own}_auc" for own in CURVES},
         }.items():
-            if key in self.stated and (lacking := sum(math.isnan(row[column]) for row in rows.values())):
+            if key in self.stated and (
+                lacking := sum(math.isnan(rows[pair][column]) for pair in findings & rows.keys())
+            ):
                 why = "" if key in CURVES else ": a map is absent or constant"
-                gaps.append(f"`{key}` has no value for {lacking:,} of {total}{why}.")
+                gaps.append(f"`{key}` has no value for {lacking:,} of {count(len(findings), 'finding')}{why}.")
         return gaps

@@ -24,7 +24,7 @@ _MOST_POINTS = 4000  # in a figure
 def measure(run: Evaluation) -> Findings:
     estimates = estimate_everywhere(run, lambda part: _statistics(run, part))
     figures, warnings = {}, []
-    for split in run.cohort.evaluate_on:
+    for split in () if run.is_aside else run.cohort.evaluate_on:
         pictures, troubles = worst_cases(run, split)
         figures[split] = {"distributions": _distributions(run, split), "worst": pictures}
         warnings += troubles

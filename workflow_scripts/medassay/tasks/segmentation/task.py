@@ -10,6 +10,7 @@ from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.io.label_maps import read_label_map
 from medassay.io.tables import Table
 from medassay.settings import Assessment
+from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
 from medassay.tasks.averages import cells
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scoring, Task
@@ -17,6 +18,7 @@ from medassay.tasks.case_files import Found, find_predictions, find_references, 
 from medassay.tasks.segmentation import measure, scores
 from medassay.tasks.segmentation.pairs import read_case
 from medassay.tasks.segmentation.structures import MACRO, read_mask_options
+from medassay.tasks.slices import Slice
 
 _EMPTY_MASKS = ("prediction", "reference", "both", "")
 
@@ -70,6 +72,17 @@ class Segmentation(Task):
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         targets = {row.target for row in estimates if row.metric == "dice"} - {MACRO}
         return targets.pop() if len(targets) == 1 else MACRO, "dice"
+
+    def units(self, run: Evaluation) -> Sequence[str]:
+        return "case", "patient_mean"
+
+    def events(self, run: Evaluation, part: Slice) -> dict[str, tuple[Ints, Ints | None]]:
+        present = part.scored.values[..., scores.VALUES.index("reference_volume")] > 0
+        return {
+            name: (part.patients[own], None)
+            for name, own in zip(run.about["structures"], present.T, strict=True)
+            if own.any()
+        }
 
     def _jobs(self, request: Request, found: Found) -> list[CaseJob]:
         references = request.cohort.reference["files"]

@@ -1,0 +1,65 @@
+"""Who is in each split, the training split too: their sites, dates, labels and subgroups."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from medassay.errors import InputError
+from medassay.io.cases import Cases
+from medassay.io.columns import find_role
+from medassay.io.dates import read_dates
+from medassay.io.factors import read_factor
+from medassay.io.partitions import EXCLUDED, split_order
+from medassay.settings import Assessment
+
+_MOST_LABELS = 30
+
+
+def profile_splits(
+    cases: Cases, members: Mapping[str, Collection[int]], labels: Sequence[str], settings: Assessment
+) -> tuple[dict[str, dict[str, Any]], list[str]]:
+    """Each split's facts as plain JSON, and the warnings."""
+    dates, warnings = _dates(cases, settings)
+    places = {(own.split, own.patient.site) for own in cases.roster.placements}
+    rows, levels = sorted(set().union(*members.values())), {}
+    for name, setting in settings.subgroups.items():
+        with suppress(InputError):  # a row that is not scored may hold anything
+            factor = read_factor(cases.table, rows, name, setting)
+            levels[name] = factor.levels, dict(zip(rows, factor.codes, strict=True))
+    profile = {}
+    for split in sorted({*members, *(split for split, _ in places)} - {EXCLUDED}, key=split_order):
+        own = members.get(split, ())
+        known = sorted(filter(None, (dates[row] for row in own)))
+        found = Counter(
+            name for text, n in Counter(labels[row] for row in own).items() for name in text.split(", ") * n if name
+        )
+        counts = (
+            {"label": dict(sorted(sorted(found.items(), key=lambda item: (-item[1], item[0]))[:_MOST_LABELS]))}
+            if found
+            else {}
+        )
+        for name, (names, codes) in levels.items():
+            tally = Counter(codes[row] for row in own)
+            counts[name] = {level: tally[code] for code, level in enumerate(names)}
+        profile[split] = {
+            "sites": sorted(site for place, site in places if place == split),  # with "" where some have none
+            "dates": [known[0].isoformat(), known[-1].isoformat()] if known else [],
+            "n_undated": len(own) - len(known),
+            "counts": counts,
+        }
+    return profile, warnings
+
+
+def _dates(cases: Cases, settings: Assessment) -> tuple[list[date | None], list[str]]:
+    """A column that nobody asked for is no reason to refuse a table."""
+    options, none = settings.options, [None] * len(cases.table)
+    is_temporal = "temporal" in (settings.split_source, options.get("design", {}).get("tier"))
+    try:
+        column = find_role(cases.table, "date", settings.columns)
+        return read_dates(cases.table, column, options.get("date_format")) if column else list(none), []
+    except InputError as error:
+        if is_temporal or "date" in settings.columns or "date_format" in options:
+            raise
+        return list(none), [f"The dates were not checked: {error.problems[0].cause}. {error.problems[0].remedy}"]

@@ -1,0 +1,61 @@
+"""The figure that a study leans on, and how it moves with the unit of analysis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from medassay.gates.manifest import fold
+from medassay.gates.metrics_manifest import METRIC_SYNONYMS
+from medassay.io.cohort import Cohort
+from medassay.settings import Assessment
+from medassay.stats.estimates import Estimate
+from medassay.tasks.base import Evaluation, Task
+
+UNITS = {
+    "case": {"unit": "case"},
+    **{f"patient_{how}": {"unit": "patient", "aggregate": how} for how in ("max", "mean")},
+}
+
+_SYNONYMS = {**METRIC_SYNONYMS, "assd": "assd", "surface_distance": "assd", "froc": "cpm"}
+
+
+def find_metric(name: str, usual: tuple[str, str], estimates: Sequence[Estimate]) -> tuple[str, str] | None:
+    """The summary's target and the metric that a config's word stands for. `usual` is the task's own headline."""
+    wanted = _SYNONYMS.get(fold(name), fold(name))
+    known = dict.fromkeys((row.target, row.metric) for row in estimates if row.subgroup == "all")
+    metrics = [metric for _, metric in known if fold(metric) == wanted] or [usual[1]] * (
+        usual[1].partition("@")[0] == wanted
+    )
+    targets = [target for target, metric in known if metric in metrics]
+    summaries = [target for target in (usual[0], "all", "macro") if target in targets] or targets * (len(targets) == 1)
+    return (summaries[0], metrics[0]) if summaries else None
+
+
+def headline_of(task: Task, cohort: Cohort, settings: Assessment, estimates: Sequence[Estimate]) -> tuple[str, str]:
+    """The design's `headline_metric` where it was computed, and otherwise the task's own."""
+    usual, stated = task.headline(cohort, estimates), settings.options.get("design", {}).get("headline_metric")
+    return (stated and find_metric(stated, usual, estimates)) or usual
+
+
+def by_unit(task: Task, run: Evaluation, estimates: Sequence[Estimate]) -> list[Estimate]:
+    """The headline again, as `auroc@patient_max` and so on. A detector gets its figures by the other unit."""
+    split = run.cohort.evaluate_on[0]
+    if len({run.cohort.patients[case] for case in run.cohort.splits[split]}) == len(run.cohort.splits[split]):
+        return []
+    headline, rows = headline_of(task, run.cohort, run.settings, estimates), []
+    bare = replace(run, cohort=replace(run.cohort, factors={}, evaluate_on=[split]), is_aside=True, replicates=None)
+    for unit in task.units(run):
+        options = {**run.settings.options, **UNITS[unit]}
+        is_own = options == {"unit": "case", **run.settings.options}
+        found = (
+            estimates
+            if is_own
+            else task.measure(replace(bare, settings=replace(run.settings, options=options))).estimates
+        )
+        found = [row for row in found if (row.cohort, row.subgroup) == (split, "all")]
+        if task.family == "detection":
+            rows += [row for row in found if row.metric.startswith(f"{options['unit']}_") and not is_own]
+        else:
+            rows += [
+                replace(row, metric=f"{row.metric}@{unit}") for row in found if (row.target, row.metric) == headline
+            ]
+    return rows

@@ -1,0 +1,172 @@
+"""Ensemble members, dropout passes and Laplace samples: their mean, its entropy, and how far they disagree."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import entr
+
+from medassay.errors import InputError, Problem, Problems
+from medassay.io import arrays
+from medassay.io.columns import find_role, known_names
+from medassay.io.factors import usual_spellings
+from medassay.io.predictions import keeping_tables
+from medassay.io.tables import read_table
+from medassay.phrases import count
+from medassay.settings import Model
+from medassay.stats.arrays import Floats, sigmoid
+from medassay.stats.bootstrap import Statistic
+from medassay.stats.estimates import Measure
+from medassay.stats.ranking import Ranking
+from medassay.stats.summaries import Means
+from medassay.tasks import load_task
+from medassay.tasks.base import Evaluation, Request, Scored
+from medassay.tasks.classification.calibration import brier_statistic
+from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, refuse_setting
+from medassay.tasks.classification.metrics import class_statistic
+from medassay.tasks.classification.sample import Sampler
+from medassay.tasks.classification.scores import scale_of
+from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere, whole_split
+from medassay.tasks.uncertainty.part import Part
+
+_METHODS = {"ensemble": "deep_ensemble", "mc_dropout": "mc_dropout", "laplace": "bayesian"}
+_SAME = 1e-6  # float32 arithmetic moves one model's probabilities by less
+
+
+def read_draws(kind: str, paths: Sequence[str], request: Request) -> dict[str, Scored]:
+    """Each evaluated split's probabilities, by case, target and draw."""
+    settings, model, problems, scorings = request.settings, request.model, Problems(), []
+    if model.scores == "score":
+        raise refuse_setting(
+            settings,
+            "uncertainty",
+            f"the scores of {model.name!r} only rank, and cannot be averaged",
+            "Give probabilities or logits.",
+        )
+    cohort = replace(
+        request.cohort, splits={split: request.cohort.splits[split] for split in request.cohort.evaluate_on}
+    )
+    with keeping_tables():
+        for draw in (draw for path in paths for draw in _draws_in(path, request)):
+            with problems.gathering():
+                scorings.append(
+                    load_task(settings).score_cases(replace(request, model=draw, cohort=cohort), lambda _: []).splits
+                )
+    problems.raise_any()
+    if any(not np.array_equal(own[split].cases, scorings[0][split].cases) for own in scorings for split in own):
+        raise InputError(
+            Problem(paths[0], "", f"the files of `{kind}` predict different cases", "Predict each case in all.")
+        )
+    to_probability = sigmoid if scale_of(model, settings) == "logit" else np.asarray
+    return {
+        split: Scored(own.cases, np.stack([to_probability(one[split].values) for one in scorings], -1))
+        for split, own in scorings[0].items()
+    }
+
+
+def measure_draws(kind: str, draws: dict[str, Scored], run: Evaluation) -> Part:
+    stated, everything = (
+        run.settings.options["uncertainty"][kind],
+        np.concatenate([own.values for own in draws.values()]),
+    )
+    n_draws, part = everything.shape[-1], Part(methods=[_METHODS[kind]])
+    # A fingerprint first, so that many draws need no comparison of every pair.
+    means = everything.mean(axis=(0, 1))
+    alike = ((i, j) for i in range(n_draws) for j in range(i) if abs(means[i] - means[j]) <= _SAME)
+    n_repeats = len({i for i, j in alike if np.abs(everything[..., i] - everything[..., j]).max() <= _SAME})
+    part.notes.append(f"`{kind}`: {count(n_draws, 'set')} of predictions, of which {n_draws - n_repeats:,} distinct.")
+    if kind == "ensemble":
+        seeds = stated.get("seeds", range(n_draws))
+        if len(seeds) != n_draws:
+            raise refuse_setting(
+                run.settings,
+                "uncertainty",
+                f"there are {len(seeds)} `seeds` for {count(n_draws, 'member')}",
+                "Give each its own.",
+            )
+        part.declared = {
+            "ensemble_members": n_draws,
+            "ensemble_independent": not n_repeats and len(set(seeds)) == n_draws,
+        }
+        part.findings["ENSEMBLE_NOT_INDEPENDENT"] = (
+            f"The ensemble has {count(n_draws, 'member')}, {count(len(set(seeds)), 'seed')} and "
+            f"{count(n_draws - n_repeats, 'distinct output')}."
+        )
+    elif kind == "mc_dropout":
+        part.declared = {"mc_dropout_active_at_inference": stated.get("active", True) and n_draws - n_repeats > 1}
+    elif n_draws - n_repeats < 2:
+        part.methods, part.warnings = [], ["The Laplace samples are all the same, so they show no uncertainty."]
+
+    exclusive = run.settings.task in EXCLUSIVE_TASKS
+    scored = {
+        split: Scored(own.cases, own.values.mean(axis=-1), uncertainties(own.values, exclusive=exclusive))
+        for split, own in draws.items()
+    }
+    by_case = replace(run.settings, options={**run.settings.options, "unit": "case"})
+    averaged = replace(run, model=replace(run.model, scores="probability"), scored=scored)
+    part.estimates = estimate_everywhere(
+        averaged,
+        lambda own: list(_statistics(kind, own, Sampler(averaged), Sampler(replace(averaged, settings=by_case)))),
+    )
+    for split, own in scored.items():
+        assert own.raw is not None
+        whole, targets = whole_split(averaged, split), run.cohort.reference["targets"]
+        for target, values in zip(targets, own.values.T, strict=True):
+            part.keep(f"{kind}_mean", whole, target, values)
+        for target, values in zip(["all"] if exclusive else targets, own.raw.transpose(1, 2, 0), strict=True):
+            part.keep(f"{kind}_entropy", whole, target, values[0])
+            part.keep(f"{kind}_mutual_information", whole, target, values[1])
+    return part
+
+
+def uncertainties(draws: Floats, *, exclusive: bool) -> Floats:
+    """By case and problem, in nats: the entropy of the mean, and that less the mean entropy."""
+
+    def entropy(shares: Floats) -> Floats:
+        found: Floats = entr(shares).sum(axis=1, keepdims=True) if exclusive else entr(shares) + entr(1 - shares)
+        return found
+
+    total = entropy(draws.mean(axis=-1))
+    return np.stack([total, (total - entropy(draws).mean(axis=-1)).clip(0)], axis=-1)
+
+
+def _draws_in(path: str, request: Request) -> list[Model]:
+    """One for the file, or one for each value of its `member`, `pass` or `sample` column."""
+    whole = Model(request.model.name, path, request.model.scores)
+    if request.settings.medmnist or path.lower().endswith(arrays.SUFFIXES) or Path(path).is_dir():
+        return [whole]
+    column = find_role(
+        read_table(path, known_names=known_names(request.settings.columns, "draw")), "draw", request.settings.columns
+    )
+    return (
+        [replace(whole, where={column.name: name}) for name in usual_spellings(column.cells).values()]
+        if column
+        else [whole]
+    )
+
+
+def _statistics(kind: str, part: Slice, sampler: Sampler, by_case: Sampler) -> Iterator[Statistic]:
+    sample, cases, values = sampler(part), by_case(part), part.scored.raw
+    assert values is not None
+    targets = ["all"] if sample.exclusive else sample.targets
+    measures = [
+        Measure(target, f"{kind}_{name}", cases.overall_support(), note="In nats.")
+        for target in targets
+        for name in ("entropy", "mutual_information")
+    ]
+    yield Statistic(measures, Means(values.reshape(len(values), -1), part.patients, part.n_drawn))
+    if part.subgroup != EVERYONE:
+        return
+    for whole in (class_statistic(sample, None, [None] * len(sample.targets)), brier_statistic(sample)):
+        own = whole.only(lambda measure: measure.metric in ("auroc", "brier") and measure.target != "obuchowski")
+        yield replace(own, measures=[replace(measure, metric=f"{kind}_{measure.metric}") for measure in own.measures])
+    wrong = (cases.scores >= 0.5) != cases.labels
+    wrong = (cases.scores.argmax(axis=1) != cases.labels.argmax(axis=1))[:, None] if sample.exclusive else wrong
+    errors = replace(cases, targets=targets, labels=wrong)
+    rankings = [Ranking(own, errors.labels[:, i], part.patients) for i, own in enumerate(values[..., 1].T)]
+    measures = [
+        Measure(target, f"{kind}_error_auroc", support, "every call is right, or none is")
+        for target, support in zip(targets, errors.supports, strict=True)
+    ]
+    yield Statistic(measures, lambda weights: np.array([own.areas(weights)[0] for own in rankings]))
