@@ -3,16 +3,20 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-full lint format bench
+.PHONY: run test test-full test-cluster lint format bench
 
 run: $(VENV)/.installed
 	$(BIN)/medassay run
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow and not slurm"
 
 test-full: $(VENV)/.installed-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slurm"
+
+# Needs root, and Debian's slurmctld, slurmd, slurm-client, munge and iproute2.
+test-cluster: $(VENV)/.installed-dev
+	unshare --net --uts -- tests/slurm.sh $(BIN)/pytest -q -m slurm
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -40,7 +44,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --editable '.[dev,cluster]'
 	@# The tests' oracle. Its evaluator and export work without PyTorch, which it would otherwise bring.
 	$(INSTALL) --no-deps medmnist
 	@touch $(VENV)/.installed $@

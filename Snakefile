@@ -43,6 +43,7 @@ include: "rules/calibration.smk"
 include: "rules/uncertainty.smk"
 include: "rules/explainability.smk"
 include: "rules/gates.smk"
+include: "rules/release.smk"
 include: "rules/export.smk"
 include: "rules/report.smk"
 

@@ -24,6 +24,13 @@ assessments:
       test_set_used_for: evaluation
       preprocessing_fit_on: train
     subgroups: {site: site, sex: sex, age: {column: age, bins: [40, 60]}}
+    release:
+      baseline: v1
+      metric: auroc
+      margin: 0.02
+      criteria:
+        - {metric: sensitivity, margin: 0.1}
+        - {metric: auroc, margin: 0.05, subgroup: site}
     models:
       v1: {predictions: "demo:effusion_v1.csv"}
       v2: {predictions: "demo:effusion_v2.csv"}
@@ -91,6 +98,7 @@ assessments:
     structures: demo:scans/dataset.json
     nsd_tolerance_mm: 5
     subgroups: {scanner: scanner}
+    release: {baseline: v1, metric: dice, margin: 0.02, criteria: [{metric: hd95, margin: 5}]}
     models:
       v1: {predictions: "demo:scans/v1"}
       v2: {predictions: "demo:scans/v2"}
@@ -143,6 +151,7 @@ assessments:
     match: {iou: 0.3}
     threshold: 0.6
     subgroups: {view: view}
+    release: {baseline: v1, metric: wafroc, margin: 0.03}
     models:
       v1: {predictions: "demo:radiographs/v1.csv"}
       v2: {predictions: "demo:radiographs/v2.csv"}

@@ -9,9 +9,14 @@ rule audit_pixels:
         record=layout.PIXELS_RECORD,
     log:
         layout.log("audit_pixels"),
+    group:
+        "audit"
     conda:
         ENVIRONMENT
     threads: lambda wildcards: RUN.audit_threads(wildcards.assessment)
+    resources:
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=STEP,
     shell:
@@ -30,8 +35,14 @@ rule audit_leakage:
         split=layout.SPLIT_GATE,
     log:
         layout.log("audit_leakage"),
+    group:
+        "audit"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:

@@ -8,8 +8,14 @@ rule assess_calibration:
         record=layout.CALIBRATION_RECORD,
     log:
         layout.model_log("assess_calibration"),
+    group:
+        "measure"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:

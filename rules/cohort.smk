@@ -9,8 +9,14 @@ rule build_cohort:
         roster=layout.ROSTER,
     log:
         layout.log("build_cohort"),
+    group:
+        "audit"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:

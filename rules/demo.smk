@@ -8,8 +8,13 @@ rule generate_demo:
         files=layout.DEMO_FILES,
     log:
         layout.DEMO_LOG,
+    localrule: True
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("light"),
+        runtime=RUN.minutes("light"),
     params:
         step=STEP,
     shell:

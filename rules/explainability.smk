@@ -14,6 +14,10 @@ rule assess_saliency:
         layout.model_log("assess_saliency"),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=STEP,
     shell:

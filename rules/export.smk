@@ -9,7 +9,10 @@ rule export_medmnist:
         layout.log("export_medmnist"),
     conda:
         ENVIRONMENT
-    threads: 32
+    threads: 8
+    resources:
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=STEP,
     shell:

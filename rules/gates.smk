@@ -11,8 +11,13 @@ rule write_manifest:
         manifest=layout.MANIFEST,
     log:
         layout.model_log("write_manifest"),
+    localrule: True
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("light"),
+        runtime=RUN.minutes("light"),
     params:
         step=STEP,
     shell:
@@ -29,8 +34,13 @@ rule gate_metrics:
         gate=layout.METRICS_GATE,
     log:
         layout.model_log("gate_metrics"),
+    localrule: True
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("light"),
+        runtime=RUN.minutes("light"),
     params:
         step=STEP,
     shell:
@@ -42,14 +52,20 @@ rule audit_design:
     input:
         ticket=layout.DESIGN_TICKET,
         audit=layout.AUDIT_RECORD,
-        models=lambda wildcards: RUN.of_models(wildcards.assessment, layout.METRICS),
+        models=lambda wildcards: RUN.of_models(wildcards.assessment, layout.METRICS, layout.GATE_RECORD),
     output:
         record=layout.DESIGN_RECORD,
         gate=layout.DESIGN_GATE,
     log:
         layout.log("audit_design"),
+    group:
+        "conclude"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:

@@ -11,6 +11,10 @@ rule score_batch:
         layout.model_log("score_batch_{batch}"),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=STEP,
     shell:
@@ -31,8 +35,14 @@ rule score_cases:
         per_case=layout.PER_CASE,
     log:
         layout.model_log("score_cases"),
+    group:
+        "measure"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:
@@ -49,8 +59,14 @@ rule compute_metrics:
         record=layout.METRICS_RECORD,
     log:
         layout.model_log("compute_metrics"),
+    group:
+        "measure"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=STEP,
     shell:

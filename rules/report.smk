@@ -4,7 +4,7 @@ rule build_report:
         ticket=layout.REPORT_TICKET,
         cohort=layout.COHORT_GROUP.files(),
         design=layout.DESIGN_GROUP.files(),
-        export=lambda wildcards: RUN.export_of(wildcards.assessment),
+        further=lambda wildcards: RUN.groups_of(wildcards.assessment),
         models=lambda wildcards: RUN.of_models(wildcards.assessment, *layout.MODEL_GROUP.files()),
         stages=lambda wildcards: RUN.stages_of(wildcards.assessment),
     output:
@@ -14,8 +14,14 @@ rule build_report:
         provenance=layout.PROVENANCE,
     log:
         layout.log("build_report"),
+    group:
+        "conclude"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:
@@ -31,9 +37,14 @@ rule enforce:
         passed=layout.PASSED,
     log:
         layout.RUN_LOG,
+    retries: 0  # a verdict is no accident
     localrule: True
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("light"),
+        runtime=RUN.minutes("light"),
     params:
         step=STEP,
     shell:

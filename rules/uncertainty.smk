@@ -12,8 +12,14 @@ rule assess_uncertainty:
         gate=layout.UNCERTAINTY_GATE,
     log:
         layout.model_log("assess_uncertainty"),
+    group:
+        "measure"
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=RUN.memory("tables"),
+        runtime=RUN.minutes("tables"),
     params:
         step=STEP,
     shell:

@@ -24,6 +24,7 @@ from medassay.steps import (
     manifest,
     metrics,
     pixels,
+    release,
     report,
     saliency,
     scores,
@@ -36,6 +37,7 @@ from medassay.workflow.hashes import InputHashes
 CHECKOUT = Path(__file__).resolve().parents[1]
 SCHEMA_OF = {
     "status.json": "status",
+    "release.json": "release",
     "provenance.json": "provenance",
     "metrics_manifest.json": "metrics_manifest",
     "split_leakage.json": "gate",
@@ -171,6 +173,9 @@ class Study:
             gate_metrics.run(own)
             records += [own(layout.SCORES_RECORD), own(layout.GATE_RECORD)]
         design.run(place)
+        if config.assessments[0].release:
+            release.run(place)
+            records.append(place(layout.RELEASE_RECORD))
         if with_report:
             report.run(place)
         return [problem for path in records for problem in Record.load(path).problems]

@@ -70,6 +70,18 @@ def test_a_sound_design_gets_no_verdict(study, change):
         ({"design": {"tier": "external", "claim": "deployment", "monitoring": PLAN}}, "CLAIM_OUTRUNS_TIER", "Major"),
         ({"design": {"tier": "silent", "claim": "outcome", "monitoring": PLAN}}, "CLAIM_OUTRUNS_TIER", "Major"),
         ({"design": {"tier": "external"}, "sites": {**APART, "val": " b"}}, "TIER_CONTRADICTED", "Major"),
+        (
+            {"design": {"tier": "external"}, "sites": {"train": "St. Mary's", "test": "St Marys"}},
+            "TIER_CONTRADICTED",
+            "Major",
+        ),
+        ({"design": {"tier": "prospective"}, "dates": {**LATER, "test": "2015-01-01"}}, "TIER_CONTRADICTED", "Major"),
+        (
+            {"design": {"tier": "temporal"}, "dates": {**LATER, "val": "2023-01-01"}, "threshold": "youden"},
+            "TIER_CONTRADICTED",
+            "Major",
+        ),
+        ({"design": {"claim": "generalisable"}, "sites": {**APART, "test": "unknown"}}, "CLAIM_OUTRUNS_TIER", "Major"),
         ({"design": {"tier": "multisite_external"}}, "TIER_CONTRADICTED", "Major"),
         ({"design": {"tier": "temporal"}, "dates": {**LATER, "test": "2020-01-30"}}, "TIER_CONTRADICTED", "Major"),
         ({"dates": {**LATER, "test": "2020-01-30"}}, "TEMPORAL_MIXING", "Minor"),
@@ -118,7 +130,9 @@ def test_dates_as_people_write_them(cells, stated):
     assert list(map(str, read_dates(table, table.columns[0], stated))) == ["2024-02-13", "2024-03-04", "None"]
 
 
-@pytest.mark.parametrize("cells", [["01/02/2024", "03/04/2024"], ["13/02/2024", "02/13/2024"], ["45123"], ["1/2/24"]])
+@pytest.mark.parametrize(
+    "cells", [["01/02/2024", "03/04/2024"], ["13/02/2024", "02/13/2024"], ["45123"], ["2020"], ["1/2/24"]]
+)
 def test_dates_that_could_be_misread_need_a_format(cells):
     table = Table.of_columns("t.csv", {"date": cells})
     with pytest.raises(InputError, match="date_format"):

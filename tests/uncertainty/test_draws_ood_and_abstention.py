@@ -54,11 +54,14 @@ def test_an_ensemble_as_files_or_as_one_table_is_scipys_entropy(study):
 @pytest.mark.parametrize(
     ("block", "expected"),
     [
-        ({"ensemble": {"members": ["m.csv"]}}, {"ENSEMBLE_NOT_INDEPENDENT"}),
+        ({"ensemble": {"members": ["m.csv"]}}, {"ENSEMBLE_NOT_INDEPENDENT", "POINT_PREDICTION_NO_UNCERTAINTY"}),
         ({"ensemble": {"members": ["m.csv", "other.csv", "rounded.csv"]}}, {"ENSEMBLE_NOT_INDEPENDENT"}),
         ({"ensemble": {"members": ["m.csv", "other.csv"], "seeds": [1, 1]}}, {"ENSEMBLE_NOT_INDEPENDENT"}),
         ({"mc_dropout": {"passes": ["m.csv", "other.csv"]}}, set()),
-        ({"mc_dropout": {"passes": ["m.csv", "rounded.csv"]}}, {"MCDROPOUT_DISABLED_AT_INFERENCE"}),
+        (
+            {"mc_dropout": {"passes": ["m.csv", "rounded.csv"]}},
+            {"MCDROPOUT_DISABLED_AT_INFERENCE", "POINT_PREDICTION_NO_UNCERTAINTY"},
+        ),
         ({"mc_dropout": {"passes": ["m.csv", "other.csv"], "active": False}}, {"MCDROPOUT_DISABLED_AT_INFERENCE"}),
         ({"laplace": {"samples": ["m.csv", "other.csv"]}}, set()),
         ({"laplace": {"samples": ["m.csv", "rounded.csv"]}}, {"POINT_PREDICTION_NO_UNCERTAINTY"}),
@@ -190,7 +193,10 @@ def test_a_users_own_manifests_are_held_against_the_results(study):
         study.save("own.json", json.dumps({**honest, **claim}))
         assert verdicts(study)["CLAIM_NOT_BACKED"] == "Major"
     study.save("own.json", json.dumps({"deployment_claim": True}))
-    assert "POINT_PREDICTION_NO_UNCERTAINTY" in verdicts(write(study, None, model={"uncertainty_manifest": "own.json"}))
+    assert set(verdicts(write(study, None, model={"uncertainty_manifest": "own.json"}))) == {
+        "POINT_PREDICTION_NO_UNCERTAINTY",
+        "CLAIM_OUTRUNS_TIER",
+    }
     study.save(
         "maps.json", json.dumps({"method": "CAM", "cohort_level": True, "sanity_checks": ["model_randomization"]})
     )
@@ -218,3 +224,26 @@ def test_bad_inputs_are_named_and_leave_no_pass(study):
     assert codes(read_result(study.model_file("qc/uncertainty_reporting.json"))) == {"NOT_CHECKED": "Major"}
     assert "needs logits" in study.write(*binary_tables(), uncertainty={"ood": {"method": "energy"}}).refusal()
     assert "only rank" in study.write(uncertainty={"conformal": {}}, model={"scores": "score"}).refusal()
+
+
+def test_draws_must_cover_the_models_cases_and_be_on_its_scale(study):
+    block, table = {"mc_dropout": {"passes": "p.csv"}}, logit_tables()[1]
+    study.save("p.csv", table.reset_index()[::2])
+    assert "lack cases" in write(study, block, missing_predictions="exclude").refusal()
+    study.save("p.csv", "case_id,pass,a,b,c\n")
+    assert "had no prediction" in write(study, block).refusal()
+    cases, predictions = binary_tables()
+    study.save("p.csv", predictions)
+    study.write(cases, predictions.assign(score=predictions.score - 2), model={"scores": "logit"}, uncertainty=block)
+    assert "p.csv is declared as logits" in shown(study)
+
+
+def test_a_held_out_sets_patients_come_from_the_pattern_too(study):
+    cases, predictions = binary_tables()
+    ids = cases.patient_id + "_" + cases.case_id
+    study.save("out.csv", "case_id,score\nPAT000_new,0.5\nstranger,0.5\n")
+    block = {"ood": {"method": "msp", "held_out": "out.csv"}}
+    study.write(
+        cases.assign(case_id=ids), predictions.assign(case_id=ids), patient_from_case="^(PAT.+)_", uncertainty=block
+    )
+    assert verdicts(study) == {"OOD_NO_HELDOUT_SET": "Major"}

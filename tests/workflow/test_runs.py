@@ -46,6 +46,10 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
     assert list(status["assessments"].values()) == ["passed"] * 15
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
+        own |= {
+            "ledger.jsonl",
+            *(("comparison.csv", "release.json", "changed_patients.csv") if name == "effusion" else ()),
+        }
         assert files_under(results / name) == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
         assert all(read_result(path) for file in SCHEMA_OF for path in (results / name).rglob(file))
         assert "Synthetic data" in (results / name / "report.html").read_text()

@@ -7,6 +7,7 @@ ROOT = PACKAGE / "_shipped" if (PACKAGE / "_shipped").is_dir() else PACKAGE.pare
 
 SNAKEFILE = ROOT / "Snakefile"
 RULES = ROOT / "rules"
+PROFILES = ROOT / "profiles"
 SCHEMAS = ROOT / "schemas"
 DEMO_CONFIG = ROOT / "config" / "config.yaml"
 CONFIG_TEMPLATES = ROOT / "config" / "templates"

@@ -34,6 +34,8 @@ class Model:
     uncertainty_manifest: str | None = None
     explainability_report: str | None = None
     recipe: str | None = None
+    threshold: float | None = None  # in place of the assessment's
+    is_release: bool = False  # found by the `releases` pattern
     where: dict[str, str] = field(default_factory=dict)
     saliency: dict[str, Any] = field(default_factory=dict)
 
@@ -42,9 +44,9 @@ class Model:
         return [paths] if isinstance(paths, str) else list(paths.values() if isinstance(paths, dict) else paths)
 
     def paths(self) -> list[str]:
-        return [
-            path for path in (*self.prediction_paths(), self.metrics_manifest, self.masks, self.visual_scores) if path
-        ]
+        # A release's `trained_on` is audited with the release, so that a new one neither reruns nor blocks the others.
+        others = (self.metrics_manifest, self.masks, self.visual_scores, self.trained_on if self.is_release else None)
+        return [path for path in (*self.prediction_paths(), *others) if path]
 
 
 @dataclass(frozen=True)

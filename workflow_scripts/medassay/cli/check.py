@@ -14,12 +14,13 @@ from medassay.errors import Exit, InputError, Problems
 from medassay.gates.explainability import read_explanation
 from medassay.gates.metrics_manifest import read_manifest
 from medassay.gates.uncertainty import read_uncertainty
+from medassay.gates.verdicts import Claim
 from medassay.io.text import read_bytes
 from medassay.phrases import count
 from medassay.settings import Bootstrap
 from medassay.steps import audit, batch, cohort, export
 from medassay.tasks import load_task
-from medassay.tasks.base import Evaluation, Request
+from medassay.tasks.base import Evaluation, Request, with_own_threshold
 from medassay.tasks.saliency.study import Study
 from medassay.tasks.uncertainty.stage import read_parts
 
@@ -84,15 +85,21 @@ def _check(entry: Entry, problems: Problems) -> bool:
     found = audit.audit(cases, roster, settings, entry.trained_on, {})
     for claim in (*found.split.claims, *found.design.claims):
         _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}")
+    leaks: list[Claim] = []
+    _say(*entry.warnings)
     for model in entry.models:
         _say(f"Model {model.name}")
         problems.add(*found.unreadable.get(model.name, ()))
+        own_settings, own_cases = with_own_threshold(model, settings, cases)
+        request, task = Request(model, own_cases, own_settings, roster.patient_of_case), load_task(settings)
         with problems.gathering():
-            request, task = Request(model, cases, settings, roster.patient_of_case), load_task(settings)
+            leaks += (own := audit.own_overlap(model, cases, roster, settings) if not found.split.fails else [])
+            _say(*(f"{claim.severity} {claim.verdict}: {claim.describe()}" for claim in own), depth=2)
             scoring = task.score_cases(request, partial(batch.try_reading, task, request))
             _say(*scoring.notes, *scoring.warnings, depth=2)
-            run = Evaluation(settings, model, Bootstrap(), cases, scoring.splits, scoring.about)
-            read_parts(run, request, files_of(settings, model.name))
+            run = Evaluation(own_settings, model, Bootstrap(), own_cases, scoring.splits, scoring.about)
+            if entry.wants_uncertainty(model):
+                read_parts(run, request, files_of(settings, model.name))
         with problems.gathering():
             if model.saliency:
                 maps = Study(request).score(measuring=False)
@@ -102,4 +109,4 @@ def _check(entry: Entry, problems: Problems) -> bool:
             with problems.gathering():
                 if file:
                     read(file)
-    return found.split.fails or found.design.fails
+    return found.split.fails or found.design.fails or bool(leaks)

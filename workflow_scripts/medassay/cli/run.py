@@ -7,6 +7,7 @@ import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from medassay import progress, resources
@@ -88,14 +89,28 @@ def _command(config: Config, rest: Sequence[str]) -> list[str]:
     launch = {"config": str(config.file), "output_dir": str(config.output_dir)}
     pointer = config.output_dir / layout.STATE / f"launch-{content_hash(launch)[:12]}.json"
     write_json(pointer, {LAUNCH_KEY: launch})
+    rest = [part for own in rest for part in (own.split("=", 1) if own.startswith("--profile=") else [own])]
     chosen = any(argument.partition("=")[0] in _CHOOSES_ITS_OWN_CORES or argument.startswith("-j") for argument in rest)
     return [
         *(sys.executable, "-P", "-m", "snakemake"),
         *("--snakefile", str(resources.SNAKEFILE), "--configfile", str(pointer), "--directory", str(config.output_dir)),
         *(() if chosen else ("--cores", "all")),
         *("--keep-going", "--rerun-incomplete"),
-        *rest,
+        *(
+            _shipped_profile(argument) if before == "--profile" else argument
+            for before, argument in pairwise(["", *rest])
+        ),
     ]
+
+
+def _shipped_profile(name: str) -> str:
+    """medassay's own profile of that name, unless the user has one."""
+    own = (Path(name), Path(os.environ.get("XDG_CONFIG_HOME", Path.home() / ".config"), "snakemake", name))
+    return (
+        str(resources.PROFILES / name)
+        if not any(map(Path.is_dir, own)) and (resources.PROFILES / name).is_dir()
+        else name
+    )
 
 
 def _launch(command: list[str], root: Path, *, capture: bool) -> tuple[int, str]:

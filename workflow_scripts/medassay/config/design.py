@@ -103,5 +103,5 @@ def _uncertainty(assessment: Mapping[str, Any], block: Mapping[str, Any]) -> Ite
                 "there are several models, and these files are one model's",
                 "Put {model} in the path, in quotes.",
             )
-        if models and not several and (unknown := set(own.get("models", ())) - set(models)):
+        if not {"releases", "medmnist"} & set(assessment) and (unknown := set(own.get("models", ())) - set(models)):
             yield (part, "models"), f"there is no model {sorted(unknown)[0]!r}", "Name one of this assessment."

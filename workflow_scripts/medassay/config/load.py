@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from medassay.config import design
-from medassay.config.rules import complaints
+from medassay.config import design, releases
+from medassay.config.rules import FOLDER_NAME, complaints
 from medassay.config.schema import config_schema, schema_problems, typed
 from medassay.config.yaml_text import read_yaml
 from medassay.errors import InputError, Problem, Problems
@@ -27,10 +27,16 @@ class Entry:
     export: dict[str, Any] | None = None
     archive: str | None = None  # a MedMNIST npz
     problems: list[Problem] = field(default_factory=list)  # found while parsing; they stop this assessment alone
+    release: dict[str, Any] | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def wants_uncertainty(self, model: Model) -> bool:
+        """A clinical score or a reader that is only the baseline has none."""
+        return not (self.release and self.release["baseline"] == model.name and model.scores == "score")
 
     @property
     def trained_on(self) -> dict[str, str]:
-        return {model.name: model.trained_on for model in self.models if model.trained_on}
+        return {model.name: model.trained_on for model in self.models if model.trained_on and not model.is_release}
 
 
 @dataclass(frozen=True)
@@ -115,11 +121,15 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
         own = with_paths(own, "structures")
     for block, key in (("regions", "masks"), ("explainability", "reference")):
         own |= {block: with_paths(own[block], key)} if block in own else {}
-    models = []
-    for model, stated in own.pop("models", {}).items():
+    models, listed, found, warnings = [], own.pop("models", {}), dict[str, Any](), list[str]()
+    if pattern := own.pop("releases", None):
+        found, warnings = releases.find_releases(releases.as_model(pattern), resolve, FOLDER_NAME)
+        taken = {name.casefold() for name in listed}  # a model that is also listed takes its settings from there
+        found = {name: {**stated, "is_release": True} for name, stated in found.items() if name.casefold() not in taken}
+    for model, stated in (listed | found).items():
         stated = with_paths(stated, "predictions", "trained_on", "masks", "visual_scores", *_MANIFESTS)
         models.append(Model(model, **{**stated, "saliency": with_paths(stated.get("saliency", {}), *SALIENCY_FILES)}))
-    if own.get("task") == "interactive" and not {"cases", "reference"} & set(own):
+    if own.get("task") == "interactive" and not {"cases", "reference"} & set(own) and models:
         own["cases"] = models[0].prediction_paths()[0]  # a log names its cases
     show_ids, export = own.pop("show_ids", False), own.pop("export", None)
     if export and "splits" in export:
@@ -149,6 +159,12 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
         own, archive = medmnist.completed(own)
         with problems.gathering():
             models += medmnist.models_in_results(own["medmnist"], [model.name for model in models])
+    release = own.pop("release", None)
+    unknown = list(releases.unknown_models(release, [model.name for model in models])) if release else []
+    if pattern and not models:
+        unknown = [(("releases",), "no file matches the pattern", "Correct it; it starts at the config's folder.")]
+    problems.add(*(Problem(file, ".".join(map(str, ("assessments", name, *keys))), *words) for keys, *words in unknown))
+    own["compares"] = bool(release)
     shared = {key.name: own.pop(key.name) for key in fields(Assessment) if key.name in own}
     settings = Assessment(name=name, config_file=file, options=own, **shared)
-    return Entry(settings, models, show_ids, export, archive, problems.found)
+    return Entry(settings, models, show_ids, export, archive, problems.found, None if unknown else release, warnings)

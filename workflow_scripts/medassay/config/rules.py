@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from medassay.config import task_keys
+from medassay.config import releases, task_keys
 from medassay.config.design import complaints as design_complaints
 from medassay.config.yaml_text import Complaint, KeyPath
 from medassay.gates import design, explainability, metrics, pixels, protocol, split, uncertainty
@@ -16,7 +16,7 @@ from medassay.io.patients import pattern_complaint
 from medassay.phrases import suggestion
 
 # A name becomes a folder, and part of a Snakemake pattern.
-_FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
+FOLDER_NAME = re.compile(r"\w(?:[\w .,+@=()\[\]'-]{0,98}[\w+)\]'])?")
 _RESERVED = ("index.html", "status.json", "demo_data")
 _CODES = (
     *split.CODES,
@@ -37,6 +37,7 @@ def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complai
             _source,
             task_keys.complaints,
             design_complaints,
+            releases.complaints,
             _unit,
             _pattern,
             _subgroups,
@@ -52,7 +53,7 @@ def complaints(assessments: Mapping[str, Mapping[str, Any]]) -> Iterator[Complai
 def _folder_names(path: KeyPath, names: Iterable[str], reserved: Iterable[str]) -> Iterator[Complaint]:
     taken = set(reserved)
     for name in names:
-        if not _FOLDER_NAME.fullmatch(name):
+        if not FOLDER_NAME.fullmatch(name):
             remedy = "Start with a letter or digit, and use at most 100 letters, digits, spaces and . _ - + @ ( ) [ ]."
             yield (*path, name), "this name cannot be a folder's", remedy
         elif name.casefold() in taken:
@@ -65,7 +66,7 @@ def _source(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
         from medassay.config import medmnist
 
         yield from medmnist.complaints(assessment)
-        if not {"models", "export"} & set(assessment) and "results" not in assessment["medmnist"]:
+        if not {"models", "releases", "export"} & set(assessment) and "results" not in assessment["medmnist"]:
             yield (), "there is nothing to do", "Add `models`, `medmnist.results` or `export`."
     elif "export" in assessment:
         yield ("export",), "only a MedMNIST data set can be exported", "Add `medmnist`, or remove this."

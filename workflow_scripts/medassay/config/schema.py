@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
@@ -35,8 +36,8 @@ def config_schema() -> Schema:
 
 
 def typed(value: Any, schema: Schema) -> Any:
-    if "$ref" in schema:
-        schema = config_schema()["$defs"][schema["$ref"].rpartition("/")[2]]
+    while "$ref" in schema:
+        schema = reduce(getitem, schema["$ref"].split("/")[1:], config_schema())
     if isinstance(value, dict):
         rest = schema.get("additionalProperties") or {}
         return {key: typed(item, schema.get("properties", {}).get(key, rest)) for key, item in value.items()}

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
+from medassay.config.design import MODEL
+from medassay.config.releases import as_model
 from medassay.config.yaml_text import Complaint
 from medassay.io.factors import SIZE_FACTOR
 from medassay.settings import FILE_TASKS
@@ -33,6 +35,7 @@ _MODEL_ONLY_FOR = {
     "scores": (*_CLASSIFICATION, *_MASKS, "detection"),
     "where": (*_CLASSIFICATION, "detection", "interactive", "generative"),
     "saliency": _CLASSIFICATION,
+    "threshold": (*_CLASSIFICATION, "detection"),
 }
 _PROTOCOL_RULES = {"luna16": {"distance"}, "coco": {"iou", "mask_iou"}, "chestxray8": {"iou", "iobb"}}
 _REQUIRED = {
@@ -52,14 +55,14 @@ def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     # MedMNIST's own rules say which of classification's keys its data set can use.
     tasks = {task} if "medmnist" not in assessment or task in FILE_TASKS else set(_CLASSIFICATION)
     owners = [((), assessment, _ONLY_FOR)]
-    owners += [(("models", name), model, _MODEL_ONLY_FOR) for name, model in assessment.get("models", {}).items()]  # type: ignore[misc]
+    owners += [(("models", name), model, _MODEL_ONLY_FOR) for name, model in _models(assessment).items()]  # type: ignore[misc]
     for path, settings, only_for in owners:
         for key in (key for key in only_for if key in settings and tasks.isdisjoint(only_for[key])):
             cause = f"{'an' if str(task)[0] in 'io' else 'a'} {task or 'MedMNIST'} task has no use for this"
             yield (*path, key), cause, f"Remove it; it is for {' and '.join(only_for[key])}."
     if task in _REQUIRED and "medmnist" not in assessment and _REQUIRED[task][0] not in assessment:
         yield (), f"the key {_REQUIRED[task][0]!r} is missing", _REQUIRED[task][1]
-    if "explainability" in assessment and not any("saliency" in own for own in assessment.get("models", {}).values()):
+    if "explainability" in assessment and not any("saliency" in own for own in _models(assessment).values()):
         yield ("explainability",), "no model has maps", "Add `saliency: {maps: ...}` to a model, or remove this."
     if task == "detection":
         yield from _detection(assessment)
@@ -71,13 +74,21 @@ def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
         yield from _generative(assessment)
 
 
+def _models(assessment: Mapping[str, Any]) -> dict[str, Any]:
+    """With what every release has, under the pattern's own name for it."""
+    return {
+        **assessment.get("models", {}),
+        **({MODEL: as_model(assessment["releases"])} if "releases" in assessment else {}),
+    }
+
+
 def _masks(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     threshold = assessment.get("threshold", 0.5)
     if not (isinstance(threshold, float) and 0 < threshold < 1):
         yield ("threshold",), "a probability map needs a fixed threshold", "Give a number between 0 and 1."
     if isinstance(assessment.get("nsd_tolerance_mm"), dict) and "structures" not in assessment:
         yield ("nsd_tolerance_mm",), "the structures are not named", "Add `structures`, or give one number."
-    for name, model in assessment["models"].items():
+    for name, model in _models(assessment).items():
         if "masks" in model and "reference" not in assessment:
             yield ("models", name, "masks"), "there is nothing to compare them with", "Add `reference`."
         if model.get("scores") == "score" or (model.get("scores") == "logit" and "threshold" not in assessment):
@@ -94,7 +105,7 @@ def _generative(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
     if not {"cases", "reference"} & set(assessment):
         yield (), "nothing lists the cases", "Add `reference`, a folder of real images, or `cases`."
     elif not {"reference", "regions"} & set(assessment):
-        for name in (name for name, model in assessment["models"].items() if "visual_scores" not in model):
+        for name in (name for name, model in _models(assessment).items() if "visual_scores" not in model):
             yield ("models", name), "there is nothing to measure", "Add `reference`, `regions` or `visual_scores`."
     if (regions := assessment.get("regions")) and regions["signal"] == regions["background"]:
         yield ("regions", "background"), "this is the signal's label too", "Give each region its own label."

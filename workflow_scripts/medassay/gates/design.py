@@ -93,6 +93,18 @@ def claims_deployment(settings: Assessment) -> bool:
     return settings.options.get("design", {}).get("claim") in _NEEDED_TIER
 
 
+def is_named_external(split: str) -> bool:
+    return not {"ext", "external"}.isdisjoint(re.split(r"[_\d]+", split))
+
+
+def outruns_tier(claim: str, settings: Assessment, where: str) -> list[Claim]:
+    tier = settings.options.get("design", {}).get("tier")
+    if claim not in _NEEDED_TIER or TIERS.index(tier or TIERS[0]) >= TIERS.index(_NEEDED_TIER[claim]):
+        return []
+    finding = f"A claim of {claim} needs a {_NEEDED_TIER[claim]} evaluation, and the tier is {tier or 'not stated'}."
+    return [design_claim("CLAIM_OUTRUNS_TIER", where, finding)]
+
+
 def audit_design(cohort: Cohort, settings: Assessment) -> GateResult:
     """All that needs no model's results."""
     study = _Study(cohort, settings)
@@ -120,7 +132,7 @@ class _Study:
         seen = [
             split
             for split in cohort.profile
-            if split in self.training or (split in DEVELOPMENT and split not in self.claimed)
+            if split in self.training or (split in (*DEVELOPMENT, cohort.tune_on) and split not in self.claimed)
         ]
         self.seen_sites = {site for split in seen for site in cohort.profile[split]["sites"]}
         self.own_sites = {split: set(cohort.profile.get(split, {}).get("sites", ())) for split in self.claimed}
@@ -176,25 +188,21 @@ class _Study:
                 f"The tier is {self.tier}, but the headline is on the training split.",
             )
         declared = "external" in (self.tier or "") or self.settings.split_source == "external"
-        named = [split for split in self.claimed if split.startswith("ext")]
-        if not self.knows_sites:
-            if declared or named:
-                self.not_checked["TIER_CONTRADICTED"] = (
-                    "The sites of the training and the evaluated cases are not both given."
+        named = list(filter(is_named_external, self.claimed))
+        shared = {split: sorted((own & self.seen_sites) - {""}) for split, own in self.own_sites.items()}
+        # Where a split is named external, the tier speaks of that one. Otherwise any one split will do.
+        for split in named or (self.claimed[:1] if declared and all(shared.values()) else []):
+            if shared[split]:
+                finding = (
+                    f"{split!r} is said to be external, but shares the site {quoted(shared[split])} with development."
                 )
-        elif declared or named:
-            apart = [
-                split for split, own in self.own_sites.items() if own - {""} and not (own & self.seen_sites) - {""}
-            ]
-            for split in [own for own in named if own not in apart] or ([] if apart else self.claimed[:1]):
-                shared = sorted((self.own_sites[split] & self.seen_sites) - {""})
-                yield (
-                    "TIER_CONTRADICTED",
-                    "design.tier",
-                    f"{split!r} is said to be external, but shares the site {quoted(shared)} with development.",
-                )
-            if any("" in own for own in (self.seen_sites, *self.own_sites.values())):
-                self.not_checked["TIER_CONTRADICTED"] = "Some cases have no site."
+                yield "TIER_CONTRADICTED", "design.tier", finding
+        if (declared or named) and not self.knows_sites:
+            self.not_checked["TIER_CONTRADICTED"] = (
+                "The sites of the training and the evaluated cases are not both given."
+            )
+        elif (declared or named) and any("" in own for own in (self.seen_sites, *self.own_sites.values())):
+            self.not_checked["TIER_CONTRADICTED"] = "Some cases have no site."
         new = set().union(*self.own_sites.values()) - self.seen_sites
         if self.tier == "multisite_external" and len(new) == 1 and "" not in new:
             yield (
@@ -205,9 +213,14 @@ class _Study:
 
     def dates(self) -> _Found:
         profile = self.cohort.profile
-        last = max((day for split in self.training for day in profile[split]["dates"]), default="")
+        earlier = [
+            *self.training,
+            *(split for split in profile if split == self.cohort.tune_on and split not in self.claimed),
+        ]
+        last = max((day for split in earlier for day in profile[split]["dates"]), default="")
         firsts = {split: profile[split]["dates"][0] for split in self.claimed if profile.get(split, {}).get("dates")}
         is_temporal = "temporal" in (self.tier, self.settings.split_source)
+        is_later = is_temporal or self.tier in _NEEDED_TIER.values()
         if not last or not firsts:
             reason = "The dates of the training and the evaluated cases are not both given."
             self.not_checked |= (
@@ -220,10 +233,16 @@ class _Study:
             return
         if is_temporal and (undated := sum(profile[split]["n_undated"] for split in (*self.training, *firsts))):
             self.not_checked["TIER_CONTRADICTED"] = f"{count(undated, 'case has', 'cases have')} no date."
-        split = max(firsts, key=firsts.__getitem__) if is_temporal else next(iter(firsts))
-        finding = f"{split!r} starts in {firsts[split][:7]}, before the training cases end in {last[:7]}."
-        if firsts[split] < last and is_temporal:
-            yield "TIER_CONTRADICTED", "design.tier", f"The validation is said to be temporal, but {finding}"
+        split = max(firsts, key=firsts.__getitem__) if is_later else next(iter(firsts))
+        finding = f"{split!r} starts in {firsts[split][:7]}, before the development cases end in {last[:7]}."
+        if firsts[split] < last and is_later:
+            yield (
+                "TIER_CONTRADICTED",
+                "design.tier",
+                f"The validation is said to be {'temporal' if is_temporal else self.tier}, but {finding}",
+            )
+        elif firsts[split] == last and is_later:
+            self.not_checked["TIER_CONTRADICTED"] = "The evaluated cases start on the date that development ends on."
         elif firsts[split] < last and not self.settings.split_source:
             yield "TEMPORAL_MIXING", "split_seed", f"The split is random in time: {finding}"
 
@@ -231,12 +250,8 @@ class _Study:
         claim = self.design.get("claim")
         if claim is None:
             self.not_checked["CLAIM_OUTRUNS_TIER"] = "`claim` is not stated."
-        elif claim in _NEEDED_TIER and TIERS.index(self.tier or TIERS[0]) < TIERS.index(_NEEDED_TIER[claim]):
-            finding = (
-                f"A claim of {claim} needs a {_NEEDED_TIER[claim]} evaluation, and the tier is "
-                f"{self.tier or 'not stated'}."
-            )
-            yield "CLAIM_OUTRUNS_TIER", "design.claim", finding
+        elif outrun := outruns_tier(claim, self.settings, ""):
+            yield "CLAIM_OUTRUNS_TIER", "design.claim", outrun[0].finding
         elif claim in ("generalisable", "generalizable"):
             new = set().union(*self.own_sites.values()) - self.seen_sites - {""}
             declared = "external" in (self.tier or "") or self.settings.split_source == "external"

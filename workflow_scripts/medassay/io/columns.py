@@ -40,7 +40,7 @@ _SYNONYMS: dict[str, tuple[str, ...]] = {
         "predicted_probability logit logits",
         "prediction predictions pred y_pred output risk p",
     ),
-    "site": ("site site_id", "centre center hospital institution"),
+    "site": ("site site_id site_name", "centre center hospital institution institution_name"),
     "seed": ("seed split_seed random_seed random_state",),
 }
 # These roles belong to one task's files, and do not mark the header of any other.
@@ -67,7 +67,7 @@ _OWN_SYNONYMS: dict[str, tuple[str, ...]] = {
     ),
     "lesion": ("lesion_id lesion",),
     "weight": ("lesion_weight", "weight"),
-    "draw": ("member pass sample draw",),
+    "draw": ("member pass sample draw member_id pass_id", "iteration run seed"),
     "date": ("date study_date scan_date exam_date acquisition_date",),
     "fraction": ("fraction", "percent percentage step"),
 }

@@ -20,8 +20,6 @@ _YEAR_FIRST = (
     "%B %d %Y",
     "%d %b %y",
     "%d%b%Y",
-    "%Y %m",
-    "%Y",
 )
 _READINGS = ((*_YEAR_FIRST, "%d %m %Y"), (*_YEAR_FIRST, "%m %d %Y"))
 _YEARS = range(1900, 2200)

@@ -4,17 +4,21 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from typing import Any
 
 from medassay.errors import InputError
 from medassay.io.cases import Cases
-from medassay.io.columns import find_role
+from medassay.io.columns import find_role, how_to_name, usual_names
 from medassay.io.dates import read_dates
 from medassay.io.factors import read_factor
 from medassay.io.partitions import EXCLUDED, split_order
+from medassay.io.tables import name_key
+from medassay.phrases import quoted
 from medassay.settings import Assessment
 
 _MOST_LABELS = 30
+_NO_SITE = ("unknown", "notrecorded", "notknown", "notavailable", "unspecified", "missing", "none", "other")
 
 
 def profile_splits(
@@ -22,7 +26,8 @@ def profile_splits(
 ) -> tuple[dict[str, dict[str, Any]], list[str]]:
     """Each split's facts as plain JSON, and the warnings."""
     dates, warnings = _dates(cases, settings)
-    places = {(own.split, own.patient.site) for own in cases.roster.placements}
+    _refuse_two_site_columns(cases, settings)
+    places = {(own.split, _site(own.patient.site)) for own in cases.roster.placements}
     rows, levels = sorted(set().union(*members.values())), {}
     for name, setting in settings.subgroups.items():
         with suppress(InputError):  # a row that is not scored may hold anything
@@ -50,6 +55,25 @@ def profile_splits(
             "counts": counts,
         }
     return profile, warnings
+
+
+@cache
+def _site(key: str) -> str:
+    """`St. Mary's` and `St Marys` are one site, and `unknown` is none."""
+    return "" if name_key(key) in _NO_SITE else name_key(key)
+
+
+def _refuse_two_site_columns(cases: Cases, settings: Assessment) -> None:
+    """Where a verdict rests on it. A `site` beside a `hospital` may well be a body site."""
+    design = settings.options.get("design", {})
+    found = [column for name in usual_names("site") if (column := cases.table.find(name))]
+    matters = "external" in design.get("tier", "") or design.get("claim", "").startswith("general")
+    is_one_split = (
+        len({len(set(column.cells)) for column in found} | {len(set(zip(*(own.cells for own in found), strict=True)))})
+        == 1
+    )
+    if matters and len(found) > 1 and not is_one_split and "site" not in settings.columns:
+        raise cases.table.refuse(f"{quoted(own.name for own in found)} could each be the site", how_to_name("site"))
 
 
 def _dates(cases: Cases, settings: Assessment) -> tuple[list[date | None], list[str]]:

@@ -19,13 +19,16 @@ _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """Yields a scratch file that takes the place of `path` once it is complete."""
+def replacing(path: str | Path, *, durably: bool = False) -> Iterator[Path]:
+    """Yields a scratch file that takes the place of `path` once it is complete, and if `durably`, on the disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         yield scratch
+        if durably:
+            with scratch.open("rb") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

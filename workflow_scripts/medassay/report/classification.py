@@ -33,7 +33,12 @@ def headline(results: Results) -> list[Block]:
         calls = "The highest-scoring class is called."
     else:
         wanted += [(target, "sensitivity"), (target, "specificity")]
-        calls = _calls(results)
+        own_cuts = [
+            f"{model.name} has its own, {model.model.threshold:g}."
+            for model in results.measured
+            if model.model.threshold is not None
+        ]
+        calls = sentences(_calls(results), *own_cuts)
     rows = (([model.name], [model.find(split, *own) for own in wanted]) for model in results.measured)
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
     caption = sentences(

@@ -169,7 +169,9 @@ def _sizes(results: Results) -> list[Block]:
 
 def _units(results: Results) -> list[Block]:
     assert results.cohort and results.lead
-    (target, metric), split = results.lead, results.cohort.evaluate_on[0]
+    split = results.cohort.evaluate_on[0]
+    has_units = any(model.find(split, results.lead[0], f"{results.lead[1]}@case") for model in results.measured)
+    target, metric = results.lead if has_units or not results.headline else results.headline
     metrics, headings = [f"{metric}@{unit}" for unit in UNITS], list(_UNIT_NAMES.values())
     caption = (
         f"{metric_name(metric)} by the unit of analysis. A patient's cases are combined by their highest or their mean."

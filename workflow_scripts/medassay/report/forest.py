@@ -35,6 +35,7 @@ def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> str:
             stripe_rows(axes, [label(row, 42) if column == 0 else "" for row in rows])
             axes.set_xlabel(title)
             axes.xaxis.set_major_locator(MaxNLocator(4))
-        add_legend(figure, models)
+        if any(models):
+            add_legend(figure, models)
 
     return to_svg(9.3, height + 0.85, paint)

@@ -11,3 +11,4 @@ class Outcome:
     caveats: list[str] = field(default_factory=list)  # what qualifies a pass; they hold none either
     about: str = ""
     headlines: list[str] = field(default_factory=list)
+    releases: dict[str, str] = field(default_factory=dict)  # each candidate's verdict

@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from medassay.phrases import count
-from medassay.report import design, guidelines, saliency, uncertainty, verdict
+from medassay.report import design, guidelines, history, release, saliency, uncertainty, verdict
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
 from medassay.report.duplicates import duplicate_blocks
 from medassay.report.results import Results
@@ -15,13 +15,18 @@ from medassay.report.tables import metric_name, with_interval
 
 def build_page(results: Results) -> Page:
     outcome = replace(verdict.judge(results), about=_about(results), headlines=_headlines(results))
-    sections = [Section("What failed", list(verdict.failures(results))), Section("Gates", verdict.gates(results))]
+    sections = [
+        Section("What failed", list(verdict.failures(results))),
+        release.opening(results),
+        Section("Gates", verdict.gates(results)),
+    ]
     copies = Section("Duplicate images", duplicate_blocks(results))
     if results.cohort and results.measured:
         # Each family of tasks has a module here, with `headline`, `sections` and `methods`.
         task = import_module(f"medassay.report.{results.family}")
         sections += [
             Section("Headline", [*_stated_headline(results), *task.headline(results)]),
+            release.details(results),
             copies,
             design.section(results),
         ]
@@ -35,12 +40,14 @@ def build_page(results: Results) -> Page:
             *task.methods(results),
             *uncertainty.methods(results),
             *saliency.methods(results),
+            *release.methods(results),
         ]
         sections.append(Section("Methods", [Bullets(methods)]))
         sections.append(guidelines.section(results, [own.title for own in sections if own.blocks]))
     else:
         sections += [copies, design.section(results)]
     sections += [
+        history.section(results),
         Section("Export", [Text(note) for note in results.export_notes]),
         Section("Minor and waived findings", verdict.lesser_findings(results)),
         Section("How the inputs were read", _inputs(results)),
@@ -87,7 +94,9 @@ def _headlines(results: Results) -> list[str]:
     target, metric = results.lead
     name = f"{'macro ' if target == 'macro' else ''}{metric_name(metric)}"
     rows = {model.name: model.find(results.cohort.evaluate_on[0], target, metric) for model in results.measured}
-    return [f"{model}: {name} {with_interval(row)}" for model, row in rows.items() if row]
+    candidates = results.release.get("candidates", {})
+    verdicts = {model: f"; against {own['baseline']}: {own['verdict']}" for model, own in candidates.items()}
+    return [f"{model}: {name} {with_interval(row)}{verdicts.get(model, '')}" for model, row in rows.items() if row]
 
 
 def _bootstrap(results: Results) -> str:

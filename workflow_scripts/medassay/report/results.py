@@ -57,6 +57,11 @@ class Results:
     models: list[ModelResults]
     provenance: dict[str, Any]
     downstream: list["Results"] = field(default_factory=list)
+    release: dict[str, Any] = field(default_factory=dict)  # release.json
+    warnings: list[str] = field(default_factory=list)
+    ledger: list[dict[str, Any]] = field(default_factory=list)
+    evaluations: list[dict[str, Any]] = field(default_factory=list)  # this run's, among the ledger's entries
+    n_broken_lines: int = 0
 
     @property
     def measured(self) -> list[ModelResults]:

@@ -71,6 +71,8 @@ def number(value: float, metric: str = "") -> str:
     """Three decimals; fewer from 10 up, and more where three would make a value look like exactly 0 or 1."""
     if math.isinf(value):
         return "infinite"
+    if metric == "per_1000":
+        return f"{value + 0.0:+,.1f}"
     if metric.partition("@")[0] in _COUNTS:
         return f"{value:,.0f}"
     if metric.removesuffix("_median") in _OF_ANY_SCALE and 0 < abs(value) < 0.1:

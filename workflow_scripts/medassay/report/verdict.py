@@ -10,6 +10,7 @@ from medassay.gates.verdicts import NOT_CHECKED, Claim, GateResult
 from medassay.io.case_files import grouped
 from medassay.io.partitions import lists_training
 from medassay.phrases import count, listing, sentences
+from medassay.report import history
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
 from medassay.report.outcome import Outcome
 from medassay.report.results import Results
@@ -31,7 +32,8 @@ _UNCHECKED_TOPICS = {
 def judge(results: Results) -> Outcome:
     problems, crashes = _problems(results), [f"{model.name}: {model.crash}" for model in results.models if model.crash]
     failed = [(owner, claim) for owner, claim in _claims(results) if claim.fails]
-    code = Exit.FAULT if crashes else Exit.BAD_INPUT if problems else Exit.BLOCKED if failed else Exit.PASSED
+    held = _held_back(results)
+    code = Exit.FAULT if crashes else Exit.BAD_INPUT if problems else Exit.BLOCKED if failed or held else Exit.PASSED
     return Outcome(
         code,
         messages=[
@@ -41,14 +43,27 @@ def judge(results: Results) -> Outcome:
                 sentences(f"{owner}{claim.verdict}:", claim.describe(), f"Where: {claim.where}")
                 for owner, claim in failed
             ),
+            *held,
         ],
         reasons=[
             *crashes,
             *([f"{count(len(problems), 'problem')} with the inputs."] if problems else []),
             *(f"{owner}{claim.verdict}: {claim.finding}" for owner, claim in failed),
+            *held,
         ],
+        releases={name: own["verdict"] for name, own in results.release.get("candidates", {}).items()},
         caveats=_caveats(results),
     )
+
+
+def _held_back(results: Results) -> list[str]:
+    """With `enforce`, each candidate that may not replace its baseline."""
+    candidates = results.release["candidates"] if results.release.get("enforce") else {}
+    return [
+        f"{name}: the verdict is {own['verdict']}. {own['reason']}"
+        for name, own in candidates.items()
+        if own["verdict"] != "replace"
+    ]
 
 
 def _caveats(results: Results) -> list[str]:
@@ -65,6 +80,7 @@ def _caveats(results: Results) -> list[str]:
 
 def _notes(results: Results) -> list[str]:
     cohort, notes = results.cohort, list(results.cohort.warnings) if results.cohort else []
+    notes += [*results.warnings, *history.first_screen_notes(results)]
     owners: dict[str, list[str]] = {}
     for model in results.models:
         for warning in model.warnings:
@@ -96,6 +112,10 @@ def banner(results: Results, outcome: Outcome) -> Notice:
             "No gate that ran has failed.", f"Read the {' and '.join(caveats)} below." if caveats else "", unchecked
         )
         return Notice("warn" if caveats or unchecked else "pass", "Passed", [("", text)])
+    if outcome.exit_code == Exit.BLOCKED and not any(claim.fails for claim in claims):
+        return Notice(
+            "fail", "Blocked", [("", "No gate has failed, but a release is enforced, and its verdict is not replace.")]
+        )
     if outcome.exit_code == Exit.BLOCKED:
         codes = listing(dict.fromkeys(claim.verdict for claim in claims if claim.fails))
         effect = (
@@ -178,7 +198,7 @@ def _claims(results: Results) -> list[tuple[str, Claim]]:
 
 def _notice(owner: str, claim: Claim, results: Results) -> Notice:
     if claim.ids and not results.show_ids:
-        claim = replace(claim, ids="The ids are in qc/split_leakage.json; `show_ids: true` prints them here.")
+        claim = replace(claim, ids="The ids are in the gate's file under qc/; `show_ids: true` prints them here.")
     lines = [
         ("Found", sentences(claim.finding, claim.ids)),
         ("Where", Path(claim.where).name if claim.where.startswith("/") else claim.where),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
@@ -54,7 +54,7 @@ class Estimate:
         return [str(cell) if isinstance(cell, float) and math.isinf(cell) else cell for cell in vars(self).values()]
 
 
-COLUMNS = tuple(field.name for field in fields(Estimate))
+COLUMNS = tuple(own.name for own in fields(Estimate))
 _VALUES = [COLUMNS.index(name) for name in ("estimate", "ci_low", "ci_high")]
 
 
@@ -65,6 +65,7 @@ class Value:
     estimate: float | None
     interval: tuple[float, float] | None = None
     note: str = ""
+    influence: Any = field(default=None, compare=False)  # each patient's, where the interval is a sandwich
 
 
 def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> Estimate:

@@ -27,7 +27,7 @@ def last_coefficient(design: Floats, outcome: Bools, patients: Ints, *, offset: 
         return Value(point, note="No interval: there is only one patient.")
     variance = np.square(np.bincount(patients, influence)).sum() * n_patients / (n_patients - 1)
     margin = float(stdtrit(n_patients - 1, (1 + level) / 2) * np.sqrt(variance))
-    return Value(point, (point - margin, point + margin))
+    return Value(point, (point - margin, point + margin), influence=np.bincount(patients, influence))
 
 
 def _predict(design: Floats, coefficients: Floats, offset: Floats) -> Floats:

@@ -8,13 +8,13 @@ from medassay.errors import InputError, Problem
 from medassay.gates.design import audit_design
 from medassay.gates.pixels import with_pixel_verdicts
 from medassay.gates.split import audit_not_run, audit_split
-from medassay.gates.verdicts import GateResult
+from medassay.gates.verdicts import Claim, GateResult
 from medassay.io.cohort import Cohort
 from medassay.io.roster import Roster
 from medassay.io.trained_on import read_trained_on
 from medassay.io.write import read_json, write_json
 from medassay.phrases import sentences
-from medassay.settings import Assessment
+from medassay.settings import Assessment, Model
 from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
@@ -49,6 +49,18 @@ def audit(
     seed = f"The split's seed is {roster.seed}." if roster.seed is not None else ""
     split, waivers = replace(split, basis=sentences(split.basis, origin, seed)), settings.waivers
     return Audit(split.with_waivers(waivers), audit_design(cohort, settings).with_waivers(waivers), unreadable)
+
+
+def own_overlap(model: Model, cohort: Cohort, roster: Roster, settings: Assessment) -> list[Claim]:
+    """A release's `trained_on`, which stops that release alone."""
+    if not (model.is_release and model.trained_on):
+        return []
+    found = audit(cohort, roster, settings, {model.name: model.trained_on}, {})
+    if found.unreadable:
+        raise InputError(*found.unreadable[model.name])
+    if (gap := found.split.not_checked.get("PATIENT_OVERLAP")) and not found.split.fails and model.name in gap:
+        raise InputError(Problem(model.trained_on, "", gap.rstrip("."), "Write the ids as the cases table does."))
+    return [claim for claim in found.split.claims if claim.verdict == "PATIENT_OVERLAP"]
 
 
 def run(place: Place) -> None:

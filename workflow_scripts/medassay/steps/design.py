@@ -12,7 +12,7 @@ from medassay.io.case_files import grouped
 from medassay.io.write import read_json, write_json
 from medassay.phrases import count, listing, quoted
 from medassay.stats.estimates import Estimate
-from medassay.steps.evaluation import load_estimates, load_scored_evaluation
+from medassay.steps.evaluation import is_finished, load_estimates, load_scored_evaluation
 from medassay.steps.records import Record
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation
@@ -30,7 +30,11 @@ Rows = Mapping[str, dict[tuple[str, str, str], Estimate]]  # by model, then subg
 def run(place: Place) -> None:
     ticket = read_json(place(layout.DESIGN_TICKET))
     gate = GateResult.from_json(Record.load(place(layout.AUDIT_RECORD)).content["design"])
-    if measured := {name: own for name in ticket["models"] if (own := load_estimates(place.of_model(name)))}:
+    if measured := {
+        name: own
+        for name in ticket["models"]
+        if is_finished(place.of_model(name)) and (own := load_estimates(place.of_model(name)))
+    }:
         recipes = {name: read_json(place.of_model(name)(layout.MODEL_TICKET))["model"]["recipe"] for name in measured}
         fullest = max(measured, key=lambda name: measured[name][0].n_cases)
         gate = _with_results(gate, load_scored_evaluation(place.of_model(fullest)), measured, recipes)
@@ -90,7 +94,10 @@ def _sizes(run: Evaluation, rows: Rows, headline: tuple[str, str], width: float 
     """An interval's width falls with the square root of the patients, which gives how many more a width needs."""
     task = load_task(run.settings)
     for part in slices(run, run.cohort.evaluate_on[0]):
-        for target, (positive, negative) in (task.events(run, part) or {headline[0]: (part.patients, None)}).items():
+        events = task.events(run, part)
+        if not any((EVERYONE, target, headline[1]) in own for target in events for own in rows.values()):
+            events[headline[0]] = part.patients, None  # a figure of all cases together
+        for target, (positive, negative) in events.items():
             found = [row for own in rows.values() if (row := own.get((part.subgroup, target, headline[1])))]
             ends = [(row.ci_low, row.ci_high) for row in found if row.ci_low is not None and row.ci_high is not None]
             widest = max((high - low for low, high in ends), default=0)
@@ -114,7 +121,9 @@ def _few_events(sizes: list[dict[str, Any]], family: str, split: str) -> list[Cl
         f"{own['target']!r} has {count(own[f'n_{side}_patients'], f'{side} patient')}"
         for own in sizes
         for side in ("positive", "negative")
-        if own["subgroup"] == EVERYONE and own[f"n_{side}_patients"] in range(_ENOUGH_PATIENTS)
+        if own["subgroup"] == EVERYONE
+        and (family == "detection" or own["n_negative_patients"] is not None)
+        and own[f"n_{side}_patients"] in range(_ENOUGH_PATIENTS)
     ]
     finding = f"{listing(few, most=8)}, where {_ENOUGH_PATIENTS} is a usual minimum."
     return (

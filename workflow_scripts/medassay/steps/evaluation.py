@@ -8,10 +8,11 @@ import numpy as np
 from medassay.io.factors import DUPLICATE_FACTOR, Factor
 from medassay.io.write import read_json, replacing
 from medassay.settings import FILE_TASKS, Assessment, Bootstrap, Model
+from medassay.stats.arrays import Floats
 from medassay.stats.estimates import Estimate
 from medassay.steps.records import Record, load_cohort, load_roster, require_unchanged
 from medassay.tasks import load_task
-from medassay.tasks.base import Evaluation, Findings, Request, Scored, Task, load_scored
+from medassay.tasks.base import Evaluation, Findings, Request, Scored, Task, load_scored, with_own_threshold
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 
@@ -24,6 +25,7 @@ def load_evaluation(place: Place, scored: dict[str, Scored]) -> Evaluation:
         factor = Factor(["no", "yes"], [int(key in copied) for key in cohort.case_keys])
         cohort = replace(cohort, factors={**cohort.factors, DUPLICATE_FACTOR: factor})
     settings, model = Assessment(**ticket["settings"]), Model(**ticket["model"])
+    settings, cohort = with_own_threshold(model, settings, cohort)
     return Evaluation(
         settings, model, Bootstrap(**ticket["bootstrap"]), cohort, scored, replicates={} if settings.compares else None
     )
@@ -42,6 +44,20 @@ def load_estimates(place: Place) -> list[Estimate]:
 
 def stage_records(place: Place) -> list[str]:
     return [*STAGE_RECORDS, *(group.records[0] for group in optional_stages(place).values())]
+
+
+def is_finished(place: Place) -> bool:
+    """False after a crash."""
+    groups = (layout.MODEL_GROUP, *optional_stages(place).values())
+    return all(place(pattern).exists() for group in groups for pattern in group.files())
+
+
+def load_replicates(place: Place) -> dict[tuple[str, str, str, str], Floats]:
+    found: dict[tuple[str, str, str, str], Floats] = {}
+    for path in (path for record in stage_records(place) if (path := place(record).with_suffix(".npz")).exists()):
+        with np.load(path) as arrays:
+            found |= dict(zip(map(tuple, arrays["keys"].tolist()), arrays["values"], strict=True))
+    return found
 
 
 def save_replicates(place: Place, record: str, run: Evaluation) -> None:

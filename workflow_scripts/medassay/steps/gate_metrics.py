@@ -35,6 +35,8 @@ def run(place: Place) -> None:
             record = Record.refused(error, "The supplied manifest")
     if record.skipped:
         result = GateResult.not_run("metrics", record.skipped)
+        leaks = Record.load(place(layout.SCORES_RECORD)).content.get("claims", ())
+        result = replace(result, claims=[*result.claims, *(Claim(**own) for own in leaks)])
     require_unchanged(place, ticket)
     write_json(place(layout.METRICS_GATE), result.with_waivers(ticket["settings"]["waivers"]).to_json())
     record.save(place(layout.GATE_RECORD))

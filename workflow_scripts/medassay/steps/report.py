@@ -15,7 +15,8 @@ from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
 from medassay.steps import keep_caches_in
 from medassay.steps.downstream import downstream_evidence
-from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, optional_stages
+from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, is_finished, optional_stages
+from medassay.steps.history import record_evaluations
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.headline import headline_of
@@ -35,6 +36,8 @@ def write_report(place: Place) -> Outcome:
     """Also called after a crash, when a model's records may be missing."""
     keep_caches_in(place.root)
     results = _results(place)
+    ledger = record_evaluations(place, results)
+    results = replace(results, ledger=ledger.entries, evaluations=ledger.current, n_broken_lines=ledger.n_broken)
     page = build_page(results)
     write_text(place(layout.SUMMARY), render_markdown(page))
     write_text(place(layout.REPORT), render_html(page))
@@ -51,14 +54,22 @@ def _results(place: Place) -> Results:
     pixels, export = Record.load(place(layout.PIXELS_RECORD)), _export(place, ticket)
     models = [_model_results(place.of_model(name)) for name in ticket["models"]]
     estimates = [row for model in models for row in model.estimates]
+    compared = bool(ticket["release"]) and place(layout.RELEASE_RECORD).exists()
     return Results(
+        release=read_json(place(layout.RELEASE)) if compared else {},
+        warnings=ticket["warnings"],
         settings=settings,
         bootstrap=Bootstrap(**ticket["bootstrap"]),
         family=task.family,
         show_ids=ticket["show_ids"],
         cohort=cohort,
         headline=task.headline(cohort, estimates) if cohort else None,
-        problems=[*record.problems, *pixels.problems, *export.problems],
+        problems=[
+            *record.problems,
+            *pixels.problems,
+            *export.problems,
+            *(Record.load(place(layout.RELEASE_RECORD)).problems if compared else ()),
+        ],
         pixels=pixels.content,
         export_notes=export.notes,
         split_gate=_gate(place(layout.SPLIT_GATE)),
@@ -84,9 +95,7 @@ def _model_results(place: Place) -> ModelResults:
     ticket = read_json(place(layout.MODEL_TICKET))
     model = Model(**ticket["model"])
     further = optional_stages(place)
-    if not all(
-        place(pattern).exists() for group in (layout.MODEL_GROUP, *further.values()) for pattern in group.files()
-    ):
+    if not is_finished(place):
         reason = f"{_CRASHED} Its log is in {place.relative(layout.MODEL_LOGS)}."
         return ModelResults(model, GateResult.not_run("metrics", reason), crash=reason)
     stages = [
@@ -136,13 +145,14 @@ def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
     del settings["compares"]
     # The runs of a `results` folder are not in the config: the folder is.
     listed = {
-        model: _without_blanks({**own["model"], "name": None})
+        model: _without_blanks({**own["model"], "name": None, "is_release": None})
         for model, own in models.items()
         if not isinstance(own["model"]["predictions"], list)
     }
     stated = {
         **_without_blanks({**settings, **options}),
         "show_ids": ticket["show_ids"],
+        **({"release": ticket["release"]} if ticket["release"] else {}),
         **({"export": ticket["export"]["export"]} if ticket["export"] else {}),
         **({"models": listed} if listed else {}),
     }
@@ -170,6 +180,9 @@ def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None
     paths = [
         place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results, layout.DESIGN_GATE)
     ]
+    paths += filter(
+        Path.exists, map(place, layout.RELEASE_GROUP.results if place(layout.RELEASE_TICKET).exists() else ())
+    )
     for own in map(place.of_model, models):
         paths += [
             own(pattern) for group in (layout.MODEL_GROUP, *optional_stages(own).values()) for pattern in group.results

@@ -1,14 +1,15 @@
 """Rule `score_cases`."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from medassay.errors import InputError, Problem
 from medassay.io.write import read_json, write_csv, write_text
 from medassay.settings import Assessment
 from medassay.steps import batch
+from medassay.steps.audit import own_overlap
 from medassay.steps.evaluation import load_evaluation, load_request
-from medassay.steps.records import Record, require_unchanged
+from medassay.steps.records import Record, load_roster, require_unchanged
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, save_scored
 from medassay.workflow import layout
@@ -48,6 +49,9 @@ def _score(place: Place, n_batches: int) -> tuple[Record, Evaluation | None, dic
         return Record(audit.skipped), None, {}
     evaluation = load_evaluation(place, {})
     try:
+        if claims := own_overlap(evaluation.model, evaluation.cohort, load_roster(place), evaluation.settings):
+            reason = "It was trained on evaluated patients, so nothing was computed."
+            return Record(reason, content={"claims": list(map(asdict, claims))}), None, {}
         work = partial(batch.collect, place, n_batches)
         scoring = load_task(evaluation.settings).score_cases(load_request(place, evaluation), work)
     except InputError as error:

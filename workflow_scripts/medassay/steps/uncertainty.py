@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from medassay.errors import InputError
-from medassay.gates.uncertainty import gate_uncertainty, hold_against_evidence, read_uncertainty
+from medassay.gates.design import outruns_tier
+from medassay.gates.uncertainty import Uncertainty, gate_uncertainty, hold_against_evidence, read_uncertainty
 from medassay.gates.verdicts import GateResult
 from medassay.io.cohort import Cohort
 from medassay.io.write import read_json, write_csv, write_json
@@ -48,11 +49,16 @@ def _assess(place: Place, ticket: dict[str, Any]) -> tuple[Record, GateResult]:
     computed = read_uncertainty(manifest)
     result = gate_uncertainty(computed, manifest.name, basis=_BASIS)
     result = result.with_findings({code: finding for part in parts for code, finding in part.findings.items()})
+    if all(part.is_a_point for part in parts if part.methods):  # one member, or passes that never differ
+        alone = gate_uncertainty(Uncertainty(deployment_claim=computed.deployment_claim), manifest.name, basis="")
+        result = replace(result, claims=list(dict.fromkeys([*alone.claims, *result.claims])))
     if supplied := evaluation.model.uncertainty_manifest:
         declared, name = read_uncertainty(supplied), Path(supplied).name
         # A deployment claim counts wherever it is made.
         claimed = replace(computed, deployment_claim=computed.deployment_claim or declared.deployment_claim)
         gates = (gate_uncertainty(own, file, basis="") for own, file in ((claimed, manifest.name), (declared, name)))
+        if declared.deployment_claim > computed.deployment_claim:
+            result = replace(result, claims=[*result.claims, *outruns_tier("deployment", evaluation.settings, name)])
         result = result.beside(
             name, [claim for gate in gates for claim in gate.claims], hold_against_evidence(declared, computed, name)
         )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Estimate
+from medassay.tasks.pairing import Outcomes, Test
 
 if TYPE_CHECKING:
     from medassay.pixels.sources import Source
@@ -160,9 +161,30 @@ class Task(ABC):
         """For each class, the patient of each case that has it, and of each that does not where those count."""
         return {}
 
+    def mismatch(self, pair: tuple[Evaluation, Evaluation]) -> str:
+        """Why two models that have the same cases still cannot be compared, if so."""
+        return ""
+
+    def paired_tests(self, runs: tuple[Evaluation, Evaluation], parts: tuple["Slice", "Slice"]) -> Iterable[Test]:
+        """Of the second model against the first, beside the bootstrap."""
+        return ()
+
+    def outcomes(self, run: Evaluation, part: "Slice") -> Outcomes | None:
+        """What each case has, what the model finds of it, and its false alarms."""
+        return None
+
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         """The task's own part of the metrics manifest, from the estimates that have a value."""
         return {}
+
+
+def with_own_threshold(model: Model, settings: Assessment, cohort: Cohort) -> tuple[Assessment, Cohort]:
+    """A model with a threshold of its own tunes none, and needs no predictions for that."""
+    if model.threshold is None:
+        return settings, cohort
+    if not settings.options.get("uncertainty") or model.scores == "score":
+        cohort = replace(cohort, tune_on=None, splits={split: cohort.splits[split] for split in cohort.evaluate_on})
+    return replace(settings, options={**settings.options, "threshold": model.threshold}), cohort
 
 
 def save_scored(path: Path, splits: dict[str, Scored]) -> None:

@@ -18,16 +18,19 @@ UNITS = {
 _SYNONYMS = {**METRIC_SYNONYMS, "assd": "assd", "surface_distance": "assd", "froc": "cpm"}
 
 
-def find_metric(name: str, usual: tuple[str, str], estimates: Sequence[Estimate]) -> tuple[str, str] | None:
-    """The summary's target and the metric that a config's word stands for. `usual` is the task's own headline."""
+def metric_named(name: str, usual: tuple[str, str], estimates: Sequence[Estimate]) -> str | None:
+    """The metric that a config's word stands for. `usual` is the task's own headline."""
     wanted = _SYNONYMS.get(fold(name), fold(name))
-    known = dict.fromkeys((row.target, row.metric) for row in estimates if row.subgroup == "all")
-    metrics = [metric for _, metric in known if fold(metric) == wanted] or [usual[1]] * (
-        usual[1].partition("@")[0] == wanted
-    )
-    targets = [target for target, metric in known if metric in metrics]
+    found = next((metric for metric in dict.fromkeys(row.metric for row in estimates) if fold(metric) == wanted), None)
+    return found or (usual[1] if usual[1].partition("@")[0] == wanted else None)
+
+
+def find_metric(name: str, usual: tuple[str, str], estimates: Sequence[Estimate]) -> tuple[str, str] | None:
+    """The same, after the target that sums it up; None where there is no such one."""
+    metric = metric_named(name, usual, estimates) or ""
+    targets = list(dict.fromkeys(row.target for row in estimates if (row.subgroup, row.metric) == ("all", metric)))
     summaries = [target for target in (usual[0], "all", "macro") if target in targets] or targets * (len(targets) == 1)
-    return (summaries[0], metrics[0]) if summaries else None
+    return (summaries[0], metric) if summaries else None
 
 
 def headline_of(task: Task, cohort: Cohort, settings: Assessment, estimates: Sequence[Estimate]) -> tuple[str, str]:

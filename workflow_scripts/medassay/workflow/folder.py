@@ -117,6 +117,7 @@ def remove_stale_results(tickets: list[Ticket]) -> None:
                 place, [own for name, own in layout.OPTIONAL_STAGES.items() if name not in content["stages"]], inputs
             )
         if group is layout.REPORT_GROUP:
+            _remove_stages(place, [] if content["release"] else [layout.RELEASE_GROUP], inputs)
             for model in _models_on_disk(place):
                 if model not in content["models"]:
                     _remove_model(place.of_model(model), inputs)
@@ -129,8 +130,11 @@ def _models_on_disk(place: Place) -> Iterator[str]:
 
 def _remove_stages(place: Place, groups: Iterable[layout.Group], inputs: set[Path]) -> None:
     for group in groups:
-        if place(group.ticket).exists() or place(group.results[-1]).exists():
-            for path in map(place, (*group.files(), group.ticket)):
+        with suppress(OSError):
+            is_old = place(group.ticket).exists() or '"format_version"' in place(group.results[-1]).read_text(
+                errors="replace"
+            )
+            for path in map(place, (*group.files(), group.ticket) if is_old else ()):
                 if path.resolve() not in inputs:
                     path.unlink(missing_ok=True)
 

@@ -10,6 +10,7 @@ STATUS = "status.json"
 INDEX = "index.html"
 LOCK = f"{STATE}/lock"
 HASHES = f"{STATE}/hashes.json"
+PLAN = f"{STATE}/plan.json"
 CACHE = f"{STATE}/cache"
 
 RUN_TICKET = f"{STATE}/run.ticket.json"
@@ -79,6 +80,13 @@ EXPORT_TICKET = f"{WORK}/export.ticket.json"
 EXPORT_RECORD = f"{WORK}/export.record.json"
 EXPORT_FOLDER = "{assessment}/export"
 
+RELEASE_TICKET = f"{WORK}/release.ticket.json"
+RELEASE_RECORD = f"{WORK}/release.record.json"
+COMPARISON = "{assessment}/comparison.csv"
+CHANGED_PATIENTS = "{assessment}/changed_patients.csv"
+RELEASE = "{assessment}/release.json"
+LEDGER = "{assessment}/ledger.jsonl"  # in no group, and no job's output, so that nothing ever removes it
+
 REPORT_TICKET = f"{WORK}/report.ticket.json"
 DESIGN_TICKET = f"{WORK}/design.ticket.json"
 DESIGN_RECORD = f"{WORK}/design.record.json"
@@ -130,6 +138,8 @@ UNCERTAINTY_GROUP = Group(
 OPTIONAL_STAGES = {"uncertainty": UNCERTAINTY_GROUP, "saliency": SALIENCY_GROUP}
 BATCH_GROUP = Group(BATCH_TICKET, (BATCH_RECORD,))
 EXPORT_GROUP = Group(EXPORT_TICKET, (EXPORT_RECORD,), folder=EXPORT_FOLDER)
+RELEASE_GROUP = Group(RELEASE_TICKET, (RELEASE_RECORD,), (COMPARISON, CHANGED_PATIENTS, RELEASE))
+OPTIONAL_GROUPS = {"export": EXPORT_GROUP, "release": RELEASE_GROUP}  # those that only some assessments have
 REPORT_GROUP = Group(REPORT_TICKET, (OUTCOME,), (REPORT, SUMMARY, PROVENANCE))
 DESIGN_GROUP = Group(DESIGN_TICKET, (DESIGN_RECORD,), (DESIGN_GATE,))
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,18 +10,18 @@ from typing import Any
 from medassay import resources
 from medassay.config.load import Config, Entry, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
-from medassay.io.write import read_json
+from medassay.io.write import read_json, write_json
 from medassay.report.outcome import Outcome
 from medassay.workflow import folder, layout, status, tickets
 from medassay.workflow.hashes import InputHashes
 from medassay.workflow.layout import Place
+from medassay.workflow.plan import Plan, make_plan
 
 LAUNCH_KEY = "medassay_launch"
-_MANY_THREADS = 8
 
 
-def open_run(workflow: Any) -> "Run":
-    """Reads the config. On the submitting machine it also takes the results folder and issues the tickets.
+def open_run(workflow: Any) -> Plan:
+    """On the submitting machine: reads the config, takes the results folder and issues the tickets.
 
     The config file is read again here: Snakemake's reading turns the class `no` into False and hides repeated keys.
     """
@@ -30,14 +29,19 @@ def open_run(workflow: Any) -> "Run":
     launch = workflow.config.get(LAUNCH_KEY)
     file = Path(launch["config"] if launch else files[0] if files else resources.DEMO_CONFIG)
     output_dir = Path(launch["output_dir"]) if launch else None
+    if not workflow.is_main_process:
+        root = output_dir or Path.cwd()  # Snakemake starts a cluster's job in the results folder
+        root = root if (root / layout.PLAN).exists() else guess_output_dir(file, overrides)
+        os.chdir(root)
+        return Plan(root, read_json(root / layout.PLAN))
     try:
         if len(files) > 1:
             raise InputError(Problem(str(files[1]), "", "only one config file can be given", "Merge them."))
         config = load_config(file, output_dir=output_dir, overrides=overrides)
         output_dir = config.output_dir
-        run = Run(config, quiet=bool(launch))
-        if workflow.is_main_process:
-            run.prepare(dry_run=workflow.output_settings.dryrun)
+        run = Run(
+            config.output_dir, _issue_tickets(config, dry_run=workflow.output_settings.dryrun), quiet=bool(launch)
+        )
     except InputError as error:
         if not isinstance(error, folder.FolderTaken) and not workflow.output_settings.dryrun:
             record_refusal(output_dir or guess_output_dir(file, overrides), error)
@@ -67,98 +71,40 @@ def _with_download(entry: Entry) -> Entry:
     return entry
 
 
-class Run:
-    def __init__(self, config: Config, *, quiet: bool) -> None:
-        self.root = config.output_dir
-        self._config, self._quiet = config, quiet
-        self._models = {entry.settings.name: [model.name for model in entry.models] for entry in config.assessments}
-        self._exporting = {entry.settings.name for entry in config.assessments if entry.export is not None}
-        self._pictured = {entry.settings.name for entry in config.assessments if entry.settings.has_pictures}
-        self._downstream = {entry.settings.name: entry.settings.downstream for entry in config.assessments}
-        self._tickets: list[tickets.Ticket] = []
+def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
+    root = config.output_dir
+    folder.lock(root)
+    if config.demo:
+        folder.refuse_demo_over_real_results(root)
+    if not dry_run:  # here, since a cluster's workers often have no network
+        config = replace(config, assessments=list(map(_with_download, config.assessments)))
+    hashes = InputHashes(root / layout.HASHES)
+    made = tickets.make_tickets(config, hashes)
+    folder.refuse_to_overwrite(made, config.file)
+    if tickets.issue(made, hashes) and not dry_run and status.last_status(root).get("status") == "passed":
+        # Snakemake may yet fail before its first handler.
+        status.mark_running(root, [entry.settings.name for entry in config.assessments])
+    hashes.save()
+    # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
+    if status.last_status(root).get("status") != "passed" or not (root / layout.INDEX).exists():
+        (root / layout.PASSED).unlink(missing_ok=True)
+    return made
 
-    def prepare(self, *, dry_run: bool) -> None:
-        folder.lock(self.root)
-        if self._config.demo:
-            folder.refuse_demo_over_real_results(self.root)
-        if not dry_run:  # here, since a cluster's workers often have no network
-            self._config = replace(self._config, assessments=list(map(_with_download, self._config.assessments)))
-        hashes = InputHashes(self.root / layout.HASHES)
-        self._tickets = tickets.make_tickets(self._config, hashes)
-        folder.refuse_to_overwrite(self._tickets, self._config.file)
-        if (
-            tickets.issue(self._tickets, hashes)
-            and not dry_run
-            and status.last_status(self.root).get("status") == "passed"
-        ):
-            status.mark_running(self.root, self._models)  # Snakemake may yet fail before its first handler
-        hashes.save()
-        # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
-        if status.last_status(self.root).get("status") != "passed" or not (self.root / layout.INDEX).exists():
-            (self.root / layout.PASSED).unlink(missing_ok=True)
 
-    def demo_files(self) -> Sequence[str]:
-        return layout.DEMO_GROUP.files() if self._config.demo else ()
+class Run(Plan):
+    """The submitting process's, whose handlers keep the status."""
 
-    def of_assessments(self, *patterns: str) -> list[str]:
-        return [Place(self.root, name).relative(pattern) for name in self._models for pattern in patterns]
-
-    def of_models(self, assessment: str, *patterns: str) -> list[str]:
-        places = (Place(self.root, assessment, model) for model in self._models[assessment])
-        return [place.relative(pattern) for place in places for pattern in patterns]
-
-    def batches_of(self, assessment: str, model: str) -> list[str]:
-        """From the model's ticket, which a cluster's workers can read too."""
-        place = Place(self.root, assessment, model)
-        number = read_json(place(layout.MODEL_TICKET))["batches"]
-        return [batch.relative(layout.BATCH_RECORD) for batch in place.batches(number)]
-
-    def stages_of(self, assessment: str, *models: str) -> list[str]:
-        """The files of the optional stages that these models have, or that any model has."""
-        places = (Place(self.root, assessment, model) for model in models or self._models[assessment])
-        return [
-            place.relative(pattern)
-            for place in places
-            for name in read_json(place(layout.MODEL_TICKET))["stages"]
-            for pattern in layout.OPTIONAL_STAGES[name].files()
-        ]
-
-    def downstream_of(self, assessment: str) -> list[str]:
-        """What a generative model's manifest waits for."""
-        return [
-            path
-            for name in self._downstream[assessment]
-            for path in (
-                Place(self.root, name).relative(layout.DESIGN_RECORD),
-                *self.of_models(name, layout.GATE_RECORD),
-            )
-        ]
-
-    def export_of(self, assessment: str) -> list[str]:
-        return [Place(self.root, assessment).relative(layout.EXPORT_RECORD)] if assessment in self._exporting else []
-
-    def audit_threads(self, assessment: str) -> int:
-        """As many as there are, where there are pictures to compare; Snakemake lowers it to the cores given."""
-        return _MANY_THREADS if assessment in self._pictured else 1
-
-    def all_files(self) -> list[str]:
-        """Named as targets one by one, since Snakemake does not rebuild a missing file that nothing asks for."""
-        return [
-            *self.demo_files(),
-            *(path for name in self._models for path in self.export_of(name)),
-            *self.of_assessments(
-                *layout.COHORT_GROUP.files(), *layout.DESIGN_GROUP.files(), *layout.REPORT_GROUP.files()
-            ),
-            *(path for name in self._models for path in self.of_models(name, *layout.MODEL_GROUP.files())),
-            *(path for name in self._models for path in self.stages_of(name)),
-        ]
+    def __init__(self, root: Path, issued: list[tickets.Ticket], *, quiet: bool) -> None:
+        plan, self._tickets, self._quiet = make_plan(issued), issued, quiet
+        super().__init__(root, plan)
+        write_json(root / layout.PLAN, plan, compact=True)
 
     def start(self) -> None:
-        status.mark_running(self.root, self._models)
+        status.mark_running(self.root, self.assessments)
         folder.remove_stale_results(self._tickets)
 
     def finish(self, *, failed: bool) -> None:
-        found = status.read_outcomes(self.root, self._models)
+        found = status.read_outcomes(self.root, self.assessments)
         if not failed and None in found.values():
             print("Only part of the pipeline was asked for, so there is no verdict yet.", file=sys.stderr)
             return
@@ -172,8 +118,13 @@ class Run:
         place = Place(self.root, name)
         # A crash in one model's job keeps Snakemake from the report, which can still show the other models.
         with suppress(Exception):
+            from medassay.steps import design, release
             from medassay.steps.report import write_report
 
+            with suppress(Exception):
+                design.run(place)
+                if "release" in self.assessments[name]["groups"]:
+                    release.run(place)
             if (outcome := write_report(place)).exit_code == Exit.FAULT:
                 return outcome
         for pattern in layout.REPORT_GROUP.results:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,8 @@ def summary(root: Path) -> str:
     status = read_json(root / layout.STATUS)
     lines = []
     for name, own in status["assessments"].items():
-        lines += [f"{own:8} {name}", *(f"{'':8}   {caveat}" for caveat in status["caveats"].get(name, ()))]
+        verdicts = [f"Release {model}: {verdict}." for model, verdict in status["releases"].get(name, {}).items()]
+        lines += [f"{own:8} {name}", *(f"{'':8}   {line}" for line in (*verdicts, *status["caveats"].get(name, ())))]
     lines += ["", *status["messages"]] if status["messages"] else []
     reports = [Place(root, name)(layout.REPORT) for name in status["assessments"]]
     lines += ["", *(f"Report: {path}" for path in reports if path.exists()), f"Index:  {root / layout.INDEX}"]
@@ -67,7 +69,10 @@ def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | Non
     each = {name: _STATUS_OF[Exit(own.exit_code)] if own else "running" for name, own in outcomes.items()}
     caveats = {name: own.caveats for name, own in outcomes.items() if own and own.caveats}
     content = {"status": status, "exit_code": code, "assessments": each, "messages": messages, "caveats": caveats}
-    write_json(root / layout.STATUS, content)
+    releases = {name: own.releases for name, own in outcomes.items() if own and own.releases}
+    write_json(
+        root / layout.STATUS, {**content, "releases": releases, "time": datetime.now(UTC).isoformat(timespec="seconds")}
+    )
     has_report = {name for name in outcomes if Place(root, name)(layout.REPORT).exists()}
     earlier = [path.name for path in sorted(Place(root)(layout.WORK).glob("*")) if path.name not in outcomes]
     earlier = [name for name in earlier if Place(root, name)(layout.REPORT).exists()]

@@ -12,6 +12,7 @@ from typing import Any
 
 from medassay.config.design import files_of
 from medassay.config.load import Config, Entry
+from medassay.config.releases import pairs_of
 from medassay.gates.design import claims_deployment
 from medassay.io.seeds import seed_file_beside
 from medassay.io.write import read_json, write_json
@@ -126,7 +127,9 @@ def _assessment_tickets(
             [path for path in model.paths() if path not in folders], [*folders, *settings.case_folders()]
         )
         stages: dict[str, dict[str, Any]] = {}
-        if "uncertainty" in settings.options or claims_deployment(settings) or model.uncertainty_manifest:
+        if model.uncertainty_manifest or (
+            entry.wants_uncertainty(model) and ("uncertainty" in settings.options or claims_deployment(settings))
+        ):
             files = files_of(settings, model.name)
             read = inputs([model.uncertainty_manifest, *(path for paths in files.values() for path in paths)])
             stages["uncertainty"] = {
@@ -160,4 +163,11 @@ def _assessment_tickets(
         export = {"medmnist": medmnist, "export": entry.export, "seed": config.bootstrap.seed}
         yield place, layout.EXPORT_GROUP, {**export, "software": software, "inputs": inputs([entry.archive])}
     yield place, layout.DESIGN_GROUP, {**shared, "models": models}
-    yield place, layout.REPORT_GROUP, {**shared, "models": models, "export": export, "show_ids": entry.show_ids}
+    if entry.release:
+        yield (
+            place,
+            layout.RELEASE_GROUP,
+            {**shared, "models": models, "release": entry.release, "pairs": pairs_of(entry.release, list(models))},
+        )
+    own = {"export": export, "release": entry.release, "warnings": entry.warnings, "show_ids": entry.show_ids}
+    yield place, layout.REPORT_GROUP, {**shared, "models": models, **own}

@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from medassay.phrases import count
 from medassay.stats.arrays import Bools, Floats, Ints, Weights, add_rows, ratio
-from medassay.stats.bootstrap import Statistic
+from medassay.stats.bootstrap import Statistic, resample
 from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
 from medassay.stats.loess import loess
 from medassay.stats.logistic import last_coefficient
@@ -38,9 +38,24 @@ def calibrate(run: Evaluation) -> Findings:
 
     estimates = estimate_everywhere(run, statistics_of)
     for part in (part for split in wholes for part in slices(run, split)):
-        fitted = intercepts_and_slopes(sampler(part), level)
+        fitted = list(intercepts_and_slopes(sampler(part), level))
         estimates += [to_estimate(part.split, part.subgroup, measure, value) for measure, value in fitted]
+        _keep_replicates(run, part, [(measure, value) for measure, value in fitted if value.influence is not None])
     return Findings(estimates, {split: {"calibration": _curves(sample, level)} for split, sample in wholes.items()})
+
+
+def _keep_replicates(run: Evaluation, part: Slice, fitted: list[tuple[Measure, Value]]) -> None:
+    """For a paired difference: one Newton step from the fit under each resample, in place of a whole new fit."""
+    if run.replicates is None or not fitted:
+        return
+    influence = np.column_stack(
+        [np.pad(value.influence, (0, part.n_drawn - len(value.influence))) for _, value in fitted]
+    )
+    steps = Statistic(
+        [measure for measure, _ in fitted], Totals.of_columns(influence, np.arange(part.n_drawn), part.n_drawn)
+    )
+    for (measure, value), row in zip(fitted, resample([steps], part.n_drawn, run.bootstrap)[0], strict=True):
+        run.replicates[part.split, part.subgroup, measure.target, measure.metric] = row + (value.estimate or 0)
 
 
 def brier_statistic(sample: Sample) -> Statistic:

@@ -14,6 +14,7 @@ from medassay.tasks.classification.classes import prevalences_for
 from medassay.tasks.classification.curves import discrimination_figures
 from medassay.tasks.classification.metrics import class_statistic, micro_statistic
 from medassay.tasks.classification.multiclass import agreement_statistic, pairwise_statistic
+from medassay.tasks.classification.pairing import delong_variances, net_benefits
 from medassay.tasks.classification.sample import Sample, Sampler
 from medassay.tasks.classification.shortcuts import audit_shortcuts
 from medassay.tasks.classification.thresholds import Threshold, fix_thresholds, tunes
@@ -52,6 +53,9 @@ def measure(run: Evaluation) -> Findings:
     for split in run.cohort.evaluate_on:
         estimates += _threshold_rows(split, wholes[split], thresholds or [])
     figures = {split: discrimination_figures(wholes[split], thresholds) for split in run.cohort.evaluate_on}
+    for split in run.cohort.evaluate_on if run.settings.compares else ():
+        estimates += delong_variances(split, wholes[split])
+        figures[split]["net_benefit"] = net_benefits(wholes[split], thresholds, prevalences)
     return Findings(estimates, figures, list(_warnings(estimates, headline, thresholds or [])))
 
 

@@ -11,8 +11,10 @@ from medassay.settings import Assessment
 from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
 from medassay.tasks.base import CaseWork, Evaluation, Findings, Request, Scoring, Task
-from medassay.tasks.classification import labels, scores, thresholds
+from medassay.tasks.classification import labels, pairing, scores, thresholds
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
+from medassay.tasks.classification.sample import Sampler
+from medassay.tasks.pairing import Outcomes, Test
 from medassay.tasks.slices import Slice
 
 
@@ -84,6 +86,12 @@ class Classification(Task):
             name: (part.patients[own], part.patients[~own])
             for name, own in zip(reference.targets, labels.T, strict=True)
         }
+
+    def paired_tests(self, runs: tuple[Evaluation, Evaluation], parts: tuple[Slice, Slice]) -> Iterator[Test]:
+        return pairing.delong_tests(Sampler(runs[0])(parts[0]), Sampler(runs[1])(parts[1]))
+
+    def outcomes(self, run: Evaluation, part: Slice) -> Outcomes | None:
+        return pairing.outcomes(run, part)
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         reference = Reference(**cohort.reference)

@@ -11,10 +11,8 @@ from medassay.stats.estimates import Estimate, Measure
 from medassay.tasks.base import Evaluation, Findings
 from medassay.tasks.detection import metrics
 from medassay.tasks.detection.examples import examples
-from medassay.tasks.detection.matches import Matched
 from medassay.tasks.detection.protocols import Protocol, protocol_of, rates_of
-from medassay.tasks.detection.reference import ALL
-from medassay.tasks.detection.sample import Sample
+from medassay.tasks.detection.sample import Sample, samples_of
 from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere
 
 _BAND = "band@"  # the rows of a curve, which go to the figure and not to metrics.csv
@@ -40,12 +38,9 @@ def _cut_note(run: Evaluation) -> str:
 
 def _statistics(run: Evaluation, part: Slice, protocol: Protocol) -> list[Statistic]:
     names, scored, rates = run.about["classes"], run.about["scored"], rates_of(run.settings)
-    pooled = Sample(
-        ALL if len(names) > 1 else names[0], part, Matched.of(part.scored, "lesions"), Matched.of(part.scored, "marks")
-    )
-    classes = [pooled.of_class(*own) for own in enumerate(names)]
+    pooled, *classes = samples_of(part, names)
     cut, unit, statistics = run.about["cut"], run.settings.options.get("unit", "case"), []
-    for position, sample in enumerate([pooled, *classes] if len(names) > 1 else classes):
+    for position, sample in enumerate([pooled, *classes]):
         if scored:
             statistics += [metrics.froc(sample, protocol, rates), metrics.jafroc(sample, protocol)]
         if scored and part.subgroup == EVERYONE and position <= _MOST_CURVES:
@@ -53,7 +48,7 @@ def _statistics(run: Evaluation, part: Slice, protocol: Protocol) -> list[Statis
         statistics += metrics.operating_point(sample, pooled, protocol, cut, _cut_note(run))
         statistics.append(metrics.whole_cases(sample, protocol, unit, cut, scored=scored))
     if scored:
-        statistics.append(metrics.average_precision(classes, pooled, protocol))
+        statistics.append(metrics.average_precision(classes or [pooled], pooled, protocol))
     for level, sample in _by_size(run, pooled) if part.subgroup == EVERYONE else ():
         accuracy = metrics.operating_point(sample, pooled, replace(protocol, swept=()), cut, _cut_note(run))[0]
         own = [accuracy.only(lambda measure: measure.metric.startswith("localization_accuracy"))]

@@ -1,6 +1,6 @@
 """Detection's statistics. Each takes one sample, and names its unit and its rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -79,6 +79,11 @@ def average_precision(classes: Sequence[Sample], pooled: Sample, protocol: Proto
 
 
 def jafroc(sample: Sample, protocol: Protocol) -> Statistic:
+    measures, areas = zip(*jafroc_areas(sample, protocol), strict=True)
+    return Statistic(list(measures), lambda weights: np.array([area(weights) for area in areas]))
+
+
+def jafroc_areas(sample: Sample, protocol: Protocol) -> Iterator[tuple[Measure, Wins]]:
     """A lesion's rating against each normal case's highest false rating; the `1` forms take every case's instead.
 
     wAFROC weights a diseased case's lesions to sum to 1 (Chakraborty and Berbaum 2004).
@@ -86,7 +91,7 @@ def jafroc(sample: Sample, protocol: Protocol) -> Statistic:
     lesions, false, patients = sample.lesions, sample.false_marks(), sample.part.patients
     worst, owners = highest(false.values, sample.positions(false), len(patients)), sample.positions(lesions)
     totals = np.bincount(owners, lesions.values, len(patients))
-    normal, measures, areas = totals == 0, [], []
+    normal = totals == 0
     for suffix, rivals in (("", normal), ("1", np.ones_like(normal))):
         for name, unit, shares in (
             ("wafroc", "case", lesions.values / totals[owners]),
@@ -94,9 +99,8 @@ def jafroc(sample: Sample, protocol: Protocol) -> Statistic:
         ):
             reason = "no case is without lesions" if len(owners) else sample.lacks_lesions
             support = sample.support(unit, without=patients[rivals])
-            measures.append(Measure(sample.target, name + suffix, support, reason, hit_note(protocol.rule)))
-            areas.append(Wins(lesions.under(), sample.patients(lesions), shares, worst[rivals], patients[rivals]))
-    return Statistic(measures, lambda weights: np.array([area(weights) for area in areas]))
+            area = Wins(lesions.under(), sample.patients(lesions), shares, worst[rivals], patients[rivals])
+            yield Measure(sample.target, name + suffix, support, reason, hit_note(protocol.rule)), area
 
 
 def operating_point(sample: Sample, pooled: Sample, protocol: Protocol, cut: float, note: str) -> list[Statistic]:

@@ -1,5 +1,6 @@
 """One class's lesions and marks, or all classes' together, within one slice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from medassay.stats.estimates import MIN_PATIENTS, Support
 from medassay.stats.froc import Froc
 from medassay.tasks.detection.matches import Matched
 from medassay.tasks.detection.matching import FALSE
+from medassay.tasks.detection.reference import ALL
 from medassay.tasks.slices import Slice
 
 
@@ -60,3 +62,14 @@ class Sample:
     @property
     def lacks_lesions(self) -> str:
         return f"no lesions, and {count(len(self.false_marks().cases), 'false mark')}"
+
+
+def samples_of(part: Slice, classes: Sequence[str]) -> list[Sample]:
+    """All classes together, and then each one where there are several."""
+    pooled = Sample(
+        ALL if len(classes) > 1 else classes[0],
+        part,
+        Matched.of(part.scored, "lesions"),
+        Matched.of(part.scored, "marks"),
+    )
+    return [pooled, *(pooled.of_class(*own) for own in enumerate(classes) if len(classes) > 1)]

@@ -27,6 +27,7 @@ from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.matching import OUTCOMES
 from medassay.tasks.detection.predictions import Predicted, read_marks
 from medassay.tasks.detection.protocols import Protocol, Rule, protocol_of
+from medassay.tasks.pairing import Outcomes, Test
 from medassay.tasks.slices import Slice
 
 _ONLY_FOR_MASKS = ("structures", "mask_threshold")
@@ -119,6 +120,16 @@ class Detection(Task):
         lesions = matches.Matched.of(part.scored, "lesions")
         patients = part.patients_of(lesions.cases)
         return {name: (patients[lesions.classes == number], None) for number, name in enumerate(run.about["classes"])}
+
+    def paired_tests(self, runs: tuple[Evaluation, Evaluation], parts: tuple[Slice, Slice]) -> Iterator[Test]:
+        from medassay.tasks.detection.pairing import jafroc_tests
+
+        return jafroc_tests(runs, parts)
+
+    def outcomes(self, run: Evaluation, part: Slice) -> Outcomes:
+        from medassay.tasks.detection.pairing import outcomes
+
+        return outcomes(run, part)
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         return {"detection": cohort.reference["manifest"]}

@@ -17,8 +17,10 @@ from medassay.stats.estimates import Estimate
 from medassay.tasks.averages import cells
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scored, Scoring, Task
 from medassay.tasks.interactive import log, measure, runs, steps
+from medassay.tasks.pairing import Outcomes
 from medassay.tasks.segmentation import scores
 from medassay.tasks.segmentation.task import TASK as SEGMENTATION
+from medassay.tasks.slices import Slice
 
 _LOG_SLACK = 0.01  # between a logged Dice and that of the mask
 
@@ -95,6 +97,31 @@ class Interactive(Task):
         if not rows:
             return runs.ONE_ARM, "noc@0.9"
         return rows[0].target, max((row.metric for row in rows), key=lambda metric: float(metric.partition("@")[2]))
+
+    def mismatch(self, pair: tuple[Evaluation, Evaluation]) -> str:
+        def objects(run: Evaluation) -> set[tuple[object, ...]]:
+            tables = (runs.Table(own.items["runs"], run.about) for own in run.scored.values())
+            return {
+                key
+                for own in tables
+                for key in zip(
+                    own.scored.cases.tolist(),
+                    *(map(word_key, own.texts(label)) for label in ("arm", "object")),
+                    strict=True,
+                )
+            }
+
+        if any(pair[0].about[key] != pair[1].about[key] for key in ("budget", "measure")):
+            return "The two count NoC under different rules; set `interactive.budget` and `interactive.measure`."
+        odd = len(objects(pair[0]) ^ objects(pair[1]))
+        return f"Only one of the two was tried on {count(odd, 'object')}." if odd else ""
+
+    def outcomes(self, run: Evaluation, part: Slice) -> Outcomes:
+        """An object is found where it reaches the highest target, and the arms are the targets."""
+        table, target = runs.Table(part.scored.items["runs"], run.about), runs.targets_of(run.settings)[-1]
+        present = np.eye(len(run.about["arm"]))[table.numbers("arm").astype(int)]
+        found = present * table.summaries([target])[f"reached@{target:g}"][:, None]
+        return Outcomes(run.about["arm"], part.patients_of(table.scored.cases), present, found, None)
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         metrics = {row.metric for row in defined}

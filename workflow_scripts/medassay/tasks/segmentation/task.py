@@ -15,6 +15,7 @@ from medassay.stats.estimates import Estimate
 from medassay.tasks.averages import cells
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.case_files import Found, find_predictions, find_references, table_of_reference
+from medassay.tasks.pairing import Outcomes
 from medassay.tasks.segmentation import measure, scores
 from medassay.tasks.segmentation.pairs import read_case
 from medassay.tasks.segmentation.structures import MACRO, read_mask_options
@@ -83,6 +84,12 @@ class Segmentation(Task):
             for name, own in zip(run.about["structures"], present.T, strict=True)
             if own.any()
         }
+
+    def outcomes(self, run: Evaluation, part: Slice) -> Outcomes:
+        """A structure is found where the masks overlap at all, and is a false alarm where the reference lacks it."""
+        dice, truth = (part.scored.values[..., scores.VALUES.index(name)] for name in ("dice", "reference_volume"))
+        present, found, false = (own.astype(float) for own in (truth > 0, dice > 0, truth == 0))
+        return Outcomes(list(run.about["structures"]), part.patients, present, found, false)
 
     def _jobs(self, request: Request, found: Found) -> list[CaseJob]:
         references = request.cohort.reference["files"]

@@ -1,6 +1,6 @@
 """Out-of-distribution detection: a score that is higher in distribution, on the cohort and on a held-out set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ from medassay.gates.uncertainty import OOD_METHODS, SYNONYMS
 from medassay.io import arrays
 from medassay.io.cohort import split_names
 from medassay.io.columns import find_case_column, known_names, require_named
-from medassay.io.ids import read_ids
-from medassay.io.patients import read_patients
+from medassay.io.ids import Ids, id_key, patient_mode, read_ids
+from medassay.io.patients import Patient, patient_in_case_id, read_patients
 from medassay.io.predictions import Matched, table_files
-from medassay.io.tables import read_table
+from medassay.io.tables import Table, read_table
 from medassay.io.values import read_numbers
 from medassay.phrases import count
 from medassay.stats import bootstrap
@@ -25,7 +25,7 @@ from medassay.stats.ranking import Ranking
 from medassay.tasks.base import Evaluation, Request
 from medassay.tasks.classification.classes import Reference, refuse_setting
 from medassay.tasks.classification.score_columns import find_score_columns
-from medassay.tasks.classification.scores import scale_of, to_scores
+from medassay.tasks.classification.scores import doubts_about, scale_of, to_scores
 from medassay.tasks.slices import EVERYONE, Slice, whole_split
 from medassay.tasks.uncertainty.part import CaseColumn, Part, lowest_kept
 
@@ -41,6 +41,7 @@ class Scores:
     patients: list[str]  # of the held-out set
     n_shared: int  # its rows that are cases or patients of the study
     name: str
+    warnings: Sequence[str] = ()
 
 
 def read_scores(run: Evaluation, request: Request, files: Mapping[str, list[str]]) -> Scores:
@@ -54,7 +55,7 @@ def read_scores(run: Evaluation, request: Request, files: Mapping[str, list[str]
         inside = {split: _from_outputs(own.values, own.raw, run) for split, own in run.scored.items()}
     if "held_out" not in files:
         return Scores(inside, np.empty(0), [], 0, "")
-    path, unnamed = files["held_out"][0], []
+    path, unnamed, warnings = files["held_out"][0], [], list[str]()
     if path.lower().endswith(arrays.SUFFIXES):
         array = arrays.read_array_table(path, "ood", split_names(settings), settings.columns, run.model.scores)
         table, unnamed = array.table, array.unnamed
@@ -68,18 +69,29 @@ def read_scores(run: Evaluation, request: Request, files: Mapping[str, list[str]
         part = Matched("ood", table, unnamed, rows, rows)
         columns = find_score_columns(part, Reference(**run.cohort.reference), settings, run.model.scores)
         raw = np.column_stack([read_numbers(table, own, rows) for own in columns])
-        outside = _from_outputs(to_scores(part, columns, run.model, settings), raw, run)
+        scores = to_scores(part, columns, run.model, settings)
+        outside, warnings = _from_outputs(scores, raw, run), doubts_about(part, scores, run.model, settings)
+    return Scores(inside, outside, *_patients(table, len(rows), request), Path(path).name, warnings)
+
+
+def _patients(table: Table, n_rows: int, request: Request) -> tuple[list[str], int]:
+    """Each held-out row's, and how many rows are of the study's own cases or patients."""
+    settings, known = request.settings, request.known_cases
     id_column = find_case_column(table, settings.columns) if table.columns else None
-    ids = read_ids(table, id_column, settings.ids) if id_column else None
-    patients = (
-        read_patients(table, replace(settings, patient_from_case=None, patient_scope="global"), ids)
-        if table.columns
-        else None
-    )
-    keys = [own.key for own in patients.rows] if patients else list(ids.keys if ids else map(str, rows))
-    known = {own.key for own in request.known_cases.values()} if patients else set()
-    n_shared = sum(key in known or bool(ids and ids.keys[row] in request.known_cases) for row, key in enumerate(keys))
-    return Scores(inside, outside, keys, n_shared, Path(path).name)
+    ids = read_ids(table, id_column, settings.ids) if id_column else Ids(*[[f"row {row}" for row in range(n_rows)]] * 2)
+    listed = read_patients(table, replace(settings, patient_from_case=None), ids) if table.columns else None
+    if listed:
+        patients = listed.rows
+    else:  # the pattern need not fit another source's ids
+        pattern, mode = settings.patient_from_case or "()", patient_mode(settings.ids)
+        found = (patient_in_case_id(spelling, pattern, settings.ids) for spelling in ids.spellings)
+        patients = [
+            Patient(id_key(own, mode) if own else f"case {key}", "") for own, key in zip(found, ids.keys, strict=True)
+        ]
+    scope = settings.patient_scope if all(own.site for own in patients) else "global"
+    ours, theirs = ([own.identity(scope) for own in side] for side in (known.values(), patients))
+    shared = set(ours).intersection(theirs)
+    return theirs, sum(patient in shared or key in known for patient, key in zip(theirs, ids.keys, strict=True))
 
 
 def measure_detection(scores: Scores, run: Evaluation) -> Part:
@@ -104,6 +116,7 @@ def measure_detection(scores: Scores, run: Evaluation) -> Part:
             part.figures[split] = {
                 "ood": {"edges": edges.tolist(), "shares": shares, "cut": None if np.isnan(cut) else sign * cut}
             }
+    part.warnings += scores.warnings
     part.notes += [f"{scores.name}: {count(len(scores.outside), 'held-out image')}."] * bool(scores.name)
     if any(row.metric == "ood_auroc" and row.ci_high is not None and row.ci_high < 0.5 for row in part.estimates):
         part.warnings.append(
@@ -175,6 +188,10 @@ def _estimates(whole: Slice, scores: Scores, cut: float, sign: int, run: Evaluat
         bootstrap.percentile_interval(float(point), row, run.bootstrap.level)
         for point, row in zip(points, replicates, strict=True)
     ]
+    if run.replicates is not None:
+        run.replicates.update(
+            {(whole.split, EVERYONE, "all", name): row for name, row in zip(_METRICS, replicates, strict=True)}
+        )
     measures.append(Measure("all", "ood_threshold", support, unfixed, f"Fixed on {run.cohort.tune_on!r}.", fixed=True))
     values.append(bootstrap.percentile_interval(sign * cut, np.array([cut]), run.bootstrap.level))
     return [to_estimate(whole.split, EVERYONE, *pair) for pair in zip(measures, values, strict=True)]

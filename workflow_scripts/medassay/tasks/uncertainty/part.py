@@ -26,6 +26,7 @@ class Part:
     estimates: list[Estimate] = field(default_factory=list)
     declared: dict[str, Any] = field(default_factory=dict)  # its fields of the manifest
     methods: list[str] = field(default_factory=list)
+    is_a_point: bool = False  # its draws are all one
     findings: dict[str, str] = field(default_factory=dict)  # by verdict, in more detail than the gate has
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)  # by split
     cells: dict[str, dict[Cell, object]] = field(default_factory=dict)  # by column of per_case_uncertainty.csv

@@ -21,7 +21,7 @@ from medassay.stats.estimates import Measure
 from medassay.stats.ranking import Ranking
 from medassay.stats.summaries import Means
 from medassay.tasks import load_task
-from medassay.tasks.base import Evaluation, Request, Scored
+from medassay.tasks.base import Evaluation, Request, Scored, Scoring
 from medassay.tasks.classification.calibration import brier_statistic
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, refuse_setting
 from medassay.tasks.classification.metrics import class_statistic
@@ -31,11 +31,12 @@ from medassay.tasks.slices import EVERYONE, Slice, estimate_everywhere, whole_sp
 from medassay.tasks.uncertainty.part import Part
 
 _METHODS = {"ensemble": "deep_ensemble", "mc_dropout": "mc_dropout", "laplace": "bayesian"}
+_MOST_WARNINGS = 3
 _SAME = 1e-6  # float32 arithmetic moves one model's probabilities by less
 
 
-def read_draws(kind: str, paths: Sequence[str], request: Request) -> dict[str, Scored]:
-    """Each evaluated split's probabilities, by case, target and draw."""
+def read_draws(kind: str, paths: Sequence[str], run: Evaluation, request: Request) -> Scoring:
+    """Each evaluated split's probabilities, by the model's own cases, target and draw."""
     settings, model, problems, scorings = request.settings, request.model, Problems(), []
     if model.scores == "score":
         raise refuse_setting(
@@ -51,31 +52,34 @@ def read_draws(kind: str, paths: Sequence[str], request: Request) -> dict[str, S
         for draw in (draw for path in paths for draw in _draws_in(path, request)):
             with problems.gathering():
                 scorings.append(
-                    load_task(settings).score_cases(replace(request, model=draw, cohort=cohort), lambda _: []).splits
+                    load_task(settings).score_cases(replace(request, model=draw, cohort=cohort), lambda _: [])
                 )
     problems.raise_any()
-    if any(not np.array_equal(own[split].cases, scorings[0][split].cases) for own in scorings for split in own):
-        raise InputError(
-            Problem(paths[0], "", f"the files of `{kind}` predict different cases", "Predict each case in all.")
-        )
-    to_probability = sigmoid if scale_of(model, settings) == "logit" else np.asarray
-    return {
-        split: Scored(own.cases, np.stack([to_probability(one[split].values) for one in scorings], -1))
-        for split, own in scorings[0].items()
-    }
+    to_probability, splits = sigmoid if scale_of(model, settings) == "logit" else np.asarray, {}
+    for split in cohort.splits:
+        cases = run.scored[split].cases
+        if not all(np.isin(cases, own.splits[split].cases).all() for own in scorings):
+            cause = f"the files of `{kind}` lack cases that the model predicts"
+            raise InputError(Problem(paths[0], "", cause, "Predict each of them in every draw."))
+        draws = (own.splits[split].only(np.isin(own.splits[split].cases, cases)).values for own in scorings)
+        splits[split] = Scored(cases, np.stack(list(map(to_probability, draws)), axis=-1))
+    doubts = (warning for own in scorings for warning in own.warnings if "had no prediction" not in warning)
+    return Scoring(splits, warnings=list(dict.fromkeys(doubts))[:_MOST_WARNINGS])
 
 
-def measure_draws(kind: str, draws: dict[str, Scored], run: Evaluation) -> Part:
+def measure_draws(kind: str, read: Scoring, run: Evaluation) -> Part:
+    draws = read.splits
     stated, everything = (
         run.settings.options["uncertainty"][kind],
         np.concatenate([own.values for own in draws.values()]),
     )
-    n_draws, part = everything.shape[-1], Part(methods=[_METHODS[kind]])
+    n_draws, part = everything.shape[-1], Part(methods=[_METHODS[kind]], warnings=list(read.warnings))
     # A fingerprint first, so that many draws need no comparison of every pair.
     means = everything.mean(axis=(0, 1))
     alike = ((i, j) for i in range(n_draws) for j in range(i) if abs(means[i] - means[j]) <= _SAME)
     n_repeats = len({i for i, j in alike if np.abs(everything[..., i] - everything[..., j]).max() <= _SAME})
     part.notes.append(f"`{kind}`: {count(n_draws, 'set')} of predictions, of which {n_draws - n_repeats:,} distinct.")
+    part.is_a_point = n_draws - n_repeats < 2
     if kind == "ensemble":
         seeds = stated.get("seeds", range(n_draws))
         if len(seeds) != n_draws:
@@ -96,7 +100,8 @@ def measure_draws(kind: str, draws: dict[str, Scored], run: Evaluation) -> Part:
     elif kind == "mc_dropout":
         part.declared = {"mc_dropout_active_at_inference": stated.get("active", True) and n_draws - n_repeats > 1}
     elif n_draws - n_repeats < 2:
-        part.methods, part.warnings = [], ["The Laplace samples are all the same, so they show no uncertainty."]
+        part.methods = []
+        part.warnings.append("The Laplace samples are all the same, so they show no uncertainty.")
 
     exclusive = run.settings.task in EXCLUSIVE_TASKS
     scored = {
@@ -136,14 +141,9 @@ def _draws_in(path: str, request: Request) -> list[Model]:
     whole = Model(request.model.name, path, request.model.scores)
     if request.settings.medmnist or path.lower().endswith(arrays.SUFFIXES) or Path(path).is_dir():
         return [whole]
-    column = find_role(
-        read_table(path, known_names=known_names(request.settings.columns, "draw")), "draw", request.settings.columns
-    )
-    return (
-        [replace(whole, where={column.name: name}) for name in usual_spellings(column.cells).values()]
-        if column
-        else [whole]
-    )
+    column = find_role(read_table(path, known_names=known_names(request.settings.columns, "draw")), "draw", {})
+    names = usual_spellings(column.cells).values() if column else ()
+    return [replace(whole, where={column.name: name}) for name in names if column] or [whole]
 
 
 def _statistics(kind: str, part: Slice, sampler: Sampler, by_case: Sampler) -> Iterator[Statistic]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from medassay.config.design import SAMPLED
 from medassay.errors import Problems
-from medassay.gates.design import claims_deployment
+from medassay.gates.design import DEVELOPMENT, claims_deployment, is_named_external
 from medassay.io.cohort import Cohort, split_names
 from medassay.settings import Assessment
 from medassay.tasks.base import Evaluation, Request
@@ -27,7 +27,9 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
     for kind, key in SAMPLED.items():
         with problems.gathering():
             if key in files:
-                parts.append(partial(sampled.measure_draws, kind, sampled.read_draws(kind, files[key], request), run))
+                parts.append(
+                    partial(sampled.measure_draws, kind, sampled.read_draws(kind, files[key], run, request), run)
+                )
     with problems.gathering():
         if "ood" in stated:
             parts.append(partial(ood.measure_detection, ood.read_scores(run, request, files), run))
@@ -44,12 +46,9 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
 
 
 def shifted_splits(cohort: Cohort, settings: Assessment) -> list[str]:
-    stated = settings.options.get("uncertainty", {}).get("shift")
-    return (
-        list(map(split_names(settings).name, stated))
-        if stated
-        else [own for own in cohort.evaluate_on if own.startswith("ext")]
-    )
+    stated = map(split_names(settings).name, settings.options.get("uncertainty", {}).get("shift", ()))
+    splits = list(stated) or list(filter(is_named_external, cohort.evaluate_on))
+    return [split for split in splits if split not in (*DEVELOPMENT, cohort.tune_on)]
 
 
 def declare(run: Evaluation, family: str, parts: Sequence[Part]) -> dict[str, Any]:

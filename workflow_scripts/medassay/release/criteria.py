@@ -1,0 +1,127 @@
+"""The config's criteria, as the rows that they are about, and which way each metric is better."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from medassay.errors import InputError, Problem, Problems
+from medassay.io.cohort import Cohort, split_names
+from medassay.io.values import word_key
+from medassay.phrases import quoted, suggestion
+from medassay.release.differences import Key
+from medassay.settings import Assessment
+from medassay.stats.estimates import Estimate
+from medassay.tasks.headline import find_metric, metric_named
+from medassay.tasks.slices import EVERYONE
+
+EACH = "each"
+
+_SUMMARIES = ("macro", "micro", "pairwise", "obuchowski", "all")
+# By the last words of a metric's name, so that `ensemble_brier` and `final_dice` need no entry.
+_LOWER = (
+    "brier ece hd95 hausdorff assd absolute_volume_error mse rmse mae noc interactions seconds_per_case afp "
+    "afp_per_box set_size empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms deletion_auc"
+)
+_HIGHER = (
+    "auroc auprc sensitivity specificity ppv npv accuracy kappa medmnist_auc medmnist_acc dice iou nsd reached psnr "
+    "ssim snr cnr likert_visual_score cpm ap map afroc wafroc afroc1 wafroc1 coverage coverage_absent "
+    "coverage_overall ood_aupr_in ood_aupr_out ood_detected pointing_game insertion_auc"
+)
+_SHARES = (
+    *(name for name in _HIGHER.split() if name not in ("psnr", "snr", "cnr", "likert_visual_score")),
+    "brier",
+    "ece",
+    "risk",
+)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    key: Key
+    margin: float
+    sign: int  # 1 where higher is better
+
+
+def direction(metric: str) -> int:
+    """1 where higher is better, -1 where lower is, and 0 where neither is, as for a calibration slope."""
+    if "randomization" in metric:
+        return 0
+    return -1 if _is_among(metric, _LOWER.split()) else int(_is_among(metric, _HIGHER.split()))
+
+
+def read_criteria(
+    release: Mapping[str, Any],
+    headline: tuple[str, str],
+    cohort: Cohort,
+    settings: Assessment,
+    estimates: Sequence[Estimate],
+) -> list[Criterion]:
+    """`estimates` are those of all models, so that a name which none has is told from a value that one lacks."""
+    problems, found = Problems(), dict[Key, Criterion]()
+    stated: list[tuple[tuple[str, ...], Mapping[str, Any]]] = [(("release",), release)] * ("margin" in release)
+    stated += [(("release", "criteria", str(number)), own) for number, own in enumerate(release.get("criteria", ()))]
+    for path, own in stated:
+        with problems.gathering():
+            for criterion in _Reader(path, own, cohort, settings, estimates).criteria(headline):
+                found[criterion.key] = min(criterion, found.get(criterion.key, criterion), key=lambda one: one.margin)
+    problems.raise_any()
+    return list(found.values())
+
+
+def _is_among(metric: str, names: Sequence[str]) -> bool:
+    return f"_{metric.partition('@')[0].removesuffix('_median')}".endswith(tuple(f"_{name}" for name in names))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: tuple[str, ...]
+    stated: Mapping[str, Any]
+    cohort: Cohort
+    settings: Assessment
+    estimates: Sequence[Estimate]
+
+    def criteria(self, headline: tuple[str, str]) -> Iterator[Criterion]:
+        split = split_names(self.settings).name(self.stated.get("cohort", self.cohort.evaluate_on[0]))
+        split = self._among("cohort", split, self.cohort.evaluate_on)
+        rows = [row for row in self.estimates if row.cohort == split]
+        name, margin = self.stated.get("metric", headline[1]), self.stated["margin"]
+        metric = metric_named(name, headline, rows) or self._among(
+            "metric", name, [row.metric for row in rows if direction(row.metric)]
+        )
+        if not direction(metric):
+            raise self._refuse(
+                "metric", f"neither a higher nor a lower {metric} is better", "Name another, such as brier."
+            )
+        if margin >= 1 and _is_among(metric, _SHARES):
+            raise self._refuse(
+                "margin",
+                f"{metric} runs from 0 to 1, so a loss of {margin:g} allows anything",
+                "Write 2 points as 0.02.",
+            )
+        rows = [row for row in rows if row.metric == metric]
+        for subgroup in self._subgroups(rows):
+            for target in self._targets(rows, find_metric(metric, headline, rows)):
+                yield Criterion((split, subgroup, target, metric), margin, direction(metric))
+
+    def _targets(self, rows: Sequence[Estimate], summary: tuple[str, str] | None) -> list[str]:
+        known = list(dict.fromkeys(row.target for row in rows if " minus " not in row.target))
+        stated = self.stated.get("targets", summary[0] if summary else EACH)
+        if stated == EACH and EACH not in known:
+            return [own for own in known if own not in _SUMMARIES] or known
+        return [self._among("targets", own, known) for own in ([stated] if isinstance(stated, str) else stated)]
+
+    def _subgroups(self, rows: Sequence[Estimate]) -> list[str]:
+        """A factor's name alone stands for each of its levels."""
+        known, stated = list(dict.fromkeys(row.subgroup for row in rows)), self.stated.get("subgroup", EVERYONE)
+        levels = [own for own in known if "=" in own and word_key(own.partition("=")[0]) == word_key(stated)]
+        return levels or [self._among("subgroup", "=".join(map(str.strip, stated.split("=", 1))), known)]
+
+    def _among(self, key: str, name: str, known: Sequence[str]) -> str:
+        if found := next((own for own in known if word_key(own) == word_key(name)), None):
+            return found
+        raise self._refuse(
+            key, f"no result has {name!r}", f"{suggestion(name, known)}Use one of {quoted(known, most=30)}."
+        )
+
+    def _refuse(self, key: str, cause: str, remedy: str) -> InputError:
+        return InputError(Problem(self.settings.config_file, self.settings.key(*self.path, key), cause, remedy))

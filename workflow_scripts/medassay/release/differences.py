@@ -1,0 +1,128 @@
+"""Paired differences, candidate minus baseline: the rows of `comparison.csv`."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from medassay.io.case_files import grouped
+from medassay.stats.arrays import Floats
+from medassay.stats.bootstrap import percentile_interval
+from medassay.stats.estimates import Estimate
+from medassay.stats.significance import holm
+from medassay.tasks.base import Evaluation, Task
+from medassay.tasks.slices import EVERYONE, slices
+
+Key = tuple[str, str, str, str]  # the split, the subgroup, the target and the metric
+
+_SAME_FOR_ALL = ("prevalence", "centre_", "reference_", "shortcut_")  # or no measure of a model's quality
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model's results."""
+
+    run: Evaluation
+    estimates: Mapping[Key, Estimate]
+    replicates: Mapping[Key, Floats]
+
+
+@dataclass(frozen=True)
+class Difference:
+    baseline: str
+    candidate: str
+    cohort: str
+    subgroup: str
+    target: str
+    metric: str
+    difference: float | None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    p_value: float | None = None
+    method: str = "bootstrap"
+    margin: float | None = None
+    verdict: str = ""
+
+    @property
+    def key(self) -> Key:
+        return self.cohort, self.subgroup, self.target, self.metric
+
+
+COLUMNS = tuple(field.name for field in fields(Difference))
+
+
+def resampled_gaps(baseline: Side, candidate: Side, key: Key) -> Floats:
+    """Both were resampled under the same patient weights."""
+    with np.errstate(invalid="ignore"):  # two infinite PSNRs
+        return candidate.replicates[key] - baseline.replicates[key]
+
+
+def with_interval(row: Difference, gaps: Floats, level: float) -> Difference:
+    """The percentile interval, and the two-sided p-value that goes with it."""
+    assert row.difference is not None
+    interval, gaps = percentile_interval(row.difference, gaps, level).interval, gaps[~np.isnan(gaps)]
+    if interval is None:
+        return row
+    tail = min(np.count_nonzero(gaps <= 1e-12), np.count_nonzero(gaps >= -1e-12))
+    return replace(
+        row, ci_low=interval[0], ci_high=interval[1], p_value=min(1.0, 2 * (int(tail) + 1) / (len(gaps) + 1))
+    )
+
+
+def differences(task: Task, baseline: Side, candidate: Side) -> list[Difference]:
+    """A subgroup's p-value is Holm-corrected over the subgroups of its metric and target."""
+    rows = {row.key: row for row in _by_bootstrap(baseline, candidate)}
+    found = [*rows.values(), *_by_variance(task, baseline, candidate, rows)]
+    tested = (i for i, row in enumerate(found) if row.subgroup != EVERYONE and row.p_value is not None)
+    for family in grouped(
+        ((found[i].cohort, found[i].target, found[i].metric, found[i].method), i) for i in tested
+    ).values():
+        for i, p_value in zip(family, holm([found[i].p_value or 0 for i in family]), strict=True):
+            found[i] = replace(found[i], p_value=p_value)
+    return found
+
+
+def _by_bootstrap(baseline: Side, candidate: Side) -> Iterator[Difference]:
+    names, level = (baseline.run.model.name, candidate.run.model.name), baseline.run.bootstrap.level
+    for key, new in candidate.estimates.items():
+        old = baseline.estimates.get(key)
+        if old is None or key[3].startswith(_SAME_FOR_ALL):
+            continue
+        is_resampled = key in baseline.replicates and key in candidate.replicates
+        has_intervals = old.ci_low is not None and new.ci_low is not None
+        if old.estimate is None or new.estimate is None or math.isnan(new.estimate - old.estimate):
+            if is_resampled or key[3] in ("auroc", "dice", "cpm"):
+                yield Difference(*names, *key, None)
+        elif is_resampled and has_intervals:
+            yield with_interval(
+                Difference(*names, *key, new.estimate - old.estimate), resampled_gaps(baseline, candidate, key), level
+            )
+        elif not has_intervals and not any(
+            word in key[3] for word in ("threshold", "quantile", "variance", "@case", "@patient")
+        ):
+            yield Difference(*names, *key, new.estimate - old.estimate)
+
+
+def _by_variance(task: Task, baseline: Side, candidate: Side, rows: Mapping[Key, Difference]) -> Iterator[Difference]:
+    runs, quantile = (baseline.run, candidate.run), (1 + baseline.run.bootstrap.level) / 2
+    for split in baseline.run.cohort.evaluate_on:
+        for parts in zip(slices(runs[0], split), slices(runs[1], split), strict=True):
+            for test in task.paired_tests(runs, parts):
+                row = rows.get((split, parts[0].subgroup, test.target, test.metric))
+                if row is None or row.difference is None or math.isnan(test.variance):
+                    continue
+                error, is_normal = math.sqrt(test.variance), math.isinf(test.degrees)
+                reach = error * float(ndtri(quantile) if is_normal else stdtrit(test.degrees, quantile))
+                score = (
+                    -abs(row.difference) / error if error > 1e-12 else -math.inf if abs(row.difference) > 1e-12 else 0.0
+                )
+                p_value = 2 * float(ndtr(score) if is_normal else stdtr(test.degrees, score))
+                yield replace(
+                    row,
+                    ci_low=row.difference - reach,
+                    ci_high=row.difference + reach,
+                    p_value=p_value,
+                    method=test.method,
+                )

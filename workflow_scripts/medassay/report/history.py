@@ -1,0 +1,158 @@
+"""What the ledger shows: the trend across releases, how often the test set was used, and what changed after a look."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from medassay.phrases import count
+from medassay.report.blocks import Block, Bullets, Cell, Figure, Figures, Folded, Section, Table, Text
+from medassay.report.forest import forest
+from medassay.report.results import Results
+from medassay.report.tables import metric_name, with_interval
+from medassay.stats.estimates import Estimate
+
+Entry = Mapping[str, Any]
+
+# A change to one of these moves the bar that a model is held to, so the first screen shows it.
+_BARS = (
+    "release",
+    "threshold",
+    "model.threshold",
+    "match",
+    "uncertainty",
+    "design.headline_metric",
+    "bootstrap",
+    "nsd_tolerance_mm",
+)
+_MOST_DRAWN, _MOST_LISTED, _MOST_NOTES = 40, 200, 3
+
+
+def first_screen_notes(results: Results) -> list[str]:
+    notes = [f"After a first look, {words}" for words, moves_bar in _changes(results) if moves_bar]
+    if len(notes) > _MOST_NOTES:
+        notes = [
+            *notes[-_MOST_NOTES:],
+            f"The History section lists {count(len(notes) - _MOST_NOTES, 'earlier change')}.",
+        ]
+    broken = (
+        f"The ledger was edited or damaged at {count(results.n_broken_lines, 'line')}, so its history may be "
+        "incomplete."
+    )
+    return notes + [broken] * bool(results.n_broken_lines)
+
+
+def section(results: Results) -> Section:
+    if not results.evaluations:
+        return Section("History", [])
+    now = results.evaluations[0]
+    same = [entry for entry in results.ledger if entry["test_set_sha256"] == now["test_set_sha256"]]
+    n_models = len({(entry["predictions_sha256"], str(entry["plan"].get("model", {}).get("where"))) for entry in same})
+    blocks: list[Block] = [
+        Text(
+            f"This test set has been used for {count(len(same), 'evaluation')} of {count(n_models, 'set')} of "
+            f"predictions since {same[0]['time'][:10]}. The more often a test set picks a model, the more it flatters "
+            "the one that is picked."
+        )
+    ]
+    comparable = (own for own in same if (own["labels_sha256"], _figure(own)) == (now["labels_sha256"], _figure(now)))
+    latest = list({entry["model"]: entry for entry in (*comparable, *results.evaluations)}.values())[-_MOST_DRAWN:]
+    if len(latest) > 2 or (len(latest) > 1 and results.release):
+        panel = {metric_name(now["headline"]["metric"]): {"": list(map(_estimate, latest))}}
+        draw = partial(forest, [f"{entry['model']} ({entry['time'][:10]})" for entry in latest], panel)
+        blocks.append(
+            Figures(
+                "The headline of each model on this test set, in the order that they were first seen.",
+                [Figure("Trend across releases", draw, wide=True)],
+            )
+        )
+    if changes := [words[0].upper() + words[1:] for words, _ in _changes(results)]:
+        blocks.append(Bullets(changes[-_MOST_LISTED:]))
+    rows = [
+        [
+            Cell(own["time"][:16].replace("T", " ")),
+            Cell(own["model"]),
+            Cell(own.get("verdict") or ""),
+            Cell(own["predictions_sha256"][:10]),
+            Cell(f"{metric_name(str(own['headline'].get('metric')))} {with_interval(_estimate(own))}"),
+        ]
+        for own in results.ledger[: -_MOST_LISTED - 1 : -1]
+    ]
+    return Section(
+        "History",
+        [
+            *blocks,
+            Folded(
+                "The ledger, newest first",
+                [Table("", ["UTC", "Model", "Verdict", "Predictions", "Headline"], rows, n_labels=5)],
+            ),
+        ],
+    )
+
+
+def _figure(entry: Entry) -> tuple[object, object]:
+    return entry["headline"].get("target"), entry["headline"].get("metric")
+
+
+def _estimate(entry: Entry) -> Estimate:
+    own = entry["headline"]
+    return Estimate(
+        "",
+        "",
+        "",
+        str(own.get("metric")),
+        own.get("estimate"),
+        own.get("ci_low"),
+        own.get("ci_high"),
+        "",
+        0,
+        0,
+        None,
+        "",
+    )
+
+
+def _changes(results: Results) -> list[tuple[str, bool]]:
+    """Each in words, and whether it moves the bar. An evaluation that repeats an earlier one is a change too."""
+    if not results.evaluations:
+        return []
+    steps = [(entry, f"on {entry['time'][:10]}") for entry in results.ledger] + [
+        (own, "since") for own in results.evaluations
+    ]
+    found = [
+        change for (old, _), (new, when) in pairwise(steps) for change in _between(old, new, when, own_model=False)
+    ]
+    for model in dict.fromkeys(entry["model"] for entry, _ in steps):
+        own = [step for step in steps if step[0]["model"] == model]
+        found += [
+            change for (old, _), (new, when) in pairwise(own) for change in _between(old, new, when, own_model=True)
+        ]
+    return list(dict.fromkeys(found))
+
+
+def _between(old: Entry, new: Entry, when: str, *, own_model: bool) -> Iterator[tuple[str, bool]]:
+    if own_model and old["predictions_sha256"] != new["predictions_sha256"]:
+        yield f"the predictions of {new['model']} were replaced {when}.", False
+    elif not own_model and old["test_set_sha256"] != new["test_set_sha256"]:
+        yield f"the test set changed {when}, from {old['n_cases']:,} to {count(new['n_cases'], 'case')}.", True
+    elif not own_model and old["labels_sha256"] != new["labels_sha256"]:
+        yield f"the test set's labels changed {when}.", True
+    before, after = (dict(_leaves(entry["plan"], "")) for entry in (old, new))
+    for key in (
+        key
+        for key in {**before, **after}
+        if before.get(key) != after.get(key) and key.startswith("model.") == own_model
+    ):
+        owner = f" of {new['model']}" * own_model
+        yield (
+            f"`{key}`{owner} changed from {before.get(key, 'nothing')} to {after.get(key, 'nothing')} {when}.",
+            f"{key}.".startswith(tuple(f"{own}." for own in _BARS)),
+        )
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(own, dict) for own in value)):
+        for key, own in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(own, f"{path}.{key}".lstrip("."))
+    else:
+        yield path, value

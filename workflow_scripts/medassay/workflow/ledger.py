@@ -1,0 +1,67 @@
+"""`ledger.jsonl`: a line for each distinct evaluation. Lines are added, and never changed or removed."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from medassay.io.write import FORMAT_VERSION, replacing
+
+Entry = dict[str, Any]
+
+IDENTITY = ("model", "predictions_sha256", "test_set_sha256", "labels_sha256", "plan_sha256")
+_NEEDED = {**dict.fromkeys((*IDENTITY, "time"), str), "plan": dict, "headline": dict, "n_cases": int}
+
+
+@dataclass(frozen=True)
+class Ledger:
+    entries: list[Entry]
+    current: list[Entry]  # this run's evaluations, as they were first recorded
+    n_broken: int  # lines that cannot be read, or that do not follow the line that they were written after
+
+
+def record(path: Path, evaluations: Sequence[Mapping[str, Any]]) -> Ledger:
+    """Adds those that are new. The whole file is replaced by its old bytes and the new, so no line is ever torn."""
+    old = path.read_bytes() if path.exists() else b""
+    lines = [line.strip() for line in old.splitlines() if line.strip()]
+    parsed = [_parse(line) for line in lines]
+    links = [None, *map(_digest, lines)]
+    n_broken = sum(
+        entry is None or entry.get("previous_sha256") != link for entry, link in zip(parsed, links, strict=False)
+    )
+    entries, added = [entry for entry in parsed if entry], list[bytes]()
+    known = {_identity(entry): entry for entry in reversed(entries)}
+    for evaluation in evaluations:
+        if _identity(evaluation) not in known:
+            entry = {"format_version": FORMAT_VERSION, **evaluation, "previous_sha256": links[-1]}
+            added.append(json.dumps(entry, allow_nan=False).encode())
+            links.append(_digest(added[-1]))
+            entries.append(known.setdefault(_identity(entry), entry))
+    if added:
+        with replacing(path, durably=True) as scratch:
+            scratch.write_bytes(
+                old + b"\n" * (bool(old) and not old.endswith(b"\n")) + b"".join(line + b"\n" for line in added)
+            )
+    return Ledger(entries, [known[_identity(own)] for own in evaluations], n_broken)
+
+
+def _identity(entry: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(entry[key] for key in IDENTITY)
+
+
+def _digest(line: bytes) -> str:
+    return hashlib.sha256(line).hexdigest()
+
+
+def _parse(line: bytes) -> Entry | None:
+    try:
+        entry = json.loads(line)
+    except ValueError:
+        return None
+    return (
+        entry
+        if isinstance(entry, dict) and all(isinstance(entry.get(key), kind) for key, kind in _NEEDED.items())
+        else None
+    )
