@@ -18,6 +18,7 @@ def build_page(results: Results) -> Page:
     sections = [
         Section("What failed", list(verdict.failures(results))),
         release.opening(results),
+        release.details(results),
         Section("Gates", verdict.gates(results)),
     ]
     copies = Section("Duplicate images", duplicate_blocks(results))
@@ -26,7 +27,6 @@ def build_page(results: Results) -> Page:
         task = import_module(f"medassay.report.{results.family}")
         sections += [
             Section("Headline", [*_stated_headline(results), *task.headline(results)]),
-            release.details(results),
             copies,
             design.section(results),
         ]

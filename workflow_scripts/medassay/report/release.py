@@ -79,11 +79,21 @@ def _verdict(results: Results, name: str, own: Mapping[str, Any]) -> list[Block]
     title = _TITLES[own["verdict"]].format(candidate=name, baseline=own["baseline"])
     blocks: list[Block] = [Notice(_TONES[own["verdict"]], title, [("Why", own["reason"])])]
     rows = [row for row in own.get("criteria", ()) if row["difference"] is not None]
-    rows = sorted(rows, key=lambda row: row["verdict"] == "replace")[:_MOST_DRAWN_ROWS]
+    if len(rows) > _MOST_DRAWN_ROWS:
+        rows = sorted(rows, key=lambda row: row["verdict"] == "replace")[:_MOST_DRAWN_ROWS]
     if rows:
         caption = f"{name} minus {own['baseline']}, with {results.intervals}. The shade lies beyond the margin."
         blocks.append(
-            Figures(caption, [Figure("Differences against their margins", partial(_forest, rows), wide=True)])
+            Figures(
+                caption,
+                [
+                    Figure(
+                        "Differences against their margins",
+                        partial(_forest, rows, [_row_name(results, row) for row in rows]),
+                        wide=True,
+                    )
+                ],
+            )
         )
     return blocks
 
@@ -114,19 +124,17 @@ def _affected(results: Results, own: Mapping[str, Any]) -> list[Block]:
     blocks = folded_if_long(Table(caption, header, rows), "Newly missed and caught") or [
         Text("Nothing is called found or missed here, or there is no threshold.")
     ]
-    items = []
+    items, small = [], listing(map(subgroup_name, own["too_small"]), most=20, separator="; ")
     if worst := own["worst_subgroup"]:
         change = with_interval(worst["difference"], worst["ci_low"], worst["ci_high"], worst["metric"])
         items.append(
             f"The worst subgroup is {subgroup_name(worst['subgroup'])}, where {metric_name(worst['metric'])} changes "
             f"by {change.text} {change.aside}; Holm-corrected p = {worst['p_value']:.2g}."
         )
-    items += [f"Too small to judge: {listing(map(subgroup_name, own['too_small']), most=20, separator='; ')}."] * bool(
-        own["too_small"]
-    )
+    items += [f"Too small to judge by a margin of {own['criteria'][0]['margin']:g}: {small}."] * bool(own["too_small"])
     criteria = [
         [
-            Cell(_row_name(row)),
+            Cell(_row_name(results, row)),
             Cell(row["verdict"], tone=_TONES[row["verdict"]]),
             with_interval(row["difference"], row["ci_low"], row["ci_high"], row["metric"]),
             Cell(f"{row['margin']:g}"),
@@ -142,17 +150,18 @@ def _affected(results: Results, own: Mapping[str, Any]) -> list[Block]:
     return [*blocks, Bullets(items or ["No subgroup was compared."]), *folded_if_long(table, "Criteria")]
 
 
-def _row_name(row: Mapping[str, Any]) -> str:
+def _row_name(results: Results, row: Mapping[str, Any]) -> str:
     parts = [
         metric_name(row["metric"]),
-        *[row["target"]] * (row["target"] != "all"),
+        *[row["target"]] * (row["target"] != "all" and results.settings.task != "binary"),
         *[subgroup_name(row["subgroup"])] * (row["subgroup"] != "all"),
     ]
     return ", ".join([*parts, *[row["cohort"]] * (row["cohort"] != "test")])
 
 
-def _forest(rows: Sequence[Mapping[str, Any]]) -> str:
+def _forest(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> str:
     """A panel for each metric, since their scales differ."""
+    rows = [{**row, "name": name} for row, name in zip(rows, names, strict=True)]
     panels = [
         [row for row in rows if row["metric"] == metric] for metric in dict.fromkeys(row["metric"] for row in rows)
     ]
@@ -169,7 +178,7 @@ def _forest(rows: Sequence[Mapping[str, Any]]) -> str:
             )
             room = 0.15 * (np.nanmax(values) - np.nanmin(values)) or 0.01
             ends = np.nanmin(values) - room, np.nanmax(values) + room
-            stripe_rows(axes, [label(_row_name(row), 46) for row in own])
+            stripe_rows(axes, [label(row["name"], 46) for row in own])
             for y, (difference, low, high, bar, _) in enumerate(values):
                 axes.fill_betweenx([y - 0.5, y + 0.5], bar, ends[sign < 0], color=COLOURS[1], alpha=0.15, linewidth=0)
                 axes.plot([bar, bar], [y - 0.5, y + 0.5], color=COLOURS[1])
@@ -219,7 +228,11 @@ def _decision_curves(title: str, curves: Mapping[str, Mapping[str, Any]]) -> str
         ]
         keys += axes.plot(risks, share - (1 - share) * risks / (1 - risks), color=GREY, linewidth=1, linestyle=":")
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.set(title=label(title), xlabel="Risk at which one would act", ylabel="Net benefit")
+        axes.set(
+            title=f"{label(title, 18)}, at {share:.1%} prevalence",
+            xlabel="Risk at which one would act",
+            ylabel="Net benefit",
+        )
         axes.set(xlim=(0, min(1, max(0.2, 5 * share))), ylim=(-0.15 * share, 1.1 * share))
         axes.legend(keys, [*(label(name, 20) for name in curves), "Act on all"], loc="upper right")
 

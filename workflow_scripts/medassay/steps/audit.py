@@ -58,7 +58,7 @@ def own_overlap(model: Model, cohort: Cohort, roster: Roster, settings: Assessme
     found = audit(cohort, roster, settings, {model.name: model.trained_on}, {})
     if found.unreadable:
         raise InputError(*found.unreadable[model.name])
-    if (gap := found.split.not_checked.get("PATIENT_OVERLAP")) and not found.split.fails and model.name in gap:
+    if (gap := found.split.not_checked.get("PATIENT_OVERLAP")) and not found.split.fails and "`trained_on`" in gap:
         raise InputError(Problem(model.trained_on, "", gap.rstrip("."), "Write the ids as the cases table does."))
     return [claim for claim in found.split.claims if claim.verdict == "PATIENT_OVERLAP"]
 

@@ -16,6 +16,7 @@ from medassay.release import changes
 from medassay.release.criteria import Criterion, read_criteria
 from medassay.release.differences import COLUMNS, Difference, Side, differences, resampled_gaps
 from medassay.release.verdict import INVALID, Evidence, Verdict, judge
+from medassay.stats.arrays import Floats
 from medassay.stats.estimates import Estimate
 from medassay.steps.evaluation import (
     is_finished,
@@ -122,9 +123,7 @@ def _compare(
         )
         gaps = np.empty(0) if row.ci_low is None else resampled_gaps(baseline, candidate, criterion.key)
         n_patients = own.n_patients if own else 0
-        n_behind = (
-            0 if _are_equal(baseline, candidate, row.cohort) else min(n_patients, (own and own.n_events) or n_patients)
-        )
+        n_behind = 0 if _are_equal(baseline, candidate, row) else min(n_patients, (own and own.n_events) or n_patients)
         evidence.append(Evidence(criterion, row, gaps, n_patients, n_behind))
     verdict, judged = judge(evidence, candidate.run.bootstrap.level)
     by_key |= {row.key: row for row in judged}
@@ -141,11 +140,18 @@ def _compare(
     return facts, [*by_key.values(), *(row for row in rows if row.method != "bootstrap")], patients
 
 
-def _are_equal(baseline: Side, candidate: Side, split: str) -> bool:
-    first, second = (whole_split(own.run, split).scored for own in (baseline, candidate))
+def _are_equal(baseline: Side, candidate: Side, row: Difference) -> bool:
+    """Whether they are one model, as far as this metric can tell. A recalibrated model ranks as it did."""
+    first, second = (whole_split(own.run, row.cohort).scored for own in (baseline, candidate))
+    if row.metric in ("auroc", "auprc") and row.target != "micro":
+        return all(map(_rank_alike, *(own.values.reshape(len(own.cases), -1).T for own in (first, second))))
     pairs = [(first, second), *zip(first.items.values(), second.items.values(), strict=False)]
     same_calls = baseline.run.model.threshold == candidate.run.model.threshold
     return same_calls and all(np.array_equal(one.values, other.values, equal_nan=True) for one, other in pairs)
+
+
+def _rank_alike(first: Floats, second: Floats) -> bool:
+    return np.array_equal(*(np.unique(own, return_inverse=True)[1] for own in (first, second)))
 
 
 def _finite(value: Any) -> Any:
