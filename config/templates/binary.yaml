@@ -20,3 +20,7 @@ assessments:
       v1:
         predictions: predictions.csv # case_id, score
         scores: probability # or logit; or score, which only ranks
+      # v2: {predictions: predictions_v2.csv}
+
+    # May v2 replace v1? The margin is the loss that you can tolerate.
+    # release: {baseline: v1, metric: auroc, margin: 0.02}

@@ -151,7 +151,7 @@ def _are_equal(baseline: Side, candidate: Side, row: Difference) -> bool:
 
 
 def _rank_alike(first: Floats, second: Floats) -> bool:
-    return np.array_equal(*(np.unique(own, return_inverse=True)[1] for own in (first, second)))
+    return np.array_equal(np.unique(first, return_inverse=True)[1], np.unique(second, return_inverse=True)[1])
 
 
 def _finite(value: Any) -> Any:
