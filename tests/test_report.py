@@ -14,6 +14,11 @@ from studies import binary_tables, class_tables, external_tables
 AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "*$x^$* [y](z) `", "_u_ &amp; 肺"]
 
 
+def is_our_address(address):
+    """An embedded figure, a section of the page, or a link to a guideline."""
+    return address.startswith(("data:", "#", "https://doi.org/"))
+
+
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
@@ -47,7 +52,7 @@ def test_a_users_text_stays_text(study):
     html = Page(study.report())
     markdown = Page(MarkdownIt("commonmark").enable("table").render(study.report("results.md")))
     for page in (html, markdown):
-        assert not {"script", "em", "a"} & set(page.tags)
+        assert not {"script", "em"} & set(page.tags) and all(map(is_our_address, page.addresses))
         assert {*AWKWARD[:3], *(f"@site: {level}" for level in AWKWARD)} <= set(page.texts)
     assert {*AWKWARD[:3], f"@site: {AWKWARD[3]}"} <= set(html.figure_texts())
     for name in ("metrics.csv", "per_case.csv"):
@@ -61,7 +66,7 @@ def test_the_report_is_self_contained_and_in_order(study, task):
     tables = binary_tables() if task == "binary" else class_tables(("0", "1", "2"))
     study.write(*tables, task=task, subgroups=["site"]).assess(with_report=True)
     html = study.report()
-    assert all(address.startswith("data:") for address in Page(html).addresses)
+    assert all(map(is_our_address, Page(html).addresses))
     landmarks = [
         "<h2>Gates",
         "<h2>Headline",

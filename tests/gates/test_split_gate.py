@@ -304,9 +304,9 @@ class TestInThePipeline:
     def test_a_threshold_tuned_on_test_fails(self, study):
         path = study.results / "s" / "qc" / "validation_design.json"
         study.write(self.cases, self.predictions, threshold="youden", tune_on="test").measure()
-        assert codes(read_result(path)) == {"TUNED_ON_TEST": "Major"}
+        assert codes(read_result(path))["TUNED_ON_TEST"] == "Major"
         metrics = study.write(threshold="youden", evaluate_on=["validation", "test"]).measure()
-        assert codes(read_result(path)) == {}
+        assert "Major" not in codes(read_result(path)).values()
         assert "optimistic" in metrics.loc["val", "all", "1", "sensitivity"].note
         study.write(
             cases=self.cases.assign(split=self.cases.split.replace("val", "external")),

@@ -92,7 +92,7 @@ def test_a_name_cannot_leave_the_results_folder(load, name):
 
 def test_all_problems_come_at_once(load):
     with pytest.raises(InputError) as caught:
-        load("treshold: 1", "ids: loose", start=START.replace("    cases: c.csv\n", ""))
+        load("treshold: 1", "ids: loose", "unit: image")
     assert len(caught.value.problems) == 3
 
 

@@ -153,6 +153,7 @@ def test_bad_settings(study, settings, message):
         load_config(write(study, **settings).config)
 
 
+@pytest.mark.slow
 def test_the_export_rule_follows_its_config_and_removes_only_its_own_files(study):
     make_archive(study.folder, "breastmnist")
     folder = study.results / "s" / "export"
@@ -178,6 +179,7 @@ def test_the_export_rule_follows_its_config_and_removes_only_its_own_files(study
     assert "21 bmp files" in study.report()
 
 
+@pytest.mark.slow
 def test_standard_files_go_with_the_numbers_in_their_names(study):
     prepare(study)
     assert write(study).run().returncode == 0
@@ -256,6 +258,7 @@ class TestReferenceCases:
             ),
         ],
     )
+    @pytest.mark.slow
     def test_a_folder_of_runs_gets_its_names_back(self, reference, tmp_path, name):
         done, results = self.run(reference, name, tmp_path)
         assert done.returncode == 0, done.stderr

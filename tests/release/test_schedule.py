@@ -67,10 +67,13 @@ def test_a_run_scores_only_what_is_new_and_a_broken_release_stops_no_other(study
         first
     ) and "Trend across releases" in study.report()
 
+    done = write(study, release={**RELEASE, "margin": 0.06}).run("--cores", 2, "-p")
+    assert set(re.findall(r"run_step.py (\w+) s", done.stderr)) == {"release", "report"} and len(ledger(study)) == 6
+
     study.save("releases/v10/test.csv", "case_id,score\n")
     shutil.rmtree(study.results / ".medassay")
     assert study.run().returncode == 2
-    assert verdicts(study) == {"v2": ("v1", "replace"), "v10": ("v1", "invalid")} and len(ledger(study)) == 3
+    assert verdicts(study) == {"v2": ("v1", "replace"), "v10": ("v1", "invalid")} and len(ledger(study)) == 6
 
     shutil.rmtree(study.folder / "releases" / "v10")
     assert write(study, release=None).run().returncode == 0

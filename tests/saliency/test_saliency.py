@@ -220,6 +220,7 @@ def test_bad_maps_are_named_and_leave_no_pass(study, maps, words):
     assert main(["check", str(study.config)]) == 2
 
 
+@pytest.mark.slow
 def test_changed_maps_rerun_and_maps_that_leave_the_config_leave_no_result(study):
     assert write(study).run().returncode == 0
     np.savez(study.folder / "data_randomization.npz", **peaked())

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
@@ -73,6 +73,7 @@ def test_valid_sets_are_flagged_no_more_than_about_one_time_in_twenty(cases_a_pa
     assert flagged <= 0.06 * 600 and 0.9 <= np.mean(covered) <= 0.92
 
 
+@settings(max_examples=12)  # statsmodels collects garbage at each call
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
 def test_holm_is_statsmodels(values):
     assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])

@@ -9,7 +9,7 @@ import venv
 
 import pytest
 
-from studies import CHECKOUT, read_result
+from studies import CHECKOUT, binary_tables, read_result
 
 
 def call(*command, **options):
@@ -30,7 +30,7 @@ def git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
-def test_the_installed_command_gives_the_demos_report(source, tmp_path):
+def test_the_installed_command_gives_a_report(source, tmp_path, study):
     # A new environment that borrows this one's libraries, so that the test needs no network.
     home, work = tmp_path / "environment", tmp_path / "work"
     venv.create(home)
@@ -52,8 +52,11 @@ def test_the_installed_command_gives_the_demos_report(source, tmp_path):
     options = {"cwd": work, "env": {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}}
     assert str(packages) in call(python, "-c", "from medassay.resources import SNAKEFILE; print(SNAKEFILE)", **options)
 
-    assert str(work / "results" / "effusion" / "report.html") in call(command, "run", **options)
-    assert read_result(work / "results" / "status.json")["status"] == "passed"
-    assert "AUROC" in (work / "results" / "effusion" / "report.html").read_text()
+    # Both install a wheel, so only the slow one waits for the whole demo.
+    config, name = ((), "effusion") if source is git_url else ((study.write(*binary_tables()).config,), "s")
+    results = study.results if config else work / "results"
+    assert str(results / name / "report.html") in call(command, "run", *config, **options)
+    assert read_result(results / "status.json")["status"] == "passed"
+    assert "AUROC" in (results / name / "report.html").read_text()
     call(command, "init", "binary", **options)
     assert (work / "config.yaml").exists()

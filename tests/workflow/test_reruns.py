@@ -103,7 +103,8 @@ def test_a_change_of_config_reruns_what_depends_on_it(passed):
     assert rewritten(passed) == pages
     passed.save("other.csv", passed.predictions)
     passed.write(models=TWO_MODELS)
-    assert {name.split("/")[1] for name in rewritten(passed) - pages} == {"other"}
+    pages.add("qc/validation_design.json")
+    assert {name.split("/")[1] for name in rewritten(passed) - pages - {"ledger.jsonl"}} == {"other"}
 
     notes = passed.model_file("my notes.txt", model="other")
     notes.write_text("mine")
