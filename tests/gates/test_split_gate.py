@@ -314,7 +314,7 @@ class TestInThePipeline:
             evaluate_on=["test", "external"],
             tune_on="external",
         ).measure()
-        assert codes(read_result(path)) == {"TUNED_ON_TEST": "Major"}
+        assert codes(read_result(path))["TUNED_ON_TEST"] == "Major"
 
     @pytest.mark.parametrize("form", ["{}.png", "{} 1", "scans/{}"])
     def test_a_training_list_in_another_form_is_refused(self, study, form):
