@@ -25,7 +25,7 @@ from medassay.stats import bootstrap, delong
 from medassay.stats.ranking import Ranking
 from medassay.stats.wins import Wins
 from scans import shown, square
-from studies import binary_tables, read_result
+from studies import binary_tables, external_tables, read_result
 
 BOTH = {"old": {"predictions": "old.csv"}, "m": {"predictions": "m.csv"}}
 
@@ -202,12 +202,58 @@ def test_no_difference_among_few_patients_is_no_proof_of_none(study):
     assert outcome(write(study, 1e-6, threshold=0.4005, release=release))["verdict"] == "inconclusive"
 
 
+@pytest.mark.parametrize(
+    ("metric", "n_positive", "n_negative", "repeats", "verdict"),
+    [
+        ("specificity", 400, 12, 1, "inconclusive"),
+        ("specificity", 12, 400, 1, "replace"),
+        ("sensitivity", 12, 250, 20, "inconclusive"),
+        ("sensitivity", 400, 12, 1, "replace"),
+    ],
+)
+def test_a_loss_could_go_unseen_among_few_patients_of_the_side_that_counts(
+    study, metric, n_positive, n_negative, repeats, verdict
+):
+    labels = np.repeat([1, 0], [n_positive * repeats, n_negative])
+    cases, old = external_tables(labels, score=0.1 + 0.8 * labels)
+    cases.loc[labels == 1, "patient_id"] = [f"p{i % n_positive}" for i in range(labels.sum())]
+    study.save("old.csv", old.assign(score=old.score.where(old.index > 0, 0.2)))  # the candidate catches one more
+    release = {"baseline": "old", "metric": metric, "margin": 0.02}
+    assert outcome(study.write(cases, old, models=BOTH, release=release))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("label", [1, 2])
+def test_a_baselines_specks_do_not_hide_a_worse_segmentation(study, label):
+    empty, speck = np.zeros_like(square()), np.zeros_like(square())
+    speck[-1, -1] = label
+    models = {"old": {"predictions": "old"}, "m": {"predictions": "pred"}}
+    shifted = [np.roll(square(), 3 + i % 2, 0) for i in range(8)]
+    scans.write(
+        study,
+        [square()] * 8 + [empty] * 12,
+        shifted + [empty] * 12,
+        models=models,
+        release={"baseline": "old", "margin": 0.02},
+    )
+    for i, mask in enumerate([square()] * 8 + [speck] * 12):
+        scans.save(study.folder / "old" / f"c{i}.npy", mask)
+    found = outcome(study)
+    dice = np.mean([2 * (own & square()).sum() / (2 * square().sum()) for own in shifted])
+    assert (found["verdict"], found["criteria"][0]["difference"]) == ("keep", pytest.approx(dice - 1))
+    assert found["changes"][0]["extra_false_alarms_per_1000"][0] == pytest.approx(-600)
+
+    # The other way round, the specks cost the candidate: 12 cases of Dice 0, or a whole structure of them.
+    scans.write(study, models=models, release={"baseline": "m", "margin": 0.02})
+    expected = (8 * (1 - dice) - 12) / 20 if label == 1 else (1 - dice - 1) / 2
+    assert outcome(study, "old")["criteria"][0]["difference"] == pytest.approx(expected)
+
+
 def test_a_criterion_may_name_a_subgroup(study):
     write(
         study,
         patients=500,
         subgroups=["site"],
-        release={"margin": 0.3, "criteria": [{"subgroup": "site", "margin": 0.05}]},
+        release={"margin": 0.3, "criteria": [{"subgroup": "site", "margin": 0.1}]},
     )
     cases, new = pd.read_csv(study.folder / "cases.csv"), pd.read_csv(study.folder / "m.csv")
     study.save("m.csv", new.assign(score=new.score.where(new.merge(cases).site != "north", 0.4)))
@@ -306,6 +352,7 @@ def test_interactive_and_generative_models_get_a_verdict(study):
         waivers={"NO_BOUNDARY_METRIC": "A log."},
     )
     assert (outcome(study)["verdict"], outcome(study)["changes"][0]["newly_caught"]) == ("replace", 8)
+    assert "may replace" in shown(study)
     images = list(np.random.default_rng(0).random((6, 16, 16)))
     models = {"old": {"predictions": "pred"}, "m": {"predictions": "same"}}
     for i, image in enumerate(images):

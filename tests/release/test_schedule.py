@@ -98,6 +98,32 @@ def test_each_release_can_be_held_against_the_one_before_or_only_the_latest_judg
     assert "no file matches" in write(study, releases="elsewhere/{model}.csv").refusal()
 
 
+def test_the_latest_is_the_newest_whatever_else_is_there(study):
+    for name in ("v1.0", "v2.0", "v2.0-rc1"):
+        add(study, name)
+    latest = {**RELEASE, "baseline": "previous", "candidates": "latest", "enforce": True}
+    shown(write(study, release=latest, models={"v2.0": {"predictions": "releases/v2.0/test.csv", "threshold": 0.4}}))
+    assert verdicts(study) == {"v2.0": ("v2.0-rc1", "replace")}
+    assert "no candidate" in shown(write(study, release={**latest, "baseline": "v2.0"}))
+    assert "no baseline but itself" in write(study, release={**latest, "candidates": ["v1.0"]}).refusal()
+    (study.folder / "releases" / "v3.0").mkdir()
+    assert "**Blocked.**" in shown(write(study, release=latest)) and verdicts(study)["v3.0"][1] == "invalid"
+
+
+def test_another_baseline_tuning_set_or_subgroup_is_a_change_after_a_first_look(study):
+    for number in (1, 2, 3):
+        add(study, f"v{number}", number / 100)
+    cases, settings = binary_tables(200)[0], {"threshold": "youden", "subgroups": ["site"]}
+    shown(write(study, **settings))
+    shown(write(study, release={**RELEASE, "candidates": "latest"}, **settings))
+    assert len(ledger(study)) == 3
+    settings["release"] = {**RELEASE, "baseline": "v2", "candidates": "latest"}
+    assert "After a first look, the baseline of v3 changed from v1 to v2" in shown(write(study, **settings))
+    changed = cases.assign(label=cases.label.where(cases.split != "val", 1 - cases.label), site=cases.site[::-1].values)
+    text = shown(write(study, table=changed, **settings))
+    assert "look, the tuning set changed" in text and "look, the site of the test cases changed" in text
+
+
 def test_a_release_that_trained_on_test_patients_is_blocked_alone(study):
     for name, patient in (("v1", "PAT000"), ("v2", "PAT004"), ("v3", "PAT002")):
         add(study, name)

@@ -28,7 +28,12 @@ class Entry:
     archive: str | None = None  # a MedMNIST npz
     problems: list[Problem] = field(default_factory=list)  # found while parsing; they stop this assessment alone
     release: dict[str, Any] | None = None
-    warnings: list[str] = field(default_factory=list)
+    pairs: dict[str, str] = field(default_factory=dict)  # each candidate's baseline
+    unread: dict[str, str] = field(default_factory=dict)  # what looks like a release, and why it is left out
+
+    @property
+    def warnings(self) -> list[str]:
+        return releases.describe_unread(self.unread)
 
     def wants_uncertainty(self, model: Model) -> bool:
         """A clinical score or a reader that is only the baseline has none."""
@@ -121,11 +126,16 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
         own = with_paths(own, "structures")
     for block, key in (("regions", "masks"), ("explainability", "reference")):
         own |= {block: with_paths(own[block], key)} if block in own else {}
-    models, listed, found, warnings = [], own.pop("models", {}), dict[str, Any](), list[str]()
+    models, listed, found, unread = [], own.pop("models", {}), dict[str, Any](), dict[str, str]()
     if pattern := own.pop("releases", None):
-        found, warnings = releases.find_releases(releases.as_model(pattern), resolve, FOLDER_NAME)
-        taken = {name.casefold() for name in listed}  # a model that is also listed takes its settings from there
-        found = {name: {**stated, "is_release": True} for name, stated in found.items() if name.casefold() not in taken}
+        matches, unread = releases.find_releases(releases.as_model(pattern), resolve, FOLDER_NAME)
+        taken = {name.casefold(): name for name in listed}
+        # A release that is also listed takes its settings from there, and keeps its place.
+        for match, stated in matches.items():
+            found[taken.get(match.casefold(), match)] = listed.pop(
+                taken.get(match.casefold()), {**stated, "is_release": True}
+            )
+        unread = {entry: why for entry, why in unread.items() if entry.casefold() not in taken}
     for model, stated in (listed | found).items():
         stated = with_paths(stated, "predictions", "trained_on", "masks", "visual_scores", *_MANIFESTS)
         models.append(Model(model, **{**stated, "saliency": with_paths(stated.get("saliency", {}), *SALIENCY_FILES)}))
@@ -167,4 +177,6 @@ def _entry(name: str, values: Mapping[str, Any], file: str, resolve: Callable[[s
     own["compares"] = bool(release)
     shared = {key.name: own.pop(key.name) for key in fields(Assessment) if key.name in own}
     settings = Assessment(name=name, config_file=file, options=own, **shared)
-    return Entry(settings, models, show_ids, export, archive, problems.found, None if unknown else release, warnings)
+    release = None if unknown else release
+    pairs = releases.pairs_of(release, [model.name for model in models], found) if release else {}
+    return Entry(settings, models, show_ids, export, archive, problems.found, release, pairs, unread)

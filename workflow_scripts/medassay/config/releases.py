@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from medassay.io.factors import natural_order
 from medassay.phrases import count, quoted, suggestion
 
 PREVIOUS, LATEST = "previous", "latest"
+
+_PRERELEASE = re.compile(r"(?<=\d)[-_.]?(dev|alpha|beta|pre|rc)[-_.]?\d*$", re.IGNORECASE)
 
 
 def as_model(releases: Any) -> dict[str, Any]:
@@ -42,8 +44,8 @@ def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
 
 def find_releases(
     stated: Mapping[str, Any], resolve: Callable[[str], str], folder_name: re.Pattern[str]
-) -> tuple[dict[str, Any], list[str]]:
-    """Each release's settings, oldest name first, and the warnings about what looks like a release and is left out."""
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each release's settings, oldest name first; and what looks like a release, with why it is left out."""
     patterns = stated["predictions"]
     names, near = set[str](), set[str]()
     for pattern in map(resolve, [patterns] if isinstance(patterns, str) else patterns.values()):
@@ -51,22 +53,27 @@ def find_releases(
         head, _, tail = pattern.partition(MODEL)
         near |= _names(f"{head}{MODEL}{tail.partition('/')[0]}/") if "/" in tail else set()
     unusable = {name for name in names if not folder_name.fullmatch(name)}
-    warnings = [
-        f"{count(len(own), 'entry', 'entries')} of `releases` {why}, and is not assessed: {quoted(sorted(own))}."
-        for own, why in ((near - names, "lacks the file"), (unusable, "has a name that cannot be a model's"))
-        if own
+    unread = dict.fromkeys(sorted(near - names), "lacks the file")
+    unread |= dict.fromkeys(sorted(unusable), "has a name that cannot be a model's")
+    return {name: _filled(stated, name) for name in sorted(names - unusable, key=_age)}, unread
+
+
+def describe_unread(unread: Mapping[str, str]) -> list[str]:
+    return [
+        f"{count(len(own), 'entry', 'entries')} of `releases` {why}, and is not assessed: {quoted(own)}."
+        for why in dict.fromkeys(unread.values())
+        if (own := [name for name in unread if unread[name] == why])
     ]
-    return {name: _filled(stated, name) for name in sorted(names - unusable, key=natural_order)}, warnings
 
 
-def pairs_of(release: Mapping[str, Any], models: Sequence[str]) -> dict[str, str]:
-    """Each candidate's baseline."""
+def pairs_of(release: Mapping[str, Any], models: Sequence[str], found: Collection[str]) -> dict[str, str]:
+    """Each candidate's baseline. `found` are the pattern's, which alone are known to come in the order of their age."""
     baseline, chosen = release["baseline"], release.get("candidates")
     pairs = dict.fromkeys((name for name in models if name != baseline), baseline)
     if baseline == PREVIOUS and baseline not in models:
         pairs = dict(zip(models[1:], models, strict=False))
     if chosen == LATEST and chosen not in models:
-        return dict(list(pairs.items())[-1:])
+        return {} if baseline in found and baseline == models[-1] else dict(list(pairs.items())[-1:])
     return {
         name: own
         for name, own in pairs.items()
@@ -87,6 +94,14 @@ def unknown_models(release: Mapping[str, Any], models: Sequence[str]) -> Iterato
                 f"{quoted(models, most=10) or 'the models, of which there are none'}."
             )
             yield ("release", key), f"there is no model {name!r}", remedy
+        elif key == "candidates" and name in models and name not in pairs_of(release, models, ()):
+            yield ("release", key), f"{name!r} has no baseline but itself", "Name another `baseline`."
+
+
+def _age(name: str) -> tuple[object, ...]:
+    """`v2.0-rc1` comes before `v2.0`."""
+    final = _PRERELEASE.sub("", name)
+    return natural_order(final), final == name, natural_order(name)
 
 
 def _names(pattern: str) -> set[str]:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from medassay.release.criteria import Criterion
-from medassay.release.differences import Difference, Side
+from medassay.release.differences import Difference
 from medassay.stats import bootstrap
 from medassay.stats.arrays import Floats
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import MIN_PATIENTS, Measure, Support
 from medassay.stats.summaries import Means
 from medassay.tasks.base import Task
-from medassay.tasks.pairing import Outcomes
+from medassay.tasks.pairing import Outcomes, Side
 from medassay.tasks.slices import EVERYONE, whole_split
 
 COLUMNS = (

@@ -8,10 +8,10 @@ from medassay.errors import InputError, Problem, Problems
 from medassay.io.cohort import Cohort, split_names
 from medassay.io.values import word_key
 from medassay.phrases import quoted, suggestion
-from medassay.release.differences import Key
 from medassay.settings import Assessment
 from medassay.stats.estimates import Estimate
 from medassay.tasks.headline import find_metric, metric_named
+from medassay.tasks.pairing import Key
 from medassay.tasks.slices import EVERYONE
 
 EACH = "each"
@@ -20,7 +20,7 @@ _SUMMARIES = ("macro", "micro", "pairwise", "obuchowski", "all")
 # By the last words of a metric's name, so that `ensemble_brier` and `final_dice` need no entry.
 _LOWER = (
     "brier ece hd95 hausdorff assd absolute_volume_error mse rmse mae noc interactions seconds_per_case afp "
-    "afp_per_box set_size empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms deletion_auc"
+    "afp_per_box set_size empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms deletion_auc missed false_marks"
 )
 _HIGHER = (
     "auroc auprc sensitivity specificity ppv npv accuracy kappa medmnist_auc medmnist_acc dice iou nsd reached psnr "

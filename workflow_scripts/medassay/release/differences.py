@@ -10,23 +10,12 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 from medassay.io.case_files import grouped
 from medassay.stats.arrays import Floats
 from medassay.stats.bootstrap import percentile_interval
-from medassay.stats.estimates import Estimate
 from medassay.stats.significance import holm
-from medassay.tasks.base import Evaluation, Task
+from medassay.tasks.base import Task
+from medassay.tasks.pairing import Key, Side
 from medassay.tasks.slices import EVERYONE, slices
 
-Key = tuple[str, str, str, str]  # the split, the subgroup, the target and the metric
-
 _SAME_FOR_ALL = ("prevalence", "centre_", "reference_", "shortcut_")  # or no measure of a model's quality
-
-
-@dataclass(frozen=True)
-class Side:
-    """One model's results."""
-
-    run: Evaluation
-    estimates: Mapping[Key, Estimate]
-    replicates: Mapping[Key, Floats]
 
 
 @dataclass(frozen=True)

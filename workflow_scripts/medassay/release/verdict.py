@@ -17,6 +17,7 @@ from medassay.tasks.slices import EVERYONE
 REPLACE, KEEP, INCONCLUSIVE, INVALID = "replace", "keep", "inconclusive", "invalid"
 
 _POWER = 0.8
+_COUNTED = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "reached", "cpm", "pointing_game")
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,9 @@ def patients_needed(evidence: Evidence, level: float) -> int | None:
     span, margin, difference = evidence.span, evidence.criterion.margin, evidence.row.difference
     if span is None or difference is None or (room := abs(evidence.criterion.sign * difference + margin)) < 1e-12:
         return None
-    if span[1] - span[0] < 1e-12:
-        return (
-            math.ceil(evidence.n_patients * 3 / margin / evidence.n_behind) + 1
-            if margin and evidence.n_behind
-            else None
-        )
+    by_three = 3 / evidence.n_behind / room if evidence.n_behind and _unseen_loss(evidence) >= margin else 0
     z = float(ndtri((1 + level) / 2))
-    factor = ((span[1] - span[0]) / (2 * z) * (z + float(ndtri(_POWER))) / room) ** 2
+    factor = max(by_three, ((span[1] - span[0]) / (2 * z) * (z + float(ndtri(_POWER))) / room) ** 2)
     return max(evidence.n_patients + 1, math.ceil(evidence.n_patients * factor)) if math.isfinite(factor) else None
 
 
@@ -88,9 +84,22 @@ def _alone(evidence: Evidence) -> str:
         return INVALID
     if span is None:
         return INCONCLUSIVE
-    # Where no patient tells the two apart, the interval has no width. The rule of three bounds what was missed.
-    unseen = 3 / evidence.n_behind if evidence.n_behind and span[1] - span[0] < 1e-12 and abs(span[0]) < 1e-12 else 0
-    return REPLACE if span[0] - unseen > -margin else KEEP if span[1] < -margin else INCONCLUSIVE
+    return (
+        REPLACE
+        if span[0] > -margin and _unseen_loss(evidence) < margin
+        else KEEP
+        if span[1] < -margin
+        else INCONCLUSIVE
+    )
+
+
+def _unseen_loss(evidence: Evidence) -> float:
+    """By the rule of three. It bounds a share of patients, and any figure on which no patient tells the two apart."""
+    span, row = evidence.span, evidence.row
+    has_no_width = span is not None and max(map(abs, span)) < 1e-12
+    if not evidence.n_behind or not (has_no_width or row.metric.partition("@")[0].endswith(_COUNTED)):
+        return -math.inf
+    return 3 / evidence.n_behind - evidence.criterion.sign * (row.difference or 0)
 
 
 def _chance_within_margin(evidence: Evidence) -> float:
@@ -116,7 +125,8 @@ def _reason(evidence: Evidence, verdict: str, level: float, n_criteria: int) -> 
         return f"The {name} is undefined for {row.candidate} or for {row.baseline}."
     change = f"{name} changes by {row.difference:+.3g} from {row.baseline}"
     if row.ci_low is None or row.ci_high is None:
-        return f"The {change}, but too few patients give it no interval."
+        why = "too few patients give it no" if math.isfinite(row.difference) else "an infinite value has no"
+        return f"The {change}, but {why} interval."
     change += f" ({row.ci_low:+.3g} to {row.ci_high:+.3g}{', lower is better' * (evidence.criterion.sign < 0)})"
     if verdict == REPLACE:
         start = f"All {n_criteria} criteria hold; at the closest, the" if n_criteria > 1 else "The"
@@ -127,4 +137,6 @@ def _reason(evidence: Evidence, verdict: str, level: float, n_criteria: int) -> 
     remedy = (
         f"; about {count(needed, 'patient')} would be needed, and there are {evidence.n_patients:,}" if needed else ""
     )
+    if evidence.span and evidence.span[0] > -margin:
+        return f"The {change}, but a loss of {margin:g} could go unseen in so few patients{remedy}."
     return f"The {change}, which neither rules out nor shows a loss of {margin:g}{remedy}."

@@ -14,17 +14,8 @@ from medassay.stats.estimates import Estimate
 
 Entry = Mapping[str, Any]
 
-# A change to one of these moves the bar that a model is held to, so the first screen shows it.
-_BARS = (
-    "release",
-    "threshold",
-    "model.threshold",
-    "match",
-    "uncertainty",
-    "design.headline_metric",
-    "bootstrap",
-    "nsd_tolerance_mm",
-)
+# A change to any other setting may move the bar that a model is held to, so the first screen shows it.
+_PROSE = ("design.comparator", "design.monitoring", "design.intended_use", "design.study", "waivers")
 _MOST_DRAWN, _MOST_LISTED, _MOST_NOTES = 40, 200, 3
 
 
@@ -132,22 +123,24 @@ def _changes(results: Results) -> list[tuple[str, bool]]:
 
 def _between(old: Entry, new: Entry, when: str, *, own_model: bool) -> Iterator[tuple[str, bool]]:
     if own_model and old["predictions_sha256"] != new["predictions_sha256"]:
-        yield f"the predictions of {new['model']} were replaced {when}.", False
+        yield f"the predictions of {new['model']} were replaced {when}.", old.get("verdict") in ("keep", "inconclusive")
     elif not own_model and old["test_set_sha256"] != new["test_set_sha256"]:
         yield f"the test set changed {when}, from {old['n_cases']:,} to {count(new['n_cases'], 'case')}.", True
     elif not own_model and old["labels_sha256"] != new["labels_sha256"]:
         yield f"the test set's labels changed {when}.", True
+    if own_model and old.get("baseline") and new.get("baseline") not in (None, old["baseline"]):
+        yield f"the baseline of {new['model']} changed from {old['baseline']} to {new['baseline']} {when}.", True
     before, after = (dict(_leaves(entry["plan"], "")) for entry in (old, new))
     for key in (
         key
         for key in {**before, **after}
         if before.get(key) != after.get(key) and key.startswith("model.") == own_model
     ):
-        owner = f" of {new['model']}" * own_model
-        yield (
-            f"`{key}`{owner} changed from {before.get(key, 'nothing')} to {after.get(key, 'nothing')} {when}.",
-            f"{key}.".startswith(tuple(f"{own}." for own in _BARS)),
-        )
+        owner, ends = f" of {new['model']}" * own_model, (before.get(key, "nothing"), after.get(key, "nothing"))
+        if not key.startswith("data."):
+            yield f"`{key}`{owner} changed from {ends[0]} to {ends[1]} {when}.", not key.startswith(_PROSE)
+        elif key in before and key in after:
+            yield f"the {key.removeprefix('data.')} changed {when}.", True
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, Any]]:

@@ -202,7 +202,9 @@ def _net_benefit(results: Results, names: Sequence[str]) -> list[Block]:
     assert results.cohort
     split = results.cohort.evaluate_on[0]
     curves = {
-        model.name: model.figures[split].get("net_benefit", {}) for model in results.measured if model.name in names
+        model.name: model.figures.get(split, {}).get("net_benefit", {})
+        for model in results.measured
+        if model.name in names
     }
     figures = [
         Figure(

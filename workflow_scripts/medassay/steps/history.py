@@ -13,7 +13,8 @@ from medassay.workflow.hashes import InputHashes, content_hash
 from medassay.workflow.layout import Place
 
 _PLANNED = ("task", "evaluate_on", "tune_on", "subgroups", "missing_predictions", "waivers")
-_ROUTINE = ("baseline", "candidates", "enforce", "batch_size")  # they change as releases come and go, and move no bar
+# They change as releases come and go. A candidate's own baseline is recorded beside the plan.
+_ROUTINE = ("baseline", "candidates", "enforce", "batch_size")
 
 
 def record_evaluations(place: Place, results: Results) -> ledger.Ledger:
@@ -37,8 +38,14 @@ def record_evaluations(place: Place, results: Results) -> ledger.Ledger:
             **settings.options,
             "bootstrap": vars(results.bootstrap),
             "release": read_json(place(layout.REPORT_TICKET))["release"],
+            **_further_data(cohort, members),
+        }
+        digests = {
+            own.name: digest([*own.model.prediction_paths(), *filter(None, [own.model.masks])])
+            for own in results.measured
         }
         for model in results.measured:
+            judged = results.release.get("candidates", {}).get(model.name, {})
             own, row = model.model, model.find(cohort.evaluate_on[0], *results.lead)
             plan = _portable(
                 {**shared, "model": {"scores": own.scores, "threshold": own.threshold, "where": own.where}}
@@ -48,7 +55,9 @@ def record_evaluations(place: Place, results: Results) -> ledger.Ledger:
                 {
                     "time": results.provenance["created"],
                     "model": model.name,
-                    "predictions_sha256": digest([*own.prediction_paths(), *filter(None, [own.masks])]),
+                    "predictions_sha256": digests[model.name],
+                    "baseline": judged.get("baseline"),
+                    "baseline_sha256": digests.get(judged.get("baseline", "")),
                     "test_set_sha256": test_set,
                     "labels_sha256": labels,
                     "plan_sha256": content_hash(plan),
@@ -60,12 +69,22 @@ def record_evaluations(place: Place, results: Results) -> ledger.Ledger:
                             for key, value in values.items()
                         },
                     },
-                    "verdict": results.release.get("candidates", {}).get(model.name, {}).get("verdict"),
+                    "verdict": judged.get("verdict"),
                     "plan": plan,
                     "version": __version__,
                 }
             )
     return ledger.record(place(layout.LEDGER), entries)
+
+
+def _further_data(cohort: Cohort, members: list[tuple[str, int]]) -> dict[str, dict[str, str]]:
+    """Short hashes of the other data that the results depend on."""
+    levels = {name: [own.levels[own.codes[case]] for _, case in members] for name, own in cohort.factors.items()}
+    found = {f"{name} of the test cases": content_hash(own) for name, own in levels.items()}
+    if cohort.tune_on:
+        tuning = [(cohort.tune_on, case) for case in cohort.splits[cohort.tune_on]]
+        found["tuning set"] = content_hash([[cohort.case_keys[case] for _, case in tuning], _labels(cohort, tuning)])
+    return {"data": {name: own[:12] for name, own in found.items()}} if found else {}
 
 
 def _labels(cohort: Cohort, members: list[tuple[str, int]]) -> str:

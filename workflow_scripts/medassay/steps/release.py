@@ -14,9 +14,9 @@ from medassay.io.write import read_json, write_csv, write_json
 from medassay.phrases import listing
 from medassay.release import changes
 from medassay.release.criteria import Criterion, read_criteria
-from medassay.release.differences import COLUMNS, Difference, Side, differences, resampled_gaps
+from medassay.release.differences import COLUMNS, Difference, differences, resampled_gaps
+from medassay.release.resolution import patients_behind
 from medassay.release.verdict import INVALID, Evidence, Verdict, judge
-from medassay.stats.arrays import Floats
 from medassay.stats.estimates import Estimate
 from medassay.steps.evaluation import (
     is_finished,
@@ -28,7 +28,7 @@ from medassay.steps.evaluation import (
 from medassay.steps.records import Record
 from medassay.tasks import load_task
 from medassay.tasks.headline import headline_of
-from medassay.tasks.slices import whole_split
+from medassay.tasks.pairing import Side
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 
@@ -65,11 +65,14 @@ def run(place: Place) -> None:
             candidates[name] = {**asdict(Verdict(INVALID, reason)), "baseline": baseline}
             continue
         found, own, patients = _compare(side(baseline), side(name), criteria)
-        if failed := _failed_gates(places[name]):
-            found |= asdict(
-                Verdict(INVALID, f"A gate failed with {listing(failed)}, so the figures of {name} cannot be relied on.")
-            )
+        for model in (baseline, name):
+            if failed := _failed_gates(places[model]):
+                reason = f"A gate failed with {listing(failed)}, so the figures of {model} cannot be relied on."
+                found |= asdict(Verdict(INVALID, reason))
         candidates[name], rows, changed = {**found, "baseline": baseline}, [*rows, *own], [*changed, *patients]
+    for name, why in ticket["unread"].items():
+        verdict = Verdict(INVALID, f"This entry of `releases` {why}.")
+        candidates[name] = {**asdict(verdict), "baseline": ticket["release"]["baseline"]}
     write_csv(place(layout.COMPARISON), COLUMNS, map(astuple, rows))
     write_csv(place(layout.CHANGED_PATIENTS), changes.COLUMNS, changed)
     write_json(
@@ -79,8 +82,7 @@ def run(place: Place) -> None:
 
 
 def _side(places: Mapping[str, Place], estimates: Mapping[str, list[Estimate]], name: str) -> Side:
-    keyed = {(row.cohort, row.subgroup, row.target, row.metric): row for row in estimates[name]}
-    return Side(load_scored_evaluation(places[name]), keyed, load_replicates(places[name]))
+    return Side.of(load_scored_evaluation(places[name]), estimates[name], load_replicates(places[name]))
 
 
 def _why_unmeasured(place: Place) -> str:
@@ -113,6 +115,7 @@ def _compare(
     baseline: Side, candidate: Side, criteria: Sequence[Criterion]
 ) -> tuple[dict[str, Any], list[Difference], list[Sequence[object]]]:
     task = load_task(candidate.run.settings)
+    baseline, candidate = task.comparable(baseline, candidate)
     rows = differences(task, baseline, candidate)
     by_key = {row.key: row for row in rows if row.method == "bootstrap"}
     names, evidence = (baseline.run.model.name, candidate.run.model.name), []
@@ -123,7 +126,7 @@ def _compare(
         )
         gaps = np.empty(0) if row.ci_low is None else resampled_gaps(baseline, candidate, criterion.key)
         n_patients = own.n_patients if own else 0
-        n_behind = 0 if _are_equal(baseline, candidate, row) else min(n_patients, (own and own.n_events) or n_patients)
+        n_behind = patients_behind(task, baseline, candidate, row)
         evidence.append(Evidence(criterion, row, gaps, n_patients, n_behind))
     verdict, judged = judge(evidence, candidate.run.bootstrap.level)
     by_key |= {row.key: row for row in judged}
@@ -138,20 +141,6 @@ def _compare(
         **changes.subgroup_changes(rows, criteria[0]),
     }
     return facts, [*by_key.values(), *(row for row in rows if row.method != "bootstrap")], patients
-
-
-def _are_equal(baseline: Side, candidate: Side, row: Difference) -> bool:
-    """Whether they are one model, as far as this metric can tell. A recalibrated model ranks as it did."""
-    first, second = (whole_split(own.run, row.cohort).scored for own in (baseline, candidate))
-    if row.metric in ("auroc", "auprc") and row.target != "micro":
-        return all(map(_rank_alike, *(own.values.reshape(len(own.cases), -1).T for own in (first, second))))
-    pairs = [(first, second), *zip(first.items.values(), second.items.values(), strict=False)]
-    same_calls = baseline.run.model.threshold == candidate.run.model.threshold
-    return same_calls and all(np.array_equal(one.values, other.values, equal_nan=True) for one, other in pairs)
-
-
-def _rank_alike(first: Floats, second: Floats) -> bool:
-    return np.array_equal(np.unique(first, return_inverse=True)[1], np.unique(second, return_inverse=True)[1])
 
 
 def _finite(value: Any) -> Any:

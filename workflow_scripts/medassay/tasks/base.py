@@ -18,7 +18,7 @@ from medassay.io.write import replacing
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Estimate
-from medassay.tasks.pairing import Outcomes, Test
+from medassay.tasks.pairing import Outcomes, Side, Test
 
 if TYPE_CHECKING:
     from medassay.pixels.sources import Source
@@ -164,6 +164,10 @@ class Task(ABC):
     def mismatch(self, pair: tuple[Evaluation, Evaluation]) -> str:
         """Why two models that have the same cases still cannot be compared, if so."""
         return ""
+
+    def comparable(self, baseline: Side, candidate: Side) -> tuple[Side, Side]:
+        """Their estimates over the same units, where a model's own predictions decide which of them count."""
+        return baseline, candidate
 
     def paired_tests(self, runs: tuple[Evaluation, Evaluation], parts: tuple["Slice", "Slice"]) -> Iterable[Test]:
         """Of the second model against the first, beside the bootstrap."""

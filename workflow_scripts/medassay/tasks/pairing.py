@@ -1,8 +1,16 @@
 """What a task gives the comparison of two models, beyond their resampled values."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from medassay.stats.arrays import Floats, Ints
+from medassay.stats.estimates import Estimate
+
+if TYPE_CHECKING:
+    from medassay.tasks.base import Evaluation
+
+Key = tuple[str, str, str, str]  # the split, the subgroup, the target and the metric
 
 
 class Test(NamedTuple):
@@ -23,3 +31,16 @@ class Outcomes(NamedTuple):
     present: Floats
     found: Floats
     false: Floats | None
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model's results."""
+
+    run: "Evaluation"
+    estimates: Mapping[Key, Estimate]
+    replicates: Mapping[Key, Floats]
+
+    @classmethod
+    def of(cls, run: "Evaluation", rows: Iterable[Estimate], replicates: Mapping[Key, Floats]) -> "Side":
+        return cls(run, {(row.cohort, row.subgroup, row.target, row.metric): row for row in rows}, replicates)

@@ -32,23 +32,27 @@ def record(path: Path, evaluations: Sequence[Mapping[str, Any]]) -> Ledger:
         entry is None or entry.get("previous_sha256") != link for entry, link in zip(parsed, links, strict=False)
     )
     entries, added = [entry for entry in parsed if entry], list[bytes]()
-    known = {_identity(entry): entry for entry in reversed(entries)}
+    current = []
     for evaluation in evaluations:
-        if _identity(evaluation) not in known:
+        entry = next((own for own in entries if _records(own, evaluation)), None)
+        if entry is None:
             entry = {"format_version": FORMAT_VERSION, **evaluation, "previous_sha256": links[-1]}
             added.append(json.dumps(entry, allow_nan=False).encode())
             links.append(_digest(added[-1]))
-            entries.append(known.setdefault(_identity(entry), entry))
+            entries.append(entry)
+        current.append(entry)
     if added:
         with replacing(path, durably=True) as scratch:
             scratch.write_bytes(
                 old + b"\n" * (bool(old) and not old.endswith(b"\n")) + b"".join(line + b"\n" for line in added)
             )
-    return Ledger(entries, [known[_identity(own)] for own in evaluations], n_broken)
+    return Ledger(entries, current, n_broken)
 
 
-def _identity(entry: Mapping[str, Any]) -> tuple[str, ...]:
-    return tuple(entry[key] for key in IDENTITY)
+def _records(entry: Entry, evaluation: Mapping[str, Any]) -> bool:
+    """A comparison with another baseline is a new evaluation; ceasing to be a candidate is none."""
+    same_baseline = evaluation["baseline_sha256"] in (None, entry.get("baseline_sha256"))
+    return same_baseline and all(entry[key] == evaluation[key] for key in IDENTITY)
 
 
 def _digest(line: bytes) -> str:

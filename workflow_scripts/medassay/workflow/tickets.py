@@ -12,7 +12,6 @@ from typing import Any
 
 from medassay.config.design import files_of
 from medassay.config.load import Config, Entry
-from medassay.config.releases import pairs_of
 from medassay.gates.design import claims_deployment
 from medassay.io.seeds import seed_file_beside
 from medassay.io.write import read_json, write_json
@@ -164,10 +163,12 @@ def _assessment_tickets(
         yield place, layout.EXPORT_GROUP, {**export, "software": software, "inputs": inputs([entry.archive])}
     yield place, layout.DESIGN_GROUP, {**shared, "models": models}
     if entry.release:
-        yield (
-            place,
-            layout.RELEASE_GROUP,
-            {**shared, "models": models, "release": entry.release, "pairs": pairs_of(entry.release, list(models))},
-        )
+        # Under `enforce`, an exit code of 0 must not vouch for a release that was never read.
+        asked = {
+            "release": entry.release,
+            "pairs": entry.pairs,
+            "unread": entry.unread if entry.release.get("enforce") else {},
+        }
+        yield place, layout.RELEASE_GROUP, {**shared, "models": models, **asked}
     own = {"export": export, "release": entry.release, "warnings": entry.warnings, "show_ids": entry.show_ids}
     yield place, layout.REPORT_GROUP, {**shared, "models": models, **own}

@@ -15,8 +15,8 @@ from medassay.stats.estimates import Estimate
 from medassay.tasks.averages import cells
 from medassay.tasks.base import CaseJob, CaseResult, CaseWork, Evaluation, Findings, Request, Scoring, Task
 from medassay.tasks.case_files import Found, find_predictions, find_references, table_of_reference
-from medassay.tasks.pairing import Outcomes
-from medassay.tasks.segmentation import measure, scores
+from medassay.tasks.pairing import Outcomes, Side
+from medassay.tasks.segmentation import measure, pairing, scores
 from medassay.tasks.segmentation.pairs import read_case
 from medassay.tasks.segmentation.structures import MACRO, read_mask_options
 from medassay.tasks.slices import Slice
@@ -84,6 +84,9 @@ class Segmentation(Task):
             for name, own in zip(run.about["structures"], present.T, strict=True)
             if own.any()
         }
+
+    def comparable(self, baseline: Side, candidate: Side) -> tuple[Side, Side]:
+        return pairing.on_the_same_cases(baseline, candidate)
 
     def outcomes(self, run: Evaluation, part: Slice) -> Outcomes:
         """A structure is found where the masks overlap at all, and is a false alarm where the reference lacks it."""
