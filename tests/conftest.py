@@ -7,6 +7,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("studies", "scans")
 
+from medassay import limits  # noqa: E402
 from studies import CHECKOUT, Study  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -19,6 +20,11 @@ def shared_caches(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ.update(NUMBA_CACHE_DIR=str(cache / "numba"), MPLCONFIGDIR=str(cache / "matplotlib"))
+
+
+@pytest.fixture(autouse=True)
+def usual_limits():
+    limits.use({})
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from medassay import limits
 from medassay.config.load import load_config
 from medassay.io.write import read_json
 from medassay.steps import (
@@ -129,7 +130,7 @@ class Study:
         path.write_text(table if isinstance(table, str) else table.to_csv(index=False), encoding="utf-8")
         return name
 
-    def write(self, cases=None, predictions=None, *, model=None, resamples=100, others=None, **settings):
+    def write(self, cases=None, predictions=None, *, model=None, resamples=100, others=None, limits=None, **settings):
         for name, table in (("cases.csv", cases), ("m.csv", predictions)):
             if table is not None:
                 self.save(name, table)
@@ -141,7 +142,11 @@ class Study:
             usual = {"cases": None if cases is None else "cases.csv", "models": models}
         assessments = {name: {**usual, **own} for name, own in {"s": settings, **(others or {})}.items()}
         assessments = {name: {k: v for k, v in own.items() if v is not None} for name, own in assessments.items()}
-        content = {"bootstrap": {"resamples": resamples}, "assessments": assessments}
+        content = {
+            "bootstrap": {"resamples": resamples},
+            "assessments": assessments,
+            **({"limits": limits} if limits else {}),
+        }
         self.config.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
         return self
 
@@ -151,8 +156,9 @@ class Study:
     def assess(self, *, with_report=False):
         """The same steps as the rules run, without Snakemake's seconds. Returns the problems that they recorded."""
         config = load_config(self.config)
+        limits.use(config.limits)
         hashes = InputHashes(self.results / layout.HASHES)
-        tickets.issue(tickets.make_tickets(config, hashes), hashes)
+        tickets.issue(tickets.outdated(tickets.make_tickets(config, hashes), hashes))
         place = layout.Place(config.output_dir, "s")
         cohort.run(place)
         pixels.run(place)

@@ -17,6 +17,8 @@ assessments:
     # threshold: youden # tuned on val for each class (default 0.5)
     # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
 
+    # unsure_labels: {blank: negative, uncertain: positive} # for blanks and -1; or exclude
+
     models:
       v1:
         predictions: predictions.csv # case_id, and a column a class, such as prob_Effusion

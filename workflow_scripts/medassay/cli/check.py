@@ -7,6 +7,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
+from medassay import limits
 from medassay.config.design import files_of
 from medassay.config.load import DEMO_FOLDER, Entry, load_config
 from medassay.demo import generate
@@ -29,6 +30,7 @@ def run(options: Namespace) -> Exit:
     problems, failed_gates = Problems(), 0
     with tempfile.TemporaryDirectory() as scratch:  # for a demo's generated inputs
         config = load_config(options.config, output_dir=Path(scratch))
+        limits.use(config.limits)
         if config.demo:
             generate(Path(scratch) / DEMO_FOLDER, config.demo)
         for entry in config.assessments:

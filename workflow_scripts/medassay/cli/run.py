@@ -1,7 +1,9 @@
 """`medassay run`: launches the Snakefile on a config, and turns the way that it ended into an exit code."""
 
+import errno
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,10 +16,11 @@ from medassay import progress, resources
 from medassay.config.load import Config, absolute, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
 from medassay.io.write import write_json
-from medassay.workflow import folder, layout, status
+from medassay.workflow import folder, layout, locks, status
 from medassay.workflow.hashes import content_hash
-from medassay.workflow.run import LAUNCH_KEY, record_refusal
+from medassay.workflow.run import LAUNCH_KEY, NO_ROOM, give_up_for_room, no_room, record_refusal
 
+_LITTLE_ROOM = 2_000_000
 _ONLY_CORES = re.compile(r"((-c|--cores|-j|--jobs)[ =]?(\d+|all)? ?)*")
 _PROGRESS = re.compile(r"\d+ of \d+ steps \(.*\) done")
 _CHOOSES_ITS_OWN_CORES = ("--profile", "--workflow-profile", "--executor", "-e", "--jobs", "-j")
@@ -34,7 +37,21 @@ def run(options: Namespace) -> int:
     root = config.output_dir
     if file == resources.DEMO_CONFIG:
         print("No config was given, so this is the demo, on synthetic data.", file=sys.stderr)
-    folder.create(root)
+    locks.create(root)
+    try:
+        return _run(config, rest)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        locks.lock(root)
+        if config.demo:
+            folder.refuse_demo_over_real_results(root)
+        give_up_for_room(config)
+        return Exit.FAULT
+
+
+def _run(config: Config, rest: Sequence[str]) -> int:
+    root = config.output_dir
     before = _status_stamp(root)
     # Anyone who passes Snakemake's own options wants its own output.
     plain = bool(_ONLY_CORES.fullmatch(" ".join(rest)))
@@ -44,6 +61,12 @@ def run(options: Namespace) -> int:
     if code == Exit.BAD_INPUT:  # the Snakefile or Snakemake's argument parser refused, and has said why
         print(output, end="", file=sys.stderr)
         return code
+    if (
+        code
+        and not (concluded and status.last_status(root).get("exit_code") in (1, 2))
+        and _ran_out_of_room(root, output)
+    ):
+        raise OSError(errno.ENOSPC, output)
     if code and not concluded:
         print(output, end="", file=sys.stderr)
         # With Snakemake's own options, a stop before any verdict is its refusal of them, such as an unknown rule.
@@ -58,6 +81,15 @@ def run(options: Namespace) -> int:
         print(output, end="", file=sys.stderr)
     print(status.summary(root), file=sys.stderr if ended > Exit.BLOCKED else sys.stdout)
     return ended
+
+
+def _ran_out_of_room(root: Path, output: str) -> bool:
+    """A job that did may have had no room to say so in its log."""
+    logs = (path.read_text(errors="replace") for path in (root / layout.WORK.partition("{")[0]).rglob("*.log"))
+    signs = (no_room(root), *map(os.strerror, NO_ROOM))
+    return shutil.disk_usage(root).free < _LITTLE_ROOM or any(
+        sign in text for text in (output, *logs) for sign in signs
+    )
 
 
 def _config_file(options: Namespace) -> tuple[Path, list[str]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from medassay import limits
 from medassay.config import design, releases
 from medassay.config.rules import FOLDER_NAME, complaints
 from medassay.config.schema import config_schema, schema_problems, typed
@@ -51,6 +52,7 @@ class Config:
     bootstrap: Bootstrap
     demo: Demo | None
     assessments: list[Entry]
+    limits: dict[str, int]
 
 
 def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -60,6 +62,13 @@ def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mappin
     document.content = content = typed(_merged(document.content, overrides or {}), config_schema())
     problems.add(*schema_problems(document))
     problems.raise_any()
+    most = content.get("limits", {}).get("resamples", limits.DEFAULTS["resamples"])
+    if content.get("bootstrap", {}).get("resamples", Bootstrap.resamples) > most:
+        problems.add(
+            document.problem(
+                ("bootstrap", "resamples"), f"this is over {most:,}", "Give fewer, or raise `limits.resamples`."
+            )
+        )
     problems.add(*(document.problem(*complaint) for complaint in complaints(content["assessments"])))
     problems.raise_any()
     results = output_dir or _output_dir(file, content)
@@ -71,7 +80,7 @@ def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mappin
 
     entries = [_entry(name, values, str(file), resolve) for name, values in content["assessments"].items()]
     demo = Demo(**content["demo"]) if "demo" in content else None
-    return Config(file, results, Bootstrap(**content.get("bootstrap", {})), demo, entries)
+    return Config(file, results, Bootstrap(**content.get("bootstrap", {})), demo, entries, content.get("limits", {}))
 
 
 def guess_output_dir(file: Path, overrides: Mapping[str, Any] | None = None) -> Path:

@@ -17,7 +17,7 @@ _ONLY_FOR = {
     "negative_label": ("binary", "multilabel", "detection"),
     "ignore_classes": ("multilabel", "detection"),
     "ece_bins": ("multiclass", "ordinal"),
-    **dict.fromkeys(("prevalence", "medmnist", "explainability"), _CLASSIFICATION),
+    **dict.fromkeys(("prevalence", "medmnist", "explainability", "unsure_labels"), _CLASSIFICATION),
     **dict.fromkeys(("classes", "class_aliases"), (*_CLASSIFICATION, "detection")),
     "threshold": (*_CLASSIFICATION, *_MASKS, "detection"),
     **dict.fromkeys(("unit", "aggregate"), (*_CLASSIFICATION, "segmentation", "generative", "detection")),
@@ -62,6 +62,8 @@ def complaints(assessment: Mapping[str, Any]) -> Iterator[Complaint]:
             yield (*path, key), cause, f"Remove it; it is for {' and '.join(only_for[key])}."
     if task in _REQUIRED and "medmnist" not in assessment and _REQUIRED[task][0] not in assessment:
         yield (), f"the key {_REQUIRED[task][0]!r} is missing", _REQUIRED[task][1]
+    if "unsure_labels" in assessment and "medmnist" in assessment:
+        yield ("unsure_labels",), "MedMNIST has no such labels", "Remove it."
     if "explainability" in assessment and not any("saliency" in own for own in _models(assessment).values()):
         yield ("explainability",), "no model has maps", "Add `saliency: {maps: ...}` to a model, or remove this."
     if task == "detection":

@@ -1,6 +1,7 @@
 """`.npy` and `.npz` scores as tables, so that they take the same path as any other. Nothing is unpickled."""
 
 import io
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.io.columns import Stated, find_role
-from medassay.io.npz import DAMAGE
+from medassay.io.npz import DAMAGE, array_headers
 from medassay.io.partitions import SplitNames
 from medassay.io.tables import Column, Table, name_key
 from medassay.io.text import read_bytes, refuse_file
+from medassay.limits import require_within
 from medassay.phrases import quoted
 
 SUFFIXES = (".npy", ".npz")
@@ -78,7 +80,12 @@ def read_matrix(path: str) -> Table:
 
 def _load(path: str) -> dict[str, NDArray[Any]]:
     try:
-        loaded = np.load(io.BytesIO(read_bytes(path)), allow_pickle=False)
+        headers = array_headers(file := io.BytesIO(read_bytes(path)))
+        require_within("unpacked_mb", sum(n_bytes for _, n_bytes in headers) / 1e6, path)
+        for shape, _ in headers:
+            require_within("rows", max(shape[:1], default=0), path)
+            require_within("columns", math.prod(shape[1:]), path)
+        loaded = np.load(file, allow_pickle=False)
         arrays = (
             {"score": loaded} if isinstance(loaded, np.ndarray) else {key: np.asarray(loaded[key]) for key in loaded}
         )

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from medassay.errors import InputError, Problem, Problems
@@ -42,6 +42,15 @@ class ReferenceRead:
     warnings: list[str] = field(default_factory=list)  # for the report's first screen
 
 
+@dataclass(frozen=True)
+class Settled:
+    """The cases table under the config's policy for unsure labels."""
+
+    table: Table
+    left_out: Collection[int] = ()
+    warnings: Sequence[str] = ()
+
+
 class CohortReader(Protocol):
     """A task's part in reading the cohort."""
 
@@ -53,6 +62,8 @@ class CohortReader(Protocol):
 
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         """Their keys, where only some of a split's cases have a reference standard."""
+
+    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled: ...
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...
 
@@ -122,6 +133,13 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         for split in scored:
             whole, members[split] = members[split], {row for row in members[split] if cases.ids.keys[row] in wanted}
             unannotated.append(_describe_annotated(settings, split, len(members[split]), len(whole)))
+    settled = task.settle_labels(cases.table, set().union(*(members[split] for split in scored)), settings)
+    cases = replace(cases, table=settled.table)
+    for split in scored:
+        members[split] = members[split].difference(settled.left_out)
+        if not members[split]:
+            cause, remedy = f"this leaves no case of {split!r}", "Take such labels as positive or negative."
+            raise InputError(Problem(settings.config_file, settings.key("unsure_labels"), cause, remedy))
     rows = sorted(set().union(*(members[split] for split in scored)), key=cases.ids.keys.__getitem__)
     position = {row: i for i, row in enumerate(rows)}
     splits = {split: sorted(position[row] for row in members[split]) for split in scored}
@@ -176,7 +194,14 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         },
         profile=profile,
         notes=[*_describe(cases), *cases.notes, *reference.notes, *_describe_factors(factors)],
-        warnings=[*unannotated, *undated, *reference.warnings, *_describe_unused(unused), *_describe_unbinned(factors)],
+        warnings=[
+            *unannotated,
+            *settled.warnings,
+            *undated,
+            *reference.warnings,
+            *_describe_unused(unused),
+            *_describe_unbinned(factors),
+        ],
     )
     return cohort, cases.roster
 

@@ -1,19 +1,27 @@
 """Spreadsheets and Parquet to rows of text. Their libraries are imported only when such a file comes."""
 
 import io
+import re
+import zipfile
+import zlib
+from contextlib import suppress
 
 from medassay.io.delimited import Grid, IsColumnName, find_header, is_blank
 from medassay.io.text import refuse_file
+from medassay.limits import require_within
 from medassay.phrases import quoted
 
 SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_MAGIC = b"PAR1"
 _LARGEST_EXACT_IN_A_SPREADSHEET = 1e15
+_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>]*[^/>]?(?<!/)>')  # but not one that only has a style
+_BYTES_A_CELL = 32
 
 
 def read_spreadsheet(data: bytes, path: str, is_name: IsColumnName) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    _require_small_enough(data, path)
     sheets = {}
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -31,6 +39,27 @@ def read_spreadsheet(data: bytes, path: str, is_name: IsColumnName) -> Grid:
     return sheets[tables[0]] if tables else Grid([], [])
 
 
+def _require_small_enough(data: bytes, path: str) -> None:
+    """A sheet is held as a full rectangle, so one stray cell in its far corner would ask for hundreds of GB."""
+    # Damage is left for the reader to name.
+    with (
+        suppress(zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError),
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+    ):
+        require_within("unpacked_mb", sum(entry.file_size for entry in archive.infolist()) / 1e6, path)
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+            letters, rows = b"", 0
+            for cell in _CELL.finditer(archive.read(name)):
+                letters, rows = max(letters, cell[1], key=lambda own: (len(own), own)), max(rows, int(cell[2]))
+            columns = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+            _require_shape(rows - 1, columns, rows * columns * _BYTES_A_CELL, path)
+
+
+def _require_shape(rows: int, columns: int, n_bytes: int, path: str) -> None:
+    for name, amount in (("rows", rows), ("columns", columns), ("unpacked_mb", n_bytes / 1e6)):
+        require_within(name, amount, path)
+
+
 def _cell_text(cell: object) -> str:
     if isinstance(cell, float):
         if abs(cell) >= _LARGEST_EXACT_IN_A_SPREADSHEET:
@@ -46,7 +75,11 @@ def read_parquet(data: bytes, path: str) -> dict[str, list[str]]:
     import pyarrow.parquet as pq
 
     try:
-        table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        file = pq.ParquetFile(pa.BufferReader(data))
+        rows, width = file.metadata.num_rows, file.metadata.num_columns
+        stored = sum(file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups))
+        _require_shape(rows, width, max(stored, 8 * rows * width), path)
+        table = file.read(use_threads=False)
         # Arrow writes a float32 with the digits that a CSV file of it would have.
         columns = [
             (own.cast(pa.string()) if pa.types.is_float32(own.type) else own).to_pylist() for own in table.columns

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from medassay.io.text import refuse_file
+from medassay.limits import require_within
 
 IsColumnName = Callable[[str], bool]
 
@@ -54,6 +55,7 @@ def split_text(text: str, path: str, is_name: IsColumnName) -> Grid:
     else:
         sample = text[:2_000_000]
         delimiter = max(_DELIMITERS, key=lambda candidate: _plausibility(sample, candidate, is_name))
+    _require_within_limits(text, delimiter, path)
     try:
         numbered = list(_parse(text, delimiter, strict=True))
     except _BadQuote as error:
@@ -62,6 +64,13 @@ def split_text(text: str, path: str, is_name: IsColumnName) -> Grid:
             cause, remedy = "a quotation mark opens a cell and is not closed", "Close it or remove it."
             raise refuse_file(path, cause, remedy, where=f"row {error.row}") from None
     return Grid([row for _, row in numbered], [number for number, _ in numbered], delimiter)
+
+
+def _require_within_limits(text: str, delimiter: str, path: str) -> None:
+    require_within("rows", text.count("\n") - 1, path)
+    if delimiter != " ":  # spaces may only align
+        lines = text[:2_000_000].split("\n", _SAMPLED_ROWS)[:_SAMPLED_ROWS]
+        require_within("columns", max(line.count(delimiter) for line in lines) + 1, path)
 
 
 class _BadQuote(Exception):

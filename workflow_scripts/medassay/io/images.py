@@ -14,8 +14,9 @@ from medassay.errors import InputError, Problem
 from medassay.io.folders import files_under, format_of, image_stem
 from medassay.io.grids import upright
 from medassay.io.ids import id_key
-from medassay.io.npz import DAMAGE
-from medassay.io.volumes import read_volume
+from medassay.io.npz import DAMAGE, require_few_voxels
+from medassay.io.volumes import PICTURE_DAMAGE, open_picture, read_volume
+from medassay.limits import OverLimit
 
 _COLOURS_AT_MOST = 4
 _WITH_HEADERS = ("nifti", "itk")
@@ -36,15 +37,19 @@ def read_image(path: Path) -> NDArray[Any]:
         if format_of(path) in _WITH_HEADERS:
             return _upright(path)
         if path.suffix.lower() == ".npy":
-            return _with_channels(np.load(path, allow_pickle=False))
-        with Image.open(path) as picture:
+            with path.open("rb") as file:
+                require_few_voxels(file, path)
+                return _with_channels(np.asarray(np.load(file, allow_pickle=False)))
+        with open_picture(path) as picture:
             frames = [np.atleast_3d(_plain(frame)) for frame in ImageSequence.Iterator(picture)]
         # A further frame of another size is a thumbnail, as cameras and scanners add.
         is_volume = len(frames) > 1 and all(frame.shape[:2] == frames[0].shape[:2] for frame in frames)
         return np.stack(np.broadcast_arrays(*frames)) if is_volume else frames[0]
-    except (*DAMAGE, InputError, Image.DecompressionBombError):
+    except OverLimit:
+        raise
+    except (*DAMAGE, *PICTURE_DAMAGE, InputError):
         # The file's name is a case id, so it goes where reports can leave it out.
-        cause, remedy = "a file is damaged, too large or no picture", "Replace it, or take it out of the folder."
+        cause, remedy = "a file is damaged or no picture", "Replace it, or take it out of the folder."
         raise InputError(Problem("`images`", "", cause, remedy, str(path))) from None
 
 

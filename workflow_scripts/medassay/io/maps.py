@@ -13,7 +13,7 @@ from medassay.io.case_files import CaseFinder, grouped, list_images
 from medassay.io.folders import format_of, image_stem, refuse_case_file
 from medassay.io.ids import file_stem
 from medassay.io.label_maps import read_label_map
-from medassay.io.npz import DAMAGE
+from medassay.io.npz import DAMAGE, require_few_voxels
 from medassay.io.text import read_bytes, refuse_file
 from medassay.io.volumes import Volume, from_array, read_volume
 from medassay.phrases import count, quoted
@@ -101,6 +101,8 @@ def as_heat(volume: Volume, *, absolute: bool = False, is_3d: bool = False) -> V
 
 def _open_archive(path: str) -> Any:
     try:
+        with Path(path).open("rb") as file:
+            require_few_voxels(file, path, is_case_file=False)
         archive = np.load(path, allow_pickle=False)
         if not isinstance(archive, np.ndarray):
             return archive

@@ -1,5 +1,6 @@
 """Reads an npz member in blocks. `np.load` ignores `mmap_mode` for an archive, and would hold all of it."""
 
+import io
 import math
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from medassay.io.text import refuse_file
+from medassay.limits import require_within
 
 # What zipfile, zlib and NumPy raise on damaged bytes; RuntimeError is for a flag that says "encrypted".
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, RuntimeError, SyntaxError, TokenError)
@@ -82,6 +84,36 @@ def read_members(path: Path) -> dict[str, Member]:
             name = entry.filename.removesuffix(".npy")
             members[name] = Member(path, name, shape, dtype, fortran_order)
     return members
+
+
+def array_headers(file: IO[bytes]) -> list[tuple[tuple[int, ...], int]]:
+    """Each array's shape and bytes in an npy or npz file, before `np.load` allocates what a header asks for."""
+
+    def measured(own: IO[bytes], size: int) -> tuple[tuple[int, ...], int]:
+        shape, _, dtype = _read_header(own)
+        if (n_bytes := math.prod(shape) * dtype.itemsize) > size and not dtype.hasobject:
+            raise ValueError("the header promises other data")
+        return shape, n_bytes
+
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    is_archive = file.read(2) == b"PK"
+    file.seek(0)
+    found = []
+    if is_archive:
+        with zipfile.ZipFile(file) as archive:
+            for entry in (entry for entry in archive.infolist() if entry.filename.endswith(".npy")):
+                with archive.open(entry) as member:
+                    found.append(measured(member, entry.file_size))
+    else:
+        found.append(measured(file, size))
+    file.seek(0)
+    return found
+
+
+def require_few_voxels(file: IO[bytes], path: str | Path, *, is_case_file: bool = True) -> None:
+    for shape, _ in array_headers(file):
+        require_within("voxels", math.prod(shape), path, is_case_file=is_case_file)
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

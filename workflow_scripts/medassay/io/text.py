@@ -1,24 +1,16 @@
 """A file's bytes and text, whatever compression and encoding it was saved with."""
 
-import bz2
 import codecs
-import gzip
 import json
-import lzma
-import zlib
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from medassay.errors import InputError, Problem
+from medassay.io.compression import unpacked
+from medassay.limits import require_within
 from medassay.phrases import quoted
 
-_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh91AY&SY": bz2.decompress,
-    b"\xfd7zXZ\x00": lzma.decompress,
-}
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -34,6 +26,7 @@ def refuse_file(path: str | Path, cause: str, remedy: str, *, where: str = "") -
 
 def read_bytes(path: str | Path) -> bytes:
     try:
+        require_within("unpacked_mb", Path(path).stat().st_size / 1e6, path)
         data = Path(path).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         remedy = "Correct the path. In a config, a relative path starts at the config's folder."
@@ -42,13 +35,7 @@ def read_bytes(path: str | Path) -> bytes:
         raise refuse_file(path, "this is a folder", "Name a file.") from None
     except OSError as error:
         raise refuse_file(path, f"the file cannot be read: {error.strerror}", "Check its permissions.") from None
-    for magic, decompress in _DECOMPRESSORS.items():
-        if data.startswith(magic):
-            try:
-                return decompress(data)
-            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError):
-                raise refuse_file(path, "the compressed file is cut short or damaged", "Copy it again.") from None
-    return data
+    return unpacked(data, path)
 
 
 def decode(data: bytes, path: str | Path) -> str:
@@ -90,7 +77,20 @@ def read_user_json(path: str | Path) -> Any:
     if not text.strip():
         raise refuse_file(path, "the file is empty", "Check that it was saved.")
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        content = json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         remedy = "JSON takes double quotes, true and false in lower case, no comments and no trailing comma."
         raise refuse_file(path, f"this is not valid JSON: {error.msg}", remedy, where=f"line {error.lineno}") from None
+    except RecursionError:
+        raise refuse_file(path, "this nests too deeply to be read", "Check that it is the right file.") from None
+    except ValueError:
+        raise refuse_file(path, "a number has thousands of digits", "Check that it is the right file.") from None
+    require_within("nesting", _depth(content), path)
+    return content
+
+
+def _depth(content: Any) -> int:
+    depth, level = 0, [content]
+    while level := [own for own in level if isinstance(own, dict | list)]:
+        depth, level = depth + 1, [item for own in level for item in (own.values() if isinstance(own, dict) else own)]
+    return depth

@@ -5,7 +5,9 @@ import json
 import logging
 import math
 import re
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
@@ -16,14 +18,16 @@ from PIL import Image, ImageSequence
 
 from medassay.errors import InputError
 from medassay.io.folders import format_of, refuse_case_file
-from medassay.io.npz import DAMAGE
+from medassay.io.npz import DAMAGE, require_few_voxels
+from medassay.limits import require_within
 from medassay.phrases import quoted
 
 Array = NDArray[Any]
 Convert = Callable[[Array], Array]
 
+PICTURE_DAMAGE = (OverflowError, KeyError, IndexError, TypeError, ZeroDivisionError, struct.error)
+
 _SLAB_VOXELS = 4_000_000
-_MOST_VOXELS = 2**32
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by NIfTI's codes for metres and microns
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file *:) *(.+?)\s*$", re.IGNORECASE | re.MULTILINE)
 
@@ -58,7 +62,7 @@ def read_volume(path: Path, *, as_labels: Convert | None = None) -> Volume:
         volume = readers[kind](path) if kind in readers else _read_picture(path, keep_indices=bool(as_labels))
     except PermissionError:
         raise refuse_case_file(path, "the file cannot be read", "Check its permissions.") from None
-    except (*DAMAGE, Image.DecompressionBombError, OverflowError, KeyError, IndexError):
+    except (*DAMAGE, *PICTURE_DAMAGE):
         cause = "the file is cut short, damaged or not what its extension says"
         raise refuse_case_file(path, cause, "Copy or save it again.") from None
     _require_numbers(volume)
@@ -129,6 +133,7 @@ def _read_nifti(path: Path, convert: Convert) -> Volume:
             raise ValueError from error
         if header.get_data_dtype().kind not in "iuf":
             raise refuse_case_file(path, "the file holds colours or complex numbers", "Save one number a voxel.")
+        require_within("voxels", math.prod(shape), path, is_case_file=True)
         file.seek(max(header.get_data_offset(), kind.single_vox_offset))
         flat = _stream(file, math.prod(shape), header.get_data_dtype(), scaling, convert)
     space = (*shape, 1, 1)[:3]
@@ -157,7 +162,7 @@ def _nifti_spacing(path: Path, zooms: Array, lengths: Array, matters: Array) -> 
 
 
 def _stream(file: IO[bytes], size: int, dtype: np.dtype[Any], scaling: tuple[Any, Any], convert: Convert) -> Array:
-    if not 0 < size <= _MOST_VOXELS:
+    if size <= 0:
         raise ValueError("no size")
     slope, intercept = scaling
     flat = np.empty(0, np.uint8)
@@ -180,7 +185,12 @@ def _read_itk(path: Path) -> Volume:
     itk: Any = SimpleITK
     itk.ProcessObject.SetGlobalWarningDisplay(False)
     path.open("rb").close()  # ITK gives one error for every cause
-    image = itk.ReadImage(str(path), imageIO="MetaImageIO" if path.suffix.lower().startswith(".m") else "NrrdImageIO")
+    reader = itk.ImageFileReader()
+    reader.SetImageIO("MetaImageIO" if path.suffix.lower().startswith(".m") else "NrrdImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    require_within("voxels", math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path, is_case_file=True)
+    image = reader.Execute()
     n_axes = image.GetDimension()
     stored = itk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)
     voxels = np.array(stored.transpose(*range(n_axes)[::-1], n_axes), order="K")
@@ -198,6 +208,7 @@ def _read_itk(path: Path) -> Volume:
 def _read_numpy(path: Path) -> Volume:
     with path.open("rb") as file:
         try:
+            require_few_voxels(file, path)
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return Volume(path, loaded)
@@ -216,6 +227,7 @@ def _read_tiff(path: Path) -> Volume:
     logging.getLogger("tifffile").disabled = True
     with tifffile.TiffFile(path) as file:
         series = max(file.series, key=lambda own: own.size)
+        require_within("voxels", series.size, path, is_case_file=True)
         has_samples, first = series.axes.endswith("S"), series.keyframe
         is_whole = all(own.shape != series.shape for own in file.series if own is not series)
         if is_whole and first.compression in tifffile.TIFF.DECOMPRESSORS and first.bitspersample >= 8:
@@ -234,12 +246,20 @@ def _sidecar_spacing(path: Path) -> tuple[float, ...] | None:
     try:
         spacing = json.loads(sidecar.read_bytes()).get("spacing")
         return None if spacing is None else tuple(map(float, spacing))
-    except (OSError, ValueError, TypeError, AttributeError):
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
         raise refuse_case_file(sidecar, "this gives no spacing", 'Write it as {"spacing": [5, 0.8, 0.8]}.') from None
 
 
-def _read_picture(path: Path, *, keep_indices: bool) -> Volume:
+@contextmanager
+def open_picture(path: Path) -> Iterator[Image.Image]:
+    Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is one that no config could raise
     with Image.open(path) as picture:
+        require_within("voxels", math.prod(picture.size) * getattr(picture, "n_frames", 1), path, is_case_file=True)
+        yield picture
+
+
+def _read_picture(path: Path, *, keep_indices: bool) -> Volume:
+    with open_picture(path) as picture:
         frames = [np.atleast_3d(_values(frame, keep_indices)) for frame in ImageSequence.Iterator(picture)]
     voxels = np.stack(frames)
     if voxels.shape[-1] in (2, 4):

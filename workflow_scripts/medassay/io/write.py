@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from medassay.io.text import refuse_file
 
 FORMAT_VERSION = 1
+SCRATCH_SUFFIX = ".medassay-part"
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _PLAIN_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
@@ -23,7 +24,7 @@ def replacing(path: str | Path, *, durably: bool = False) -> Iterator[Path]:
     """Yields a scratch file that takes the place of `path` once it is complete, and if `durably`, on the disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}{SCRATCH_SUFFIX}")
     try:
         yield scratch
         if durably:

@@ -8,14 +8,19 @@ import os
 from importlib import import_module
 from pathlib import Path
 
+from medassay import limits
+from medassay.io.write import read_json
 from medassay.workflow import layout
+from medassay.workflow.locks import held_by_a_job
 
 
 def main(arguments: list[str]) -> int:
     step, *names = arguments
     root = Path.cwd()
     keep_caches_in(root)
-    code: int | None = import_module(f"medassay.steps.{step}").run(layout.Place(root, *names))
+    limits.use(read_json(root / layout.PLAN)["limits"])
+    with held_by_a_job(root):
+        code: int | None = import_module(f"medassay.steps.{step}").run(layout.Place(root, *names))
     return code or 0
 
 

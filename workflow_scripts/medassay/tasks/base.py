@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.gates.verdicts import Claim
-from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead, Settled
 from medassay.io.patients import Patient
 from medassay.io.roster import Roster
 from medassay.io.tables import Table
@@ -110,6 +110,9 @@ class Task(ABC):
 
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         return None
+
+    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled:
+        return Settled(table)
 
     @abstractmethod
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...

@@ -1,19 +1,16 @@
-"""Care of the results folder: one run at a time, nobody else's files touched, and no old result left standing."""
+"""Care of the results folder: nobody else's files touched, and no old result left standing."""
 
-import errno
-import fcntl
-import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from medassay.errors import InputError, Problem, Problems
-from medassay.io.text import refuse_file
-from medassay.io.write import read_json
+from medassay.errors import Problem, Problems
+from medassay.io.write import SCRATCH_SUFFIX, read_json
 from medassay.workflow import layout
 from medassay.workflow.layout import Place
 from medassay.workflow.listing import Listing
+from medassay.workflow.locks import FolderTaken
 from medassay.workflow.tickets import Ticket
 
 _OTHER_FOLDER = "Choose another `output_dir`, or move the file."
@@ -23,35 +20,6 @@ _SIGNATURES = {
     layout.PROVENANCE: '"code_sha256"',
     layout.DEMO_NOTICE: "medassay generated",
 }
-
-
-class FolderTaken(InputError):
-    """The folder's status belongs to another run, and is left as it is."""
-
-
-def create(root: Path) -> None:
-    try:
-        (root / layout.STATE).mkdir(parents=True, exist_ok=True)
-        os.close(os.open(root / layout.LOCK, os.O_CREAT | os.O_RDWR, 0o666))
-    except OSError as error:
-        remedy = "Choose another folder with `output_dir` or --output-dir."
-        raise refuse_file(root, f"results cannot be written here: {error.strerror}", remedy) from None
-
-
-def lock(root: Path) -> None:
-    """Holds the folder until this process ends, however it ends."""
-    create(root)
-    descriptor = os.open(root / layout.LOCK, os.O_RDWR)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        os.close(descriptor)
-        if error.errno in (errno.EAGAIN, errno.EACCES):
-            problem = Problem(str(root), "", "another run is using this folder", "Wait for it, or choose another.")
-            raise FolderTaken(problem) from None
-        return  # Some cluster file systems have no flock. Snakemake's own lock then stands alone.
-    # Nothing else is running, so a Snakemake lock can only be what a killed run left.
-    shutil.rmtree(root / ".snakemake" / "locks", ignore_errors=True)
 
 
 def refuse_demo_over_real_results(root: Path) -> None:
@@ -121,6 +89,14 @@ def remove_stale_results(tickets: list[Ticket]) -> None:
             for model in _models_on_disk(place):
                 if model not in content["models"]:
                     _remove_model(place.of_model(model), inputs)
+
+
+def remove_scratch(tickets: list[Ticket]) -> None:
+    """The half-written files that a kill leaves."""
+    paths = (place(pattern) for place, group, _ in tickets for pattern in (*group.files(), group.ticket))
+    for parent in {tickets[0][0].root, *(path.parent for path in paths)}:
+        for path in parent.glob(f".*{SCRATCH_SUFFIX}"):
+            path.unlink(missing_ok=True)
 
 
 def _models_on_disk(place: Place) -> Iterator[str]:

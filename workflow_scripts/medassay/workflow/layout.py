@@ -9,6 +9,7 @@ STATE = RESULTS_MARK
 STATUS = "status.json"
 INDEX = "index.html"
 LOCK = f"{STATE}/lock"
+JOBS_LOCK = f"{STATE}/jobs.lock"
 HASHES = f"{STATE}/hashes.json"
 PLAN = f"{STATE}/plan.json"
 CACHE = f"{STATE}/cache"

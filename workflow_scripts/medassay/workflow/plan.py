@@ -32,7 +32,7 @@ def make_plan(tickets: Sequence[Ticket]) -> dict[str, Any]:
         if group is layout.DEMO_GROUP:
             plan["demo"] = True
         elif group is layout.COHORT_GROUP:
-            settings = content["settings"]
+            settings, plan["limits"] = content["settings"], content["software"]["limits"]
             plan["assessments"][place.assessment] = {
                 "models": {},
                 "groups": [],

@@ -1,5 +1,6 @@
 """One run, as the Snakefile sees it."""
 
+import errno
 import os
 import sys
 from contextlib import suppress
@@ -12,12 +13,13 @@ from medassay.config.load import Config, Entry, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
 from medassay.io.write import read_json, write_json
 from medassay.report.outcome import Outcome
-from medassay.workflow import folder, layout, status, tickets
+from medassay.workflow import folder, layout, locks, status, tickets
 from medassay.workflow.hashes import InputHashes
 from medassay.workflow.layout import Place
 from medassay.workflow.plan import Plan, make_plan
 
 LAUNCH_KEY = "medassay_launch"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def open_run(workflow: Any) -> Plan:
@@ -34,6 +36,7 @@ def open_run(workflow: Any) -> Plan:
         root = root if (root / layout.PLAN).exists() else guess_output_dir(file, overrides)
         os.chdir(root)
         return Plan(root, read_json(root / layout.PLAN))
+    config = None
     try:
         if len(files) > 1:
             raise InputError(Problem(str(files[1]), "", "only one config file can be given", "Merge them."))
@@ -43,13 +46,35 @@ def open_run(workflow: Any) -> Plan:
             config.output_dir, _issue_tickets(config, dry_run=workflow.output_settings.dryrun), quiet=bool(launch)
         )
     except InputError as error:
-        if not isinstance(error, folder.FolderTaken) and not workflow.output_settings.dryrun:
+        if not isinstance(error, locks.FolderTaken) and not workflow.output_settings.dryrun:
             record_refusal(output_dir or guess_output_dir(file, overrides), error)
         print(error, file=sys.stderr)
         raise SystemExit(Exit.BAD_INPUT) from None
+    except OSError as error:
+        if config is None or error.errno not in NO_ROOM:
+            raise
+        give_up_for_room(config)
+        raise SystemExit(Exit.FAULT) from None
     if workflow.overwrite_workdir is not None:
         os.chdir(config.output_dir)  # with --directory, Snakemake ignores the Snakefile's `workdir`
     return run
+
+
+def no_room(root: Path) -> str:
+    return f"{root}: the disk or the quota is full, so the run is not complete. Make room, and run again."
+
+
+def give_up_for_room(config: Config) -> None:
+    """With the folder locked. Nothing new can be written, but what is out of date can still be removed."""
+    root = config.output_dir
+    with suppress(OSError, InputError):
+        hashes = InputHashes(root / layout.HASHES)
+        made = tickets.make_tickets(config, hashes)
+        folder.refuse_to_overwrite(made, config.file)
+        tickets.withdraw(tickets.outdated(made, hashes))
+        folder.remove_stale_results(made)
+    status.mark_failed(root, Exit.FAULT, [no_room(root)])
+    print(no_room(root), file=sys.stderr)
 
 
 def record_refusal(root: Path, error: InputError) -> None:
@@ -73,7 +98,7 @@ def _with_download(entry: Entry) -> Entry:
 
 def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     root = config.output_dir
-    folder.lock(root)
+    locks.lock(root)
     if config.demo:
         folder.refuse_demo_over_real_results(root)
     if not dry_run:  # here, since a cluster's workers often have no network
@@ -81,9 +106,12 @@ def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     hashes = InputHashes(root / layout.HASHES)
     made = tickets.make_tickets(config, hashes)
     folder.refuse_to_overwrite(made, config.file)
-    if tickets.issue(made, hashes) and not dry_run and status.last_status(root).get("status") == "passed":
+    stale = tickets.outdated(made, hashes)
+    if stale and not dry_run and status.last_status(root).get("status") == "passed":
         # Snakemake may yet fail before its first handler.
         status.mark_running(root, [entry.settings.name for entry in config.assessments])
+    tickets.issue(stale)
+    folder.remove_scratch(made)
     hashes.save()
     # Snakemake calls no handler when there is nothing to do, so a missing or unfinished status needs a job.
     if status.last_status(root).get("status") != "passed" or not (root / layout.INDEX).exists():

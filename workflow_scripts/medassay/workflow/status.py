@@ -65,6 +65,16 @@ def summary(root: Path) -> str:
 
 
 def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
+    try:
+        _write(root, code, outcomes, messages)
+    except OSError:
+        # On a full disk nothing new can be said, but the last run's word can still be withdrawn.
+        for name in (layout.STATUS, layout.INDEX):
+            (root / name).unlink(missing_ok=True)
+        raise
+
+
+def _write(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
     status = "running" if code is None else _STATUS_OF[code]
     each = {name: _STATUS_OF[Exit(own.exit_code)] if own else "running" for name, own in outcomes.items()}
     caveats = {name: own.caveats for name, own in outcomes.items() if own and own.caveats}

@@ -5,7 +5,7 @@ an old date, a deleted input, and everything once those notes are gone. Here a c
 were made from the old one, and a missing file is the one thing that Snakemake always rebuilds.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -26,7 +26,7 @@ Ticket = tuple[Place, Group, dict[str, Any]]
 
 def make_tickets(config: Config, hashes: InputHashes) -> list[Ticket]:
     root = Place(config.output_dir)
-    software: dict[str, Any] = {"code": code_hash(), "versions": versions()}
+    software: dict[str, Any] = {"code": code_hash(), "versions": versions(), "limits": config.limits}
     tickets: list[Ticket] = []
     if config.demo:
         # The demo's files do not exist yet, so the generator's settings stand for them.
@@ -41,15 +41,20 @@ def make_tickets(config: Config, hashes: InputHashes) -> list[Ticket]:
     return [*tickets, (root, layout.RUN_GROUP, {"assessments": in_order})]
 
 
-def issue(tickets: Iterable[Ticket], hashes: InputHashes) -> bool:
-    """Whether any results have ceased to be current."""
-    stale = [ticket for ticket in tickets if not _is_current(*ticket, hashes)]
-    for place, group, content in stale:
-        # In this order, so that a kill in between leaves no old record beside a new ticket.
+def outdated(tickets: Iterable[Ticket], hashes: InputHashes) -> list[Ticket]:
+    return [ticket for ticket in tickets if not _is_current(*ticket, hashes)]
+
+
+def withdraw(stale: Sequence[Ticket]) -> None:
+    for place, group, _ in stale:
         for record in group.records:
             place(record).unlink(missing_ok=True)
+
+
+def issue(stale: Sequence[Ticket]) -> None:
+    withdraw(stale)  # first, so that a kill in between leaves no old record beside a new ticket
+    for place, group, content in stale:
         write_json(place(group.ticket), content)
-    return bool(stale)
 
 
 def _is_current(place: Place, group: Group, content: Mapping[str, Any], hashes: InputHashes) -> bool:

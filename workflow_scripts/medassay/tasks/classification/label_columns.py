@@ -11,6 +11,8 @@ from medassay.settings import Assessment
 from medassay.tasks.classification.class_columns import PLACEHOLDER, TRUTH_WORDS, find_families, stated_family
 from medassay.tasks.classification.classes import ClassKeys
 
+UNCERTAIN = ("-1", "u", "uncertain")
+
 
 def find_label_columns(table: Table, settings: Assessment) -> Column | dict[str, Column]:
     stated, keys = settings.columns.get("label", []), ClassKeys(settings)
@@ -48,7 +50,7 @@ def find_label_columns(table: Table, settings: Assessment) -> Column | dict[str,
 
 def _holds_flags(column: Column) -> bool:
     cells = [cell for cell in set(column.cells) if not is_missing(cell)]
-    return bool(cells) and all(truth(cell) is not None or word_key(cell) == "-1" for cell in cells)
+    return bool(cells) and all(truth(cell) is not None or word_key(cell) in UNCERTAIN for cell in cells)
 
 
 def _classes_in_headers(table: Table, stated: Sequence[str], settings: Assessment) -> list[str]:

@@ -12,9 +12,12 @@ from medassay.io.values import is_missing, truth, word_key
 from medassay.phrases import count, quoted, suggestion
 from medassay.settings import Assessment
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, ClassKeys, Reference, refuse_setting
-from medassay.tasks.classification.label_columns import find_label_columns
+from medassay.tasks.classification.label_columns import UNCERTAIN, find_label_columns
 
 _PYTHON_LIST = re.compile(r"\[(.*)\]|\((.*)\)|\{(.*)\}", re.DOTALL)
+_STATE_A_POLICY = (
+    "For blank or uncertain labels, state a policy, as in `unsure_labels: {blank: exclude, uncertain: exclude}`."
+)
 _SOUNDS_NEGATIVE = ("no_finding", "no_findings", "normal", "none", "negative", "healthy")
 
 
@@ -84,7 +87,7 @@ def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessmen
             cause = (
                 f"{count(len(bad), 'label is', 'labels are')} not 0 or 1: {quoted(column.cells[row] for row in bad)}"
             )
-            remedy = "Recode blank and uncertain labels to 0 or 1 by the policy that your study states."
+            remedy = f"Correct them. {_STATE_A_POLICY}"
             problems.add(*cases.table.refuse(cause, remedy, rows=bad, column=column).problems)
         for names, row in zip(of_case, cases.rows, strict=True):
             if flags[column.cells[row]]:
@@ -125,7 +128,7 @@ def _from_one_column(cases: CaseRows, column: Column, settings: Assessment) -> _
     # In a list of findings an empty cell is the empty list, unless the table has a word for that.
     unlabelled = {cell for cell in blank if cell.strip() or not several or negative}
     if rows := sorted(row for row in cases.rows if column.cells[row] in unlabelled):
-        remedy = "Label each case that is scored, or give it the split 'excluded'."
+        remedy = f"Label each case that is scored. {_STATE_A_POLICY}"
         raise table.refuse(f"{count(len(rows), 'label is', 'labels are')} missing", remedy, rows=rows, column=column)
     items = {cell: _items(cell, known) if several else [cell] for cell in set(column.cells) - blank}
     mixed = {cell for cell, names in items.items() if len(names) > 1 and negative in set(map(keys, names))}
@@ -191,6 +194,7 @@ def _binary_classes(table: Table, labels: _Labels, settings: Assessment) -> tupl
     if len(classes) > 2:
         cause = f"a binary task has two classes, but there are {len(classes)}: {quoted(classes, most=8)}"
         remedy = "Merge them with `class_aliases`, or set `task: multiclass`."
+        remedy += f" {_STATE_A_POLICY}" * any(word_key(name) in UNCERTAIN for name in classes)
         raise table.refuse(cause, remedy, column=labels.columns[0])
     numbered = dict(zip("01", classes, strict=False)) if labels.by_index else {}
     by_key = {**numbered, **{keys(name): name for name in classes}}
@@ -224,6 +228,9 @@ def _check_several_classes(cases: CaseRows, labels: _Labels, settings: Assessmen
         raise refuse_setting(settings, "classes", cause, "List every class that the model scores.")
     if "classes" in options:
         return
+    if "-1" in map(word_key, classes) and not any(word_key(name).startswith("-2") for name in classes):
+        cause, remedy = "the label -1 could be a class, or mean uncertain", f"List `classes`. {_STATE_A_POLICY}"
+        raise cases.table.refuse(cause, remedy, column=labels.columns[0])
     if settings.task == "ordinal" and not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in classes):
         cause = f"the order of the grades {quoted(classes)} is not known"
         raise refuse_setting(settings, "classes", cause, "List them from lowest to highest.")

@@ -1,17 +1,17 @@
 """Classification, as the rules see it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from medassay.io.cohort import CaseRows, Cohort, ReferenceRead
+from medassay.io.cohort import CaseRows, Cohort, ReferenceRead, Settled
 from medassay.io.tables import Table
 from medassay.phrases import count
 from medassay.settings import Assessment
 from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
 from medassay.tasks.base import CaseWork, Evaluation, Findings, Request, Scoring, Task
-from medassay.tasks.classification import labels, pairing, scores, thresholds
+from medassay.tasks.classification import labels, pairing, scores, thresholds, unsure
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference, prevalences_for
 from medassay.tasks.classification.sample import Sampler
 from medassay.tasks.pairing import Outcomes, Test
@@ -23,6 +23,9 @@ class Classification(Task):
 
     def tunes(self, settings: Assessment) -> bool:
         return thresholds.tunes(settings)
+
+    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled:
+        return unsure.settle(table, scored, settings)
 
     def read_labels(self, rows: CaseRows, settings: Assessment) -> ReferenceRead:
         reference, notes = labels.read_labels(rows, settings)

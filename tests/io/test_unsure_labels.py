@@ -1,0 +1,59 @@
+"""Blank and uncertain labels, as CheXpert has them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from scans import shown
+from studies import Study, binary_tables, class_tables
+
+FLAGS = {"negative": 0, "positive": 1, "exclude": np.nan}
+FINDINGS = ["Edema", "Effusion"]
+
+
+def findings():
+    cases, rng = binary_tables(200)[0].drop(columns="label"), np.random.default_rng(0)
+    labels = pd.DataFrame(rng.choice([1, 0, -1, np.nan], (len(cases), 2), p=[0.4, 0.4, 0.1, 0.1]), columns=FINDINGS)
+    scores = pd.DataFrame(rng.random((len(cases), 2)), columns=FINDINGS).assign(case_id=cases.case_id)
+    return cases.join(labels), scores
+
+
+@pytest.mark.parametrize(
+    ("blank", "uncertain"), [("negative", "positive"), ("negative", "exclude"), ("exclude", "negative")]
+)
+@pytest.mark.parametrize("task", ["binary", "multilabel"])
+def test_a_policy_gives_the_result_of_a_table_recoded_by_hand_and_is_counted(study, tmp_path, task, blank, uncertain):
+    (cases, scores), columns = findings(), FINDINGS if task == "multilabel" else ["label"]
+    if task == "binary":
+        cases, scores = (
+            cases.rename(columns={"Edema": "label"}),
+            scores[["case_id", "Edema"]].rename(columns={"Edema": "score"}),
+        )
+    recoded = cases.copy()
+    recoded[columns] = np.select(
+        [cases[columns].isna(), cases[columns] == -1], [FLAGS[blank], FLAGS[uncertain]], cases[columns]
+    )
+    recoded = recoded.dropna(subset=columns)
+    by_hand = Study(tmp_path / "by hand").write(recoded, scores[scores.case_id.isin(recoded.case_id)], task=task)
+    text = shown(study.write(cases, scores, task=task, unsure_labels={"blank": blank, "uncertain": uncertain}))
+    assert study.metrics_bytes() == by_hand.metrics_bytes()
+
+    test = cases.loc[cases.split == "test", columns]
+    for kind, policy, where in (("blank", blank, test.isna()), ("uncertain", uncertain, test == -1)):
+        dropped = f"{where.any(axis=1).sum()} cases of {len(test)} left out"
+        assert (dropped if policy == "exclude" else f"{where.sum().sum()} {kind} labels taken as {policy}") in text
+
+
+@pytest.mark.parametrize("policy", [None, {"blank": "negative"}, {"uncertain": "exclude"}])
+def test_what_the_policy_does_not_cover_is_refused(study, policy):
+    assert "`unsure_labels" in study.write(*findings(), task="multilabel", unsure_labels=policy).refusal()
+
+
+def test_named_classes_can_only_be_excluded(study):
+    cases, scores = class_tables()
+    cases.loc[cases.index[cases.split == "test"][:3], "label"] = ["", "-1", "Uncertain"]
+    both = {"blank": "exclude", "uncertain": "exclude"}
+    assert "3 cases of" in shown(study.write(cases, scores, task="multiclass", unsure_labels=both))
+    assert "only a 0/1 label" in study.write(task="multiclass", unsure_labels={**both, "blank": "negative"}).refusal()
+    cases.loc[cases.label.isin(["", "Uncertain"]), "label"] = "a"
+    assert "could be a class, or mean uncertain" in study.write(cases, task="multiclass").refusal()
