@@ -107,3 +107,7 @@ def test_schemas_are_valid_and_describe_every_field(path):
     schema = json.loads(path.read_text())
     Draft202012Validator.check_schema(schema)
     assert list(undescribed(schema)) == []
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(load):
+    assert load(start=START.replace(" ", "\xa0")) == load()

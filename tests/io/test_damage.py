@@ -95,3 +95,13 @@ def test_damage_to_the_other_inputs_is_never_a_fault(study, capsys, name):
         ends.add(main(command))
         assert "Traceback" not in capsys.readouterr().err
     assert 2 in ends
+
+
+def test_refused_cases_hide_no_fault_of_another_file(study, capsys):
+    cases, _ = binary_tables()
+    study.save("m.npz", "PK cut short")
+    files = {"metrics_manifest": study.save("manifest.json", "{"), "trained_on": "absent.txt"}
+    study.write(cases.assign(label=cases.label.where(cases.index % 9 > 0)), model={"predictions": "m.npz", **files})
+    assert main(["check", str(study.config)]) == 2
+    for said in (capsys.readouterr().err, study.refusal()):
+        assert all(name in said for name in ("cases.csv", "m.npz", *files.values()))

@@ -138,6 +138,7 @@ def test_resamples_have_a_limit(study):
     assert load_config(study.write(resamples=10**7, limits={"resamples": 10**7}).config).bootstrap.resamples == 10**7
 
 
+@pytest.mark.slow
 def test_a_run_holds_its_jobs_to_the_configs_limit(study):
     done = study.write(*binary_tables(), limits={"rows": 10}).run()
     assert (done.returncode, "over 10 rows" in done.stderr, "Error in rule" in done.stderr) == (2, True, False)

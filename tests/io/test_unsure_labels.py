@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from scans import shown
-from studies import Study, binary_tables, class_tables
+from studies import Study, binary_tables, class_tables, external_tables
 
 FLAGS = {"negative": 0, "positive": 1, "exclude": np.nan}
 FINDINGS = ["Edema", "Effusion"]
@@ -57,3 +57,48 @@ def test_named_classes_can_only_be_excluded(study):
     assert "only a 0/1 label" in study.write(task="multiclass", unsure_labels={**both, "blank": "negative"}).refusal()
     cases.loc[cases.label.isin(["", "Uncertain"]), "label"] = "a"
     assert "could be a class, or mean uncertain" in study.write(cases, task="multiclass").refusal()
+
+
+def test_with_the_patient_as_the_unit_the_whole_patient_goes(study):
+    cases, scores = external_tables([-1, 0] * 3 + [1, 0] * 5 + [0, 0] * 6, score=0.5)
+    cases["patient_id"] = cases.index // 2
+    row = study.write(cases, scores, unit="patient", aggregate="max", unsure_labels={"uncertain": "exclude"}).measure()
+    assert row.loc[("test", "all", "1", "auroc"), ["n_patients", "n_events"]].tolist() == [11, 5]
+
+
+def test_columns_that_are_not_assessed_leave_no_case_out(study):
+    (cases, scores), settings = (
+        findings(),
+        {"task": "multilabel", "unsure_labels": {"blank": "exclude", "uncertain": "positive"}},
+    )
+    expected = study.write(cases, scores, **settings).metrics_bytes()
+    wider = cases.assign(
+        **{"No Finding": np.where(cases.Edema == 0, 1, np.nan), "Tube": np.where(cases.index % 2, 1, np.nan)}
+    )
+    study.write(wider, negative_label="No Finding", ignore_classes=["Tube"], **settings)
+    assert study.metrics_bytes() == expected
+
+
+@pytest.mark.parametrize("columns", [None, {"index": "position"}])
+def test_an_array_keeps_the_rows_of_excluded_cases(study, columns):
+    cases, scores = binary_tables()
+    cases = cases.assign(label=cases.label.where(cases.index % 7 > 0, -1), position=cases.groupby("split").cumcount())
+    policy = {"unsure_labels": {"uncertain": "exclude"}}
+    expected = study.write(cases, scores, **policy).metrics_bytes()
+    np.save(study.folder / "test.npy", scores.score[cases.split == "test"])
+    assert study.write(model={"predictions": "test.npy"}, columns=columns, **policy).metrics_bytes() == expected
+
+
+def test_an_alias_outranks_the_policy_and_damage_is_no_blank(study):
+    (cases, scores), policy = binary_tables(), {"unsure_labels": {"blank": "negative", "uncertain": "exclude"}}
+    expected = study.write(cases, scores).metrics_bytes()
+    assert (
+        study.write(cases.assign(label=2 * cases.label - 1), class_aliases={"-1": "0"}, **policy).metrics_bytes()
+        == expected
+    )
+    assert (
+        "missing"
+        in study.write(cases.assign(label=cases.label.where(cases.index % 9 > 0, "#REF!")), **policy).refusal()
+    )
+    study.save("cases.csv", cases.to_csv(index=False).rsplit(",", 3)[0])
+    assert "cut short" in study.refusal()

@@ -209,6 +209,7 @@ class TestDownload:
             BreastMNIST("test", download=True, root=self.root)
         assert list(self.root.iterdir()) == []
 
+    @pytest.mark.slow
     def test_in_the_pipeline(self, study, reference):
         self.served.write_bytes((reference / "breastmnist" / "breastmnist.npz").read_bytes())
         block = {"flag": "breastmnist", "root": str(self.root), "download": True}

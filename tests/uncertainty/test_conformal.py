@@ -79,6 +79,7 @@ def test_holm_is_statsmodels(values):
     assert holm(values) == pytest.approx(multipletests(values, method="holm")[1])
 
 
+@pytest.mark.slow
 def test_dermamnist(reference, tmp_path):
     expected = json.loads((reference / "dermamnist" / "expected.json").read_text())["conformal_seed0_val_to_test"][
         "alpha=0.1"

@@ -137,7 +137,10 @@ def test_provenance_names_what_was_read_and_written(study):
     assert {entry["path"] for entry in provenance["inputs"]} == {
         str(study.folder / name) for name in ("cases.csv", "m.csv")
     }
-    assert {entry["path"] for entry in provenance["outputs"]} == files_under(study.results / "s") - {"provenance.json"}
+    assert {entry["path"] for entry in provenance["outputs"]} == files_under(study.results / "s") - {
+        "provenance.json",
+        "ledger.jsonl",
+    }
     for entry in provenance["inputs"] + provenance["outputs"]:
         assert entry["sha256"] == hashlib.sha256((study.results / "s" / entry["path"]).read_bytes()).hexdigest()
 

@@ -12,14 +12,10 @@ from medassay.config.design import files_of
 from medassay.config.load import DEMO_FOLDER, Entry, load_config
 from medassay.demo import generate
 from medassay.errors import Exit, InputError, Problems
-from medassay.gates.explainability import read_explanation
-from medassay.gates.metrics_manifest import read_manifest
-from medassay.gates.uncertainty import read_uncertainty
 from medassay.gates.verdicts import Claim
-from medassay.io.text import read_bytes
 from medassay.phrases import count
 from medassay.settings import Bootstrap
-from medassay.steps import audit, batch, cohort, export
+from medassay.steps import audit, batch, cohort, export, unjoined
 from medassay.tasks import load_task
 from medassay.tasks.base import Evaluation, Request, with_own_threshold
 from medassay.tasks.saliency.study import Study
@@ -68,9 +64,7 @@ def _check(entry: Entry, problems: Problems) -> bool:
     except InputError as error:
         problems.add(*error.problems)
         _say("The predictions are joined to the cases once the problems below are mended.")
-        for path in (path for model in entry.models for path in model.prediction_paths() if not Path(path).is_dir()):
-            with problems.gathering():
-                read_bytes(path)
+        problems.add(*(own for model in entry.models for own in unjoined.file_problems(model, settings)))
         return False
     sizes = (
         f"{split} {count(n['cases'], 'case')}"
@@ -106,9 +100,5 @@ def _check(entry: Entry, problems: Problems) -> bool:
             if model.saliency:
                 maps = Study(request).score(measuring=False)
                 _say(*maps.notes, *maps.warnings, depth=2)
-        supplied = (model.metrics_manifest, model.uncertainty_manifest, model.explainability_report)
-        for file, read in zip(supplied, (read_manifest, read_uncertainty, read_explanation), strict=True):
-            with problems.gathering():
-                if file:
-                    read(file)
+        problems.add(*unjoined.manifest_problems(model))
     return found.split.fails or found.design.fails or bool(leaks)

@@ -16,7 +16,9 @@ Complaint = tuple[KeyPath, str, str]  # where, the cause and the remedy
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 20
 _MOST_VALUES = 1_000_000
-_INDENTING_TABS = re.compile(r"^[ \t\xa0]+", re.MULTILINE)
+_INDENTING_TABS = re.compile(r"^ *\t", re.MULTILINE)
+# No-break spaces, as a web page or a word processor leaves them, where YAML needs plain ones.
+_PASTED_SPACES = re.compile(r"^[ \xa0-]+|[:,]\xa0", re.MULTILINE)
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Document:
 
 
 def read_yaml(path: Path, problems: Problems) -> Document:
-    text = read_text(path)
+    text = _PASTED_SPACES.sub(lambda found: found[0].replace("\xa0", " "), read_text(path))
     try:
         root = yaml.compose(text, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
@@ -50,8 +52,8 @@ def read_yaml(path: Path, problems: Problems) -> Document:
 def _remedy(text: str, cause: str) -> str:
     if "escape" in cause:
         return "Put a Windows path or a regular expression in single quotes."
-    if any(indent.strip(" ") for indent in _INDENTING_TABS.findall(text)):
-        return "Indent with plain spaces, not with tabs or no-break spaces."
+    if _INDENTING_TABS.search(text):
+        return "Indent with plain spaces, not with tabs."
     return "Check the indentation, and put single quotes around a value that holds : # [ ] { } or a comma."
 
 

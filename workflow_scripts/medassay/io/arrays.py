@@ -1,7 +1,6 @@
 """`.npy` and `.npz` scores as tables, so that they take the same path as any other. Nothing is unpickled."""
 
 import io
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +27,7 @@ class ArrayTable:
 
 def read_array_table(path: str, split: str, names: SplitNames, stated: Stated, kind: str) -> ArrayTable:
     """The ids, if there are any, come back as the column `case_id`. `kind` chooses between `probs` and `logits`."""
-    arrays = _of_split(_load(path), split, names, path)
+    arrays = _of_split(load_arrays(path), split, names, path)
     class_key = next((key for key in arrays if name_key(key) in _CLASS_NAMES), None)
     classes = _texts(arrays.pop(class_key).ravel()) if class_key else None
     arrays = {key: array for key, array in arrays.items() if array.ndim}
@@ -72,19 +71,18 @@ def _key_for(arrays: dict[str, NDArray[Any]], role: str, stated: Stated, path: s
 
 def read_matrix(path: str) -> Table:
     """A `.npy` of scores, with its columns numbered."""
-    columns = _matrix_columns(path, np.atleast_1d(next(iter(_load(path).values()))))
+    columns = _matrix_columns(path, np.atleast_1d(next(iter(load_arrays(path).values()))))
     return Table(
         path, [Column(f"#{i}", column.cells) for i, column in enumerate(columns, 1)], range(len(columns[0].cells))
     )
 
 
-def _load(path: str) -> dict[str, NDArray[Any]]:
+def load_arrays(path: str) -> dict[str, NDArray[Any]]:
     try:
         headers = array_headers(file := io.BytesIO(read_bytes(path)))
         require_within("unpacked_mb", sum(n_bytes for _, n_bytes in headers) / 1e6, path)
         for shape, _ in headers:
             require_within("rows", max(shape[:1], default=0), path)
-            require_within("columns", math.prod(shape[1:]), path)
         loaded = np.load(file, allow_pickle=False)
         arrays = (
             {"score": loaded} if isinstance(loaded, np.ndarray) else {key: np.asarray(loaded[key]) for key in loaded}
@@ -113,6 +111,7 @@ def _of_split(arrays: dict[str, NDArray[Any]], split: str, names: SplitNames, pa
 def _matrix_columns(path: str, array: NDArray[Any]) -> list[Column]:
     if sum(length > 1 for length in array.shape[1:]) > 1 or not array.size:
         raise refuse_file(path, f"the scores have the shape {array.shape}", "Save a row a case and a column a class.")
+    require_within("columns", array.size // len(array), path)
     return [Column("", _texts(column)) for column in array.reshape(len(array), -1).T]
 
 

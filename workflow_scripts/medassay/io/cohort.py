@@ -63,7 +63,7 @@ class CohortReader(Protocol):
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         """Their keys, where only some of a split's cases have a reference standard."""
 
-    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled: ...
+    def settle_labels(self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment) -> Settled: ...
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead: ...
 
@@ -133,23 +133,22 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         for split in scored:
             whole, members[split] = members[split], {row for row in members[split] if cases.ids.keys[row] in wanted}
             unannotated.append(_describe_annotated(settings, split, len(members[split]), len(whole)))
-    settled = task.settle_labels(cases.table, set().union(*(members[split] for split in scored)), settings)
+    patients = [patient.identity(settings.patient_scope) for patient in cases.patients]
+    in_arrays = {split: sorted(members[split]) for split in scored}  # a model saves its scores for unsure cases too
+    settled = task.settle_labels(cases.table, in_arrays, settings)
     cases = replace(cases, table=settled.table)
-    for split in scored:
-        members[split] = members[split].difference(settled.left_out)
-        if not members[split]:
-            cause, remedy = f"this leaves no case of {split!r}", "Take such labels as positive or negative."
-            raise InputError(Problem(settings.config_file, settings.key("unsure_labels"), cause, remedy))
+    for split in scored if settled.left_out else ():
+        members[split], words = _without_unsure(split, members[split], settled.left_out, patients, settings)
+        unannotated += words
     rows = sorted(set().union(*(members[split] for split in scored)), key=cases.ids.keys.__getitem__)
     position = {row: i for i, row in enumerate(rows)}
     splits = {split: sorted(position[row] for row in members[split]) for split in scored}
-    patients = [patient.identity(settings.patient_scope) for patient in cases.patients]
-
     ids = Ids([cases.ids.spellings[row] for row in rows], [cases.ids.keys[row] for row in rows])
 
     problems, factors = Problems(), {}
     with problems.gathering():
-        array_rows = {split: _array_rows(cases, settings, [rows[i] for i in splits[split]]) for split in scored}
+        places = {split: _array_rows(cases, settings, in_arrays[split]) for split in scored}
+        array_rows = {split: [places[split][rows[i]] for i in splits[split]] for split in scored}
         repeats = repeated_rows(cases.ids.keys)
         own_patients, known = [patients[row] for row in rows], cases.roster.patient_of_case
         case_rows = CaseRows(cases.table, rows, own_patients, repeats, splits, array_rows, ids, known)
@@ -206,6 +205,20 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
     return cohort, cases.roster
 
 
+def _without_unsure(
+    split: str, rows: set[int], unsure: Collection[int], patients: Sequence[str], settings: Assessment
+) -> tuple[set[int], list[str]]:
+    """Where the patient is the unit, all their cases go: the rest could make a positive patient look negative."""
+    gone, why = rows.intersection(unsure), "an unsure label"
+    if settings.options.get("unit") == "patient":
+        owners = {patients[row] for row in gone}
+        gone, why = {row for row in rows if patients[row] in owners}, f"{why} in {count(len(owners), 'patient')}"
+    if gone == rows:
+        cause, remedy = f"this leaves no case of {split!r}", "Take such labels as positive or negative."
+        raise InputError(Problem(settings.config_file, settings.key("unsure_labels"), cause, remedy))
+    return rows - gone, [f"In {split!r}, {count(len(gone), 'case')} of {len(rows):,} left out for {why}."] * bool(gone)
+
+
 def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: list[str], tune_on: str | None) -> None:
     problems, there_are = Problems(), f"The splits are {quoted(sorted(found), most=12)}."
     has_folds = str(settings.splits).lower().endswith(".json")
@@ -225,16 +238,15 @@ def _refuse_empty_splits(settings: Assessment, found: list[str], evaluate_on: li
     problems.raise_any()
 
 
-def _array_rows(cases: Cases, settings: Assessment, rows: Sequence[int]) -> list[int]:
+def _array_rows(cases: Cases, settings: Assessment, rows: Sequence[int]) -> dict[int, int]:
     column = find_stated(cases.table, "index", settings.columns)
     if column is None:
-        rank = {row: i for i, row in enumerate(sorted(rows))}
-        return [rank[row] for row in rows]
+        return {row: i for i, row in enumerate(rows)}
     numbers = read_numbers(cases.table, column, rows)
     if sorted(numbers) != list(range(len(rows))):
         cause = f"within a split of {count(len(rows), 'case')}, the index is not 0 to {len(rows) - 1}, each once"
         raise cases.table.refuse(cause, "Number each split's cases from 0, as its array does.", column=column)
-    return list(map(int, numbers))
+    return dict(zip(rows, map(int, numbers), strict=True))
 
 
 def _describe(cases: Cases) -> list[str]:

@@ -42,6 +42,8 @@ def read_dates(table: Table, column: Column, stated: str | None) -> list[date | 
         rows = [row for row, cell in enumerate(column.cells) if cell in cells and not best[cell]]
         remedy = "Write dates as 2024-12-31, or give their `date_format`, such as '%d/%m/%y'."
         cause = f"{count(len(rows), 'cell is', 'cells are')} not read as a date"
+        if all(re.fullmatch(r"\d{5}([.,]\d+)?", text) for text in texts.values()):
+            cause, remedy = "these are day numbers, whose start differs between programs", "Save them as dates."
         raise table.refuse(cause, remedy, rows=rows, column=column, ids=quoted(column.cells[row] for row in rows))
     if whole[0] != whole[-1]:
         remedy = "Set `date_format`, such as '%d/%m/%Y' or '%m/%d/%Y'."

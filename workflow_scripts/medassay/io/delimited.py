@@ -17,6 +17,8 @@ _SAMPLED_ROWS = 200
 _TITLE_ROWS_AT_MOST = 30
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*\n', re.IGNORECASE)
 
+csv.field_size_limit(2**31 - 1)  # a cell may hold a whole contour
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -63,14 +65,18 @@ def split_text(text: str, path: str, is_name: IsColumnName) -> Grid:
         if not numbered:
             cause, remedy = "a quotation mark opens a cell and is not closed", "Close it or remove it."
             raise refuse_file(path, cause, remedy, where=f"row {error.row}") from None
+    widths = [len(row) for _, row in numbered[-20:]]
+    if not text.endswith("\n") and len(widths) > 3 and widths[-1] < min(widths[:-1]) == max(widths[:-1]):
+        cause = "the last row stops before its end, so the file may be cut short"
+        raise refuse_file(path, cause, "Copy it again, or complete the row.", where=f"row {numbered[-1][0]}")
     return Grid([row for _, row in numbered], [number for number, _ in numbered], delimiter)
 
 
 def _require_within_limits(text: str, delimiter: str, path: str) -> None:
     require_within("rows", text.count("\n") - 1, path)
     if delimiter != " ":  # spaces may only align
-        lines = text[:2_000_000].split("\n", _SAMPLED_ROWS)[:_SAMPLED_ROWS]
-        require_within("columns", max(line.count(delimiter) for line in lines) + 1, path)
+        sample = islice(_parse(text[:2_000_000], delimiter, strict=False), _SAMPLED_ROWS)
+        require_within("columns", max((len(row) for _, row in sample), default=0), path)
 
 
 class _BadQuote(Exception):

@@ -230,13 +230,14 @@ class _Reader:
 
     def _by_order(self, file: _File, split: str) -> tuple[list[int], list[int]]:
         table, cases, whole = file.table, self.cohort.splits[split], self.cohort.n_table_rows
-        if len(table) == len(cases):
+        listed = len(cases) + self.cohort.partitions[split]["unannotated"]  # with those left out for an unsure label
+        if len(table) == listed:
             self._refuse_one_array_for_two_splits(file, split)
             rows, order = self.cohort.array_rows[split], f"the {split} cases"
         elif len(table) == whole and "index" not in self.settings.columns:
             rows, order = [self.cohort.table_rows[case] for case in cases], "all cases"
         else:
-            cause = f"the array has {count(len(table), 'row')} and no ids; {split!r} has {count(len(cases), 'case')}"
+            cause = f"the array has {count(len(table), 'row')} and no ids; {split!r} has {count(listed, 'case')}"
             remedy = "Save one array a split, a row a case in the cases table's order, or an npz with `case_id`."
             raise refuse_file(table.path, cause, remedy)
         if "index" in self.settings.columns:

@@ -124,6 +124,15 @@ def read_numeric_table(path: str | Path) -> Table:
     return Table(path, _columns(header, rows), outline.row_numbers, grid.delimiter, notes)
 
 
+def require_rows(path: str, known_names: Collection[str]) -> None:
+    """Refuses what no choice of header or columns could mend."""
+    keys, data = set(map(name_key, known_names)), read_bytes(path)
+    if data.startswith(containers.PARQUET_MAGIC) and b"\x00" in data:
+        containers.read_parquet(data, path)
+    else:
+        _read_grid(data, path, lambda cell: name_key(cell) in keys)
+
+
 def _looks_numeric(cell: str) -> bool:
     return bool(_NUMERIC.fullmatch(cell.strip()))
 

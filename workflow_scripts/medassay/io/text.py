@@ -47,8 +47,15 @@ def decode(data: bytes, path: str | Path) -> str:
             continue
         if "\x00" not in text:
             # Files joined with `cat` keep their marks in the middle; old Windows tools end a file with Ctrl-Z.
-            return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+            return _unfenced(text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a"))
     raise refuse_file(path, "this is not text in a known encoding, or it is damaged", "Save it again as UTF-8.")
+
+
+def _unfenced(text: str) -> str:
+    """Without the fence that comes along when a block is copied from Markdown. Line numbers stay."""
+    if text.startswith("```") and "\n" in text and text.rstrip().endswith("\n```"):
+        return text[text.index("\n") :].rstrip().removesuffix("```")
+    return text
 
 
 def _likely_encodings(data: bytes) -> list[str]:

@@ -91,7 +91,7 @@ def _flow(results: Results) -> list[Block]:
             sizes["patients"],
         )
         if unannotated := sizes.get("unannotated"):
-            add(f"{split}: left out, for want of a reference", unannotated)
+            add(f"{split}: left out, for want of a reference or a sure label", unannotated)
     split = cohort.evaluate_on[0]
     analysed = {
         model.name: max(

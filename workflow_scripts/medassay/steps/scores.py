@@ -5,8 +5,8 @@ from functools import partial
 
 from medassay.errors import InputError, Problem
 from medassay.io.write import read_json, write_csv, write_text
-from medassay.settings import Assessment
-from medassay.steps import batch
+from medassay.settings import Assessment, Model
+from medassay.steps import batch, unjoined
 from medassay.steps.audit import own_overlap
 from medassay.steps.evaluation import load_evaluation, load_request
 from medassay.steps.records import Record, load_roster, require_unchanged
@@ -46,7 +46,9 @@ def _score(place: Place, n_batches: int) -> tuple[Record, Evaluation | None, dic
     if unreadable := audit.content["unreadable"].get(place.model):
         return Record.refused(InputError(*map(Problem.from_json, unreadable)), "The `trained_on` list"), None, {}
     if audit.skipped:
-        return Record(audit.skipped), None, {}
+        ticket, is_unread = read_json(place(layout.MODEL_TICKET)), Record.load(place(layout.COHORT_RECORD)).problems
+        hidden = unjoined.file_problems(Model(**ticket["model"]), Assessment(**ticket["settings"])) if is_unread else []
+        return Record(audit.skipped, hidden), None, {}
     evaluation = load_evaluation(place, {})
     try:
         if claims := own_overlap(evaluation.model, evaluation.cohort, load_roster(place), evaluation.settings):

@@ -111,7 +111,7 @@ class Task(ABC):
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         return None
 
-    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled:
+    def settle_labels(self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment) -> Settled:
         return Settled(table)
 
     @abstractmethod

@@ -48,6 +48,14 @@ def find_label_columns(table: Table, settings: Assessment) -> Column | dict[str,
     raise table.refuse("no label column was found", remedy)
 
 
+def assessed(columns: dict[str, Column], settings: Assessment) -> dict[str, Column]:
+    options = settings.options
+    unscored = set(map(word_key, [options.get("negative_label", ""), *options.get("ignore_classes", ())]))
+    return {
+        name: own for name, own in columns.items() if settings.task != "multilabel" or word_key(name) not in unscored
+    }
+
+
 def _holds_flags(column: Column) -> bool:
     cells = [cell for cell in set(column.cells) if not is_missing(cell)]
     return bool(cells) and all(truth(cell) is not None or word_key(cell) in UNCERTAIN for cell in cells)

@@ -12,7 +12,7 @@ from medassay.io.values import is_missing, truth, word_key
 from medassay.phrases import count, quoted, suggestion
 from medassay.settings import Assessment
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, ClassKeys, Reference, refuse_setting
-from medassay.tasks.classification.label_columns import UNCERTAIN, find_label_columns
+from medassay.tasks.classification.label_columns import UNCERTAIN, assessed, find_label_columns
 
 _PYTHON_LIST = re.compile(r"\[(.*)\]|\((.*)\)|\{(.*)\}", re.DOTALL)
 _STATE_A_POLICY = (
@@ -80,7 +80,7 @@ def label_texts(table: Table, settings: Assessment) -> list[str]:
 
 def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessment) -> _Labels:
     of_case: list[set[str]] = [set() for _ in cases.rows]
-    problems = Problems()
+    columns, problems = assessed(columns, settings), Problems()
     for name, column in columns.items():
         flags = {cell: truth(cell) for cell in set(column.cells)}
         if bad := sorted(row for row in cases.rows if flags[column.cells[row]] is None):
@@ -93,11 +93,7 @@ def _from_flags(cases: CaseRows, columns: dict[str, Column], settings: Assessmen
             if flags[column.cells[row]]:
                 names.add(name)
     problems.raise_any()
-    unscored = set(
-        map(word_key, [settings.options.get("negative_label", ""), *settings.options.get("ignore_classes", ())])
-    )
-    classes = [name for name in columns if settings.task != "multilabel" or word_key(name) not in unscored]
-    labels = _Labels(classes, [names.intersection(classes) for names in of_case], list(columns.values()))
+    labels = _Labels(list(columns), of_case, list(columns.values()))
     bad = sorted(row for row, names in zip(cases.rows, of_case, strict=True) if len(names) != 1)
     if bad and settings.task != "multilabel" and len(columns) > 1:
         cause = f"{count(len(bad), 'case has', 'cases have')} no class, or more than one"
@@ -228,7 +224,7 @@ def _check_several_classes(cases: CaseRows, labels: _Labels, settings: Assessmen
         raise refuse_setting(settings, "classes", cause, "List every class that the model scores.")
     if "classes" in options:
         return
-    if "-1" in map(word_key, classes) and not any(word_key(name).startswith("-2") for name in classes):
+    if settings.task != "ordinal" and "-1" in map(word_key, classes):
         cause, remedy = "the label -1 could be a class, or mean uncertain", f"List `classes`. {_STATE_A_POLICY}"
         raise cases.table.refuse(cause, remedy, column=labels.columns[0])
     if settings.task == "ordinal" and not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in classes):

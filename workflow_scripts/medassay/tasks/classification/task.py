@@ -1,7 +1,7 @@
 """Classification, as the rules see it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead, Settled
@@ -24,7 +24,7 @@ class Classification(Task):
     def tunes(self, settings: Assessment) -> bool:
         return thresholds.tunes(settings)
 
-    def settle_labels(self, table: Table, scored: Collection[int], settings: Assessment) -> Settled:
+    def settle_labels(self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment) -> Settled:
         return unsure.settle(table, scored, settings)
 
     def read_labels(self, rows: CaseRows, settings: Assessment) -> ReferenceRead:
