@@ -3,6 +3,8 @@ import json
 import pytest
 
 from medassay.cli import main
+from medassay.errors import Problems
+from medassay.gates.manifest import Fields
 from studies import codes, read_result
 
 SOUND = {
@@ -70,3 +72,9 @@ def test_each_verdict(tmp_path, change, expected):
 def test_a_field_that_is_not_understood_is_named(tmp_path, capsys, change):
     assert gate(tmp_path, {**SOUND, **change}) == 2
     assert repr(next(iter(change))) in capsys.readouterr().err
+
+
+def test_a_number_in_quotes_is_that_number():
+    problems = Problems()
+    fields = Fields({"a": "0.9", "b": "0,9", "c": "5"}, "abc", "m.json", problems)
+    assert [fields.number(key, low=0, high=1) for key in "abc"] == [0.9, None, None] and len(problems.found) == 2

@@ -61,6 +61,8 @@ class Fields:
         if not self.has(key):
             return None
         value = self._content[key]
+        if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", value.strip()):
+            value = float(value)  # as a spreadsheet's export quotes it
         bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
         if not is_number or not low <= value <= high or (whole and value != int(value)):
