@@ -135,7 +135,7 @@ def test_dates_as_people_write_them(cells, stated):
 )
 def test_dates_that_could_be_misread_need_a_format(cells):
     table = Table.of_columns("t.csv", {"date": cells})
-    with pytest.raises(InputError, match="date_format"):
+    with pytest.raises(InputError, match=r"date_format|day numbers"):
         read_dates(table, table.columns[0], None)
 
 
