@@ -9,6 +9,19 @@ from medassay.stats.arrays import Floats, Weights
 Rows = NDArray[np.int32]
 
 
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _add_runs(patients: Rows, row: int, ends: Rows, weights: Weights, runs: Rows) -> int:
+    """Adds the weights of one step's three runs to `runs`, and gives the row after them."""
+    for kind in range(3):
+        run = runs[kind]
+        while row < ends[kind]:
+            drawn = weights[patients[row]]
+            for b in range(weights.shape[1]):
+                run[b] += drawn[b]
+            row += 1
+    return row
+
+
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def sweep_ranking(patients: Rows, ends: Rows, weights: Weights, out: Floats) -> None:
     """Fills `out` with discordant pairs, summed precision, positives and negatives, each for every resample.
@@ -21,13 +34,7 @@ def sweep_ranking(patients: Rows, ends: Rows, weights: Weights, out: Floats) -> 
     above, tied, found = runs[0], runs[1], runs[2]
     row = 0
     for step in range(ends.shape[0]):
-        for kind in range(3):
-            run = runs[kind]
-            while row < ends[step, kind]:
-                drawn = weights[patients[row]]
-                for b in range(width):
-                    run[b] += drawn[b]
-                row += 1
+        row = _add_runs(patients, row, ends[step], weights, runs)
         for b in range(width):
             pairs[b] += found[b] * (negatives[b] + above[b] + 0.5 * tied[b])
             negatives[b] += above[b] + tied[b]
@@ -80,13 +87,7 @@ def sweep_marks(
     recall, pending = np.zeros(width, dtype=np.int32), np.zeros(width, dtype=np.int32)
     row = 0
     for step in range(ends.shape[0]):
-        for kind in range(3):
-            run = runs[kind]
-            while row < ends[step, kind]:
-                drawn = weights[patients[row]]
-                for b in range(width):
-                    run[b] += drawn[b]
-                row += 1
+        row = _add_runs(patients, row, ends[step], weights, runs)
         for b in range(width):
             before, tied, found = false[b] + runs[0, b], runs[1, b], runs[2, b]
             while pending[b] < n_allowed and allowed[b, pending[b]] < before + tied - 1e-9:
