@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+BENCH := .venv-bench
+BENCHMARKS := interval_coverage nih masks detection pictures startup scale
 
 .PHONY: run test test-full test-cluster lint format bench
 
@@ -29,11 +31,9 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/snakefmt Snakefile rules
 
-bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/nih.py
-	$(BIN)/python benchmarks/pictures.py
-	$(BIN)/python benchmarks/masks.py
-	$(BIN)/python benchmarks/detection.py
+# Runs them all, and fails if any missed a target. One alone: make bench BENCHMARKS=startup
+bench: $(BENCH)/.installed
+	@missed=0; for name in $(BENCHMARKS); do $(BENCH)/bin/python benchmarks/$$name.py || missed=1; done; exit $$missed
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "medassay needs Python 3.11 or newer: try make PYTHON=python3.11")'
@@ -48,3 +48,9 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@# The tests' oracle. Its evaluator and export work without PyTorch, which it would otherwise bring.
 	$(INSTALL) --no-deps medmnist
 	@touch $(VENV)/.installed $@
+
+$(BENCH)/.installed: pyproject.toml constraints.txt benchmarks/requirements.txt
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
+	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --no-deps medmnist
+	@touch $@

@@ -11,10 +11,10 @@ import time
 from typing import Any
 
 import numpy as np
-from harness import REFERENCE, measure_command, use_two_cores
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from harness import REFERENCE, measure_command, use_two_cores
 from medassay.settings import Assessment, Bootstrap
 from medassay.stats import bootstrap
 from medassay.tasks.detection import metrics

@@ -2,11 +2,14 @@
 
 import os
 import platform
+import statistics
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -14,8 +17,7 @@ REFERENCE = Path(os.environ.get("MEDASSAY_REFERENCE", Path(__file__).resolve().p
 
 
 def use_two_cores() -> None:
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}")
 
 
@@ -27,7 +29,36 @@ def measure_command(*arguments: object) -> tuple[float, int]:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children(recursive=True))))
-            time.sleep(0.05)
+            time.sleep(0.1)
     if process.returncode:
         raise SystemExit(f"medassay exited with {process.returncode}.")
     return time.perf_counter() - started, peak
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Threads that start within it are held to that core too."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def timed(work: Callable[..., Any], *arguments: Any, repeats: int = 1) -> tuple[float, Any]:
+    """The median of its seconds, and its result."""
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work(*arguments)
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds), result
+
+
+class Targets:
+    exit_code = 0
+
+    def check(self, finding: str, is_reached: bool) -> None:
+        print(finding if is_reached else f"MISSED: {finding}", flush=True)
+        self.exit_code |= not is_reached

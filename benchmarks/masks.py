@@ -15,9 +15,9 @@ from typing import Any
 import nibabel
 import numpy as np
 import surface_distance
-from harness import measure_command, use_two_cores
 from numpy.typing import NDArray
 
+from harness import measure_command, use_two_cores
 from medassay import resources
 from medassay.masks.distances import MaskPair
 from medassay.masks.overlap import Overlap

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import REFERENCE, measure_command, use_two_cores
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+from harness import REFERENCE, measure_command, use_two_cores
 from medassay.settings import Bootstrap
 from medassay.stats.bootstrap import draw_weights, index_patients
 from medassay.stats.ranking import Ranking

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import measure_command, use_two_cores
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from harness import measure_command, use_two_cores
 from medassay import medmnist
 
 SPLITS = ("train", "val", "test")

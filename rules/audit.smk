@@ -20,7 +20,7 @@ rule audit_pixels:
     params:
         step=STEP,
     shell:
-        "{params.step:q} pixels {wildcards.assessment:q} >{log:q} 2>&1"
+        "{params.step:q} pixels {wildcards.assessment:q} 3>&2 >{log:q} 2>&1"
 
 
 rule audit_leakage:

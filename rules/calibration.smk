@@ -19,4 +19,4 @@ rule assess_calibration:
     params:
         step=STEP,
     shell:
-        "{params.step:q} calibration {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+        "{params.step:q} calibration {wildcards.assessment:q} {wildcards.model:q} 3>&2 >{log:q} 2>&1"

@@ -21,4 +21,4 @@ rule assess_saliency:
     params:
         step=STEP,
     shell:
-        "{params.step:q} saliency {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+        "{params.step:q} saliency {wildcards.assessment:q} {wildcards.model:q} 3>&2 >{log:q} 2>&1"

@@ -16,4 +16,4 @@ rule export_medmnist:
     params:
         step=STEP,
     shell:
-        "{params.step:q} export {wildcards.assessment:q} >{log:q}"
+        "{params.step:q} export {wildcards.assessment:q} 3>&2 >{log:q}"

@@ -18,7 +18,7 @@ rule score_batch:
     params:
         step=STEP,
     shell:
-        "{params.step:q} batch {wildcards.assessment:q} {wildcards.model:q} {wildcards.batch} >{log:q} 2>&1"
+        "{params.step:q} batch {wildcards.assessment:q} {wildcards.model:q} {wildcards.batch} 3>&2 >{log:q} 2>&1"
 
 
 rule score_cases:
@@ -70,4 +70,4 @@ rule compute_metrics:
     params:
         step=STEP,
     shell:
-        "{params.step:q} metrics {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+        "{params.step:q} metrics {wildcards.assessment:q} {wildcards.model:q} 3>&2 >{log:q} 2>&1"

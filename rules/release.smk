@@ -22,4 +22,4 @@ rule compare_models:
     params:
         step=STEP,
     shell:
-        "{params.step:q} release {wildcards.assessment:q} >{log:q} 2>&1"
+        "{params.step:q} release {wildcards.assessment:q} 3>&2 >{log:q} 2>&1"

@@ -23,4 +23,4 @@ rule assess_uncertainty:
     params:
         step=STEP,
     shell:
-        "{params.step:q} uncertainty {wildcards.assessment:q} {wildcards.model:q} >{log:q} 2>&1"
+        "{params.step:q} uncertainty {wildcards.assessment:q} {wildcards.model:q} 3>&2 >{log:q} 2>&1"

@@ -17,13 +17,16 @@ import marks
 import scans
 from medassay.config.load import load_config
 from medassay.errors import InputError
-from medassay.release.criteria import Criterion, direction
+from medassay.release.criteria import Criterion
 from medassay.release.differences import Difference, with_interval
 from medassay.release.verdict import Evidence, judge
 from medassay.settings import Bootstrap
 from medassay.stats import bootstrap, delong
+from medassay.stats.intervals import Spread
 from medassay.stats.ranking import Ranking
+from medassay.stats.vocabulary import direction
 from medassay.stats.wins import Wins
+from plain_intervals import plain_interval
 from scans import shown, square
 from studies import binary_tables, external_tables, read_result
 
@@ -96,12 +99,13 @@ def test_the_bootstrap_difference_is_a_scikit_learn_loop_over_the_same_patients(
     rows = comparison(write(study, 0.5, subgroups=["site"]))
     old, new = (pd.read_csv(study.model_file("per_case.csv", model=name)) for name in ("old", "m"))
     patients, n_patients = bootstrap.index_patients(list(old.patient_id))
-    drawn = np.hstack(list(bootstrap.draw_weights(n_patients, Bootstrap(200))))[patients].T
+    drawn = np.c_[next(bootstrap.draw_weights(n_patients, Bootstrap(200))), 1 - np.eye(n_patients)][patients].T
     gaps = [
         np.diff([roc_auc_score(own.label, own.score, sample_weight=weights) for own in (old, new)]) for weights in drawn
     ]
-    assert rows.loc[("bootstrap", "all", "1", "auroc"), ["ci_low", "ci_high"]].tolist() == pytest.approx(
-        np.quantile(gaps, [0.025, 0.975])
+    row = rows.loc["bootstrap", "all", "1", "auroc"]
+    assert (row.ci_low, row.ci_high) == pytest.approx(
+        plain_interval(row.difference, gaps[:200], gaps[200:], "difference")
     )
 
     # Both recalibrations as one model, whose last coefficient is the difference of the slopes.
@@ -152,7 +156,7 @@ def test_a_candidate_that_is_worse_by_the_margin_is_rarely_let_through(trials):
     shifts = np.sqrt(2) * stats.norm.ppf([0.85, 0.85 - margin])
     criterion, drawn = (
         Criterion(("test", "all", "1", "auroc"), margin, 1),
-        next(bootstrap.draw_weights(n_patients, Bootstrap(500))),
+        np.c_[next(bootstrap.draw_weights(n_patients, Bootstrap(500))), 1 - np.eye(n_patients, dtype=np.uint8)],
     )
     for _ in range(trials):
         patients = np.repeat(np.arange(n_patients), rng.geometric(0.35, n_patients))
@@ -168,8 +172,9 @@ def test_a_candidate_that_is_worse_by_the_margin_is_rarely_let_through(trials):
             np.diff([one.areas(weights)[0] for one in rankings], axis=0)[0]
             for weights in (bootstrap.everyone_once(n_patients), drawn)
         )
-        row = with_interval(Difference("old", "new", *criterion.key, float(points[0])), gaps, 0.95)
-        replaced += judge([Evidence(criterion, row, gaps, n_patients, n_patients)], 0.95)[0].verdict == "replace"
+        spread = Spread(float(points[0]), gaps, 500)
+        row = with_interval(Difference("old", "new", *criterion.key, spread.point), spread, 0.95)
+        replaced += judge([Evidence(criterion, row, spread, n_patients, n_patients)], 0.95)[0].verdict == "replace"
     print(f"replace in {replaced} of {trials}")
     assert 0 < replaced <= (0.035 if trials == 2000 else 0.06) * trials
 
@@ -189,7 +194,7 @@ def test_the_patients_needed_give_a_verdict_most_of_the_time():
     def verdict(mean, n):
         reach = 1.96 * 0.2 / np.sqrt(n)
         row = Difference("a", "b", *criterion.key, mean, mean - reach, mean + reach)
-        return judge([Evidence(criterion, row, np.empty(0), n, n)], 0.95)[0]
+        return judge([Evidence(criterion, row, None, n, n)], 0.95)[0]
 
     needed = verdict(0.005, 50).patients_needed
     assert np.mean(

@@ -14,6 +14,7 @@ from medassay.errors import InputError
 from medassay.pixels.views import PREDICTION_COLOUR, REFERENCE_COLOUR
 from medassay.settings import Bootstrap
 from medassay.stats.bootstrap import draw_weights
+from plain_intervals import plain_interval
 from scans import blobs, one_case, per_case, save, shown, square, write
 from studies import codes
 
@@ -168,7 +169,7 @@ def test_summaries_equal_a_plain_bootstrap_of_patients(study, unit):
     patients, found = sorted(set(values.patient_id)), study.metrics()
     if by_patient:
         values = values.groupby(["patient_id", "target"], as_index=False)[["dice", "hd95"]].mean()
-    (weights,) = draw_weights(len(patients), Bootstrap(60))
+    weights = np.c_[next(draw_weights(len(patients), Bootstrap(60))), 1 - np.eye(len(patients), dtype=int)]
     for subgroup, own in (("all", values), ("site=1", values[values.patient_id % 2 == 1])):
         draws = [
             own,
@@ -180,7 +181,12 @@ def test_summaries_equal_a_plain_bootstrap_of_patients(study, unit):
                 row = found.loc["test", subgroup, target, metric + "_median" * (how == "median")]
                 assert row.estimate == pytest.approx(point)
                 if row.n_patients >= 5:
-                    assert [row.ci_low, row.ci_high] == pytest.approx(np.nanpercentile(rest, [2.5, 97.5]))
+                    expected = np.nanpercentile(rest[:60], [2.5, 97.5])
+                    if how == "mean":
+                        expected = plain_interval(
+                            point, rest[:60], rest[60:], "share" if metric == "dice" else "amount"
+                        )
+                    assert [row.ci_low, row.ci_high] == pytest.approx(expected)
     assert found.n_patients["test", "all", "macro", "dice"] >= 5
 
 

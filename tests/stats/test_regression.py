@@ -22,7 +22,14 @@ def test_a_coefficient_and_its_clustered_interval_equal_statsmodels(seed, slope)
     offset = np.zeros(len(logits)) if slope else logits
     model = sm.GLM(outcome, design, sm.families.Binomial(), offset=offset)
     fit = model.fit(tol=1e-13, cov_type="cluster", cov_kwds={"groups": patient, "use_correction": False})
-    margin = stats.t.ppf(0.95, 149) * fit.bse[-1] * np.sqrt(150 / 149)
+    steps = []  # one of Newton's, from the whole fit, without each patient
+    for own in np.unique(patient):
+        kept = patient != own
+        rest = sm.GLM(outcome[kept], design[kept], sm.families.Binomial(), offset=offset[kept])
+        steps.append(np.linalg.solve(rest.hessian(fit.params), rest.score(fit.params))[-1])
+    variance = np.square(steps).sum()
+    margin = stats.t.ppf(0.95, 2 * variance**2 / np.power(steps, 4).sum()) * np.sqrt(variance)
+    assert 1 < np.sqrt(variance) / fit.bse[-1] < 1.1  # a little over the plain sandwich
     value = last_coefficient(design, outcome, patient, offset=offset, level=0.9)
     assert value.estimate == pytest.approx(fit.params[-1], abs=1e-9)
     assert value.interval == pytest.approx((fit.params[-1] - margin, fit.params[-1] + margin), abs=1e-7)

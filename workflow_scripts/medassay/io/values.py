@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 from medassay.io.tables import Column, Table
 from medassay.phrases import count, quoted
@@ -45,6 +46,7 @@ def word_key(text: str) -> str:
     return _WORD_GAPS.sub("_", without_zero_decimals(tidy(text)).casefold())
 
 
+@lru_cache(maxsize=1024)  # a column of flags has millions of cells, and few words
 def truth(text: str) -> bool | None:
     return _TRUTH.get(word_key(text))
 

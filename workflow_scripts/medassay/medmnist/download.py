@@ -26,7 +26,8 @@ def download(data_set: DataSet, root: str | Path | None) -> None:
     try:
         with replacing(path) as scratch:
             with urlopen(url, timeout=_SILENCE_SECONDS) as response, scratch.open("wb") as file:
-                progress = Progress(f"downloading {path.name}, bytes", int(response.headers.get("Content-Length", 0)))
+                size = int(response.headers.get("Content-Length", 0))
+                progress = Progress(f"downloading {path.name}, bytes", size, announced=True)
                 while chunk := response.read(1 << 20):
                     progress.advance(file.write(chunk))
             if (found := md5_of(scratch)) != data_set.md5:

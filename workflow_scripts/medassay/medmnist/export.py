@@ -65,7 +65,7 @@ def export_images(
     with _writing_in(folder), _staging(folder, data_set.stem) as staged:
         if write_csv:
             _read_csv(table)  # so that someone else's file is refused before the work, not after
-        progress = Progress(f"exporting {data_set.stem}", sum(map(len, members.values())))
+        progress = Progress(f"exporting {data_set.stem}", sum(map(len, members.values())), announced=True)
         with _workers(cores) as pool:
             # A short queue keeps memory flat however large the archive is.
             running: deque[Future[int]] = deque()

@@ -7,6 +7,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from medassay.pixels.signatures import resized, unit_rows
+from medassay.progress import counted
 from medassay.stats.arrays import Floats, Ints
 
 LEAST_CORRELATION = 0.95
@@ -30,7 +31,7 @@ def nearest(signatures: Signatures, queries: Ints, pool: Ints) -> tuple[Ints, Fl
     flat = signatures.reshape(len(signatures), -1)
     found, distances = np.empty((len(queries), n_kept), dtype=np.intp), np.empty((len(queries), n_kept))
     step = max(16, _CELLS_A_BLOCK // max(len(pool), n_kept * flat.shape[1]))
-    for start in range(0, len(queries), step):
+    for start in counted("comparing blocks of pictures", range(0, len(queries), step)):
         own = queries[start : start + step]
         candidates = pool[np.sort(_largest(_coarse(signatures, own) @ coarse.T, n_kept), axis=1)]
         # Half the squared difference equals 1 - correlation, and keeps its precision for near-copies.

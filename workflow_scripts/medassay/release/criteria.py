@@ -10,6 +10,7 @@ from medassay.io.values import word_key
 from medassay.phrases import quoted, suggestion
 from medassay.settings import Assessment
 from medassay.stats.estimates import Estimate
+from medassay.stats.vocabulary import direction, is_at_most_one
 from medassay.tasks.headline import find_metric, metric_named
 from medassay.tasks.pairing import Key
 from medassay.tasks.slices import EVERYONE
@@ -17,22 +18,6 @@ from medassay.tasks.slices import EVERYONE
 EACH = "each"
 
 _SUMMARIES = ("macro", "micro", "pairwise", "obuchowski", "all")
-# By the last words of a metric's name, so that `ensemble_brier` and `final_dice` need no entry.
-_LOWER = (
-    "brier ece hd95 hausdorff assd absolute_volume_error mse rmse mae noc interactions seconds_per_case afp "
-    "afp_per_box set_size empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms deletion_auc missed false_marks"
-)
-_HIGHER = (
-    "auroc auprc sensitivity specificity ppv npv accuracy kappa medmnist_auc medmnist_acc dice iou nsd reached psnr "
-    "ssim snr cnr likert_visual_score cpm ap map afroc wafroc afroc1 wafroc1 coverage coverage_absent "
-    "coverage_overall ood_aupr_in ood_aupr_out ood_detected pointing_game insertion_auc"
-)
-_SHARES = (
-    *(name for name in _HIGHER.split() if name not in ("psnr", "snr", "cnr", "likert_visual_score")),
-    "brier",
-    "ece",
-    "risk",
-)
 
 
 @dataclass(frozen=True)
@@ -40,13 +25,6 @@ class Criterion:
     key: Key
     margin: float
     sign: int  # 1 where higher is better
-
-
-def direction(metric: str) -> int:
-    """1 where higher is better, -1 where lower is, and 0 where neither is, as for a calibration slope."""
-    if "randomization" in metric:
-        return 0
-    return -1 if _is_among(metric, _LOWER.split()) else int(_is_among(metric, _HIGHER.split()))
 
 
 def read_criteria(
@@ -66,10 +44,6 @@ def read_criteria(
                 found[criterion.key] = min(criterion, found.get(criterion.key, criterion), key=lambda one: one.margin)
     problems.raise_any()
     return list(found.values())
-
-
-def _is_among(metric: str, names: Sequence[str]) -> bool:
-    return f"_{metric.partition('@')[0].removesuffix('_median')}".endswith(tuple(f"_{name}" for name in names))
 
 
 @dataclass(frozen=True)
@@ -92,7 +66,7 @@ class _Reader:
             raise self._refuse(
                 "metric", f"neither a higher nor a lower {metric} is better", "Name another, such as brier."
             )
-        if margin >= 1 and _is_among(metric, _SHARES):
+        if margin >= 1 and is_at_most_one(metric):
             raise self._refuse(
                 "margin",
                 f"{metric} runs from 0 to 1, so a loss of {margin:g} allows anything",

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from medassay.io.case_files import grouped
-from medassay.stats.arrays import Floats
-from medassay.stats.bootstrap import percentile_interval
+from medassay.stats.intervals import Spread
 from medassay.stats.significance import holm
+from medassay.stats.vocabulary import scale_of
 from medassay.tasks.base import Task
 from medassay.tasks.pairing import Key, Side
 from medassay.tasks.slices import EVERYONE, slices
@@ -42,22 +42,21 @@ class Difference:
 COLUMNS = tuple(field.name for field in fields(Difference))
 
 
-def resampled_gaps(baseline: Side, candidate: Side, key: Key) -> Floats:
+def spread_of(baseline: Side, candidate: Side, row: Difference) -> Spread:
     """Both were resampled under the same patient weights."""
-    with np.errstate(invalid="ignore"):  # two infinite PSNRs
-        return candidate.replicates[key] - baseline.replicates[key]
-
-
-def with_interval(row: Difference, gaps: Floats, level: float) -> Difference:
-    """The percentile interval, and the two-sided p-value that goes with it."""
     assert row.difference is not None
-    interval, gaps = percentile_interval(row.difference, gaps, level).interval, gaps[~np.isnan(gaps)]
-    if interval is None:
+    with np.errstate(invalid="ignore"):  # two infinite PSNRs
+        gaps = candidate.replicates[row.key] - baseline.replicates[row.key]
+    return Spread(row.difference, gaps, candidate.run.bootstrap.resamples)
+
+
+def with_interval(row: Difference, spread: Spread, level: float) -> Difference:
+    """The interval, and the two-sided p-value that goes with it."""
+    if (interval := spread.interval(level, "difference")) is None:
         return row
-    tail = min(np.count_nonzero(gaps <= 1e-12), np.count_nonzero(gaps >= -1e-12))
-    return replace(
-        row, ci_low=interval[0], ci_high=interval[1], p_value=min(1.0, 2 * (int(tail) + 1) / (len(gaps) + 1))
-    )
+    low, high = np.clip(interval, -1, 1).tolist() if scale_of(row.metric) == "share" else interval
+    tail = min(spread.chance_beyond(0, side) for side in (-1, 1))
+    return replace(row, ci_low=low, ci_high=high, p_value=min(1.0, 2 * tail))
 
 
 def differences(task: Task, baseline: Side, candidate: Side) -> list[Difference]:
@@ -85,9 +84,8 @@ def _by_bootstrap(baseline: Side, candidate: Side) -> Iterator[Difference]:
             if is_resampled or key[3] in ("auroc", "dice", "cpm"):
                 yield Difference(*names, *key, None)
         elif is_resampled and has_intervals:
-            yield with_interval(
-                Difference(*names, *key, new.estimate - old.estimate), resampled_gaps(baseline, candidate, key), level
-            )
+            row = Difference(*names, *key, new.estimate - old.estimate)
+            yield with_interval(row, spread_of(baseline, candidate, row), level)
         elif not has_intervals and not any(
             word in key[3] for word in ("threshold", "quantile", "variance", "@case", "@patient")
         ):

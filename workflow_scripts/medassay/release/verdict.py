@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from scipy.special import ndtri
 
 from medassay.phrases import count
 from medassay.release.criteria import Criterion
 from medassay.release.differences import Difference
-from medassay.stats.arrays import Floats
+from medassay.stats.intervals import Spread
 from medassay.stats.significance import holm
 from medassay.tasks.slices import EVERYONE
 
@@ -24,7 +23,7 @@ _COUNTED = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "reached", "
 class Evidence:
     criterion: Criterion
     row: Difference
-    gaps: Floats  # the resampled differences
+    spread: Spread | None  # of the difference, where it has an interval
     n_patients: int
     n_behind: int  # the patients that could have told the two apart, such as the positive ones; 0 for equal predictions
 
@@ -103,8 +102,9 @@ def _unseen_loss(evidence: Evidence) -> float:
 
 
 def _chance_within_margin(evidence: Evidence) -> float:
-    gaps = evidence.gaps[~np.isnan(evidence.gaps)]
-    return float(np.mean(evidence.criterion.sign * gaps >= -evidence.criterion.margin))
+    assert evidence.spread
+    sign = evidence.criterion.sign
+    return evidence.spread.chance_beyond(-sign * evidence.criterion.margin, sign)
 
 
 def _clearance(evidence: Evidence) -> float:

@@ -80,8 +80,8 @@ def methods(results: Results) -> list[str]:
         sentences(f"The unit of analysis is the {results.unit}.", combined),
         "AUROC gives ties half credit. AUPRC is step-wise average precision, whose chance level is the prevalence.",
         "Calibration: the intercept is a logistic fit with the logit as an offset, and the slope a second, unpenalised "
-        "fit. Their intervals, and the band of the loess curve, come from a sandwich variance that is clustered as the "
-        "bootstrap is.",
+        "fit. Their intervals come from a jackknife variance, and the band of the loess curve from a sandwich "
+        "variance; both are clustered as the bootstrap is.",
     ]
     if task != "binary":
         items.append("Each class is scored one-vs-rest. Macro is the mean over classes; micro pools every decision.")

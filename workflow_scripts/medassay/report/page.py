@@ -108,8 +108,9 @@ def _bootstrap(results: Results) -> str:
         else "ids that are not known to be patients"
     )
     return (
-        f"The {results.intervals} are percentile intervals from {settings.resamples:,} bootstrap resamples of {drawn} "
-        f"(seed {settings.seed}). Every metric, subgroup and model shares one draw."
+        f"The {results.intervals} come from {settings.resamples:,} bootstrap resamples of {drawn} (seed "
+        f"{settings.seed}). Each is the percentile interval, widened to hold a score interval on the effective sample "
+        "size. Every metric, subgroup and model shares one draw."
     )
 
 

@@ -1,17 +1,20 @@
 """The one bootstrap. A task states its metrics as a function of patient weights; the rest happens here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
+from medassay.progress import Progress
 from medassay.settings import Bootstrap
 from medassay.stats.arrays import Floats, Ints, Weights
 from medassay.stats.estimates import Measure, Value
+from medassay.stats.intervals import Spread, value_of
 
 _CELLS_A_BLOCK = 16_000_000
-_MOST_RESAMPLES_A_BLOCK = 512
+_FEWEST_RESAMPLES_A_BLOCK, _MOST_RESAMPLES_A_BLOCK = 128, 512
+_MOST_GROUPS = 250
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def everyone_once(n_patients: int) -> Weights:
 def draw_weights(n_patients: int, settings: Bootstrap, *, block: int | None = None) -> Iterator[Weights]:
     """Blocks of resamples. They are drawn one by one, so the size of a block changes nothing."""
     rng = np.random.default_rng(settings.seed)
-    block = block or min(_MOST_RESAMPLES_A_BLOCK, max(16, _CELLS_A_BLOCK // n_patients))
+    block = block or _block_size(n_patients)
     for start in range(0, settings.resamples, block):
         counts = np.empty((min(block, settings.resamples - start), n_patients), dtype=np.uint8)
         for row in counts:
@@ -48,46 +51,44 @@ def draw_weights(n_patients: int, settings: Bootstrap, *, block: int | None = No
         yield np.ascontiguousarray(counts.T)
 
 
+def leave_groups_out(n_patients: int, *, block: int | None = None) -> Iterator[Weights]:
+    """The jackknife's weights. Beyond 250 patients they are dealt into 250 groups, which bounds its cost."""
+    n_groups, block = min(n_patients, _MOST_GROUPS), block or _block_size(n_patients)
+    groups = np.arange(n_patients)[:, None] % n_groups
+    for start in range(0, n_groups, block):
+        yield (groups != np.arange(start, min(n_groups, start + block))).view(np.uint8)
+
+
+def _block_size(n_patients: int) -> int:
+    return min(_MOST_RESAMPLES_A_BLOCK, max(_FEWEST_RESAMPLES_A_BLOCK, _CELLS_A_BLOCK // n_patients))
+
+
 def resample(statistics: Sequence[Statistic], n_patients: int, settings: Bootstrap) -> list[Floats]:
-    """Each statistic under every resample. Equal settings and patients give equal draws, so models are paired."""
-    results = [np.empty((len(statistic.measures), settings.resamples)) for statistic in statistics]
-    done = 0
-    for weights in draw_weights(n_patients, settings):
+    """Each statistic's replicates, as `Spread` takes them.
+
+    Equal settings and patients give equal draws, so two models' replicates can be subtracted.
+    """
+    width = settings.resamples + min(n_patients, _MOST_GROUPS)
+    results, done = [np.empty((len(statistic.measures), width)) for statistic in statistics], 0
+    progress = Progress("resampling", width)
+    for weights in chain(draw_weights(n_patients, settings), leave_groups_out(n_patients)):
         for statistic, result in zip(statistics, results, strict=True):
             result[:, done : done + weights.shape[1]] = statistic.compute(weights)
         done += weights.shape[1]
+        progress.advance(weights.shape[1])
     return results
 
 
 def estimate(statistics: Sequence[Statistic], n_patients: int, settings: Bootstrap) -> list[list[Value]]:
-    return intervals(statistics, resample(statistics, n_patients, settings), n_patients, settings.level)
+    return intervals(statistics, resample(statistics, n_patients, settings), n_patients, settings)
 
 
 def intervals(
-    statistics: Sequence[Statistic], replicates: Sequence[Floats], n_patients: int, level: float
+    statistics: Sequence[Statistic], replicates: Sequence[Floats], n_patients: int, settings: Bootstrap
 ) -> list[list[Value]]:
-    points = [statistic.compute(everyone_once(n_patients))[:, 0] for statistic in statistics]
-    return [
-        [percentile_interval(float(point), row, level) for point, row in zip(own, rows, strict=True)]
-        for own, rows in zip(points, replicates, strict=True)
-    ]
-
-
-def percentile_interval(point: float, replicates: Floats, level: float) -> Value:
-    if np.isnan(point):
-        return Value(None)
-    defined = replicates[~np.isnan(replicates)]
-    undefined = f"{len(replicates) - len(defined):,} of {len(replicates):,} resamples"
-    if not len(defined):
-        return Value(point, note=f"No interval: undefined in {undefined}.")
-    if np.isinf(point):
-        return Value(point)
-    method: Literal["linear", "nearest"] = "linear" if np.isfinite(defined).all() else "nearest"
-    low, high = map(float, np.quantile(defined, [(1 - level) / 2, (1 + level) / 2], method=method))
-    value = Value(point, (low, high))
-    if len(defined) < len(replicates):
-        value = replace(value, note=f"Undefined in {undefined}, which the interval leaves out.")
-    if not low - 1e-9 <= point <= high + 1e-9:
-        note = f"{value.note} The estimate lies outside its interval: resampling biases this metric."
-        value = replace(value, note=note.strip())
-    return value
+    found = []
+    for statistic, rows in zip(statistics, replicates, strict=True):
+        points = statistic.compute(everyone_once(n_patients))[:, 0].tolist()
+        spreads = (Spread(point, row, settings.resamples) for point, row in zip(points, rows, strict=True))
+        found.append([value_of(*pair, settings.level) for pair in zip(statistic.measures, spreads, strict=True)])
+    return found

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from medassay.stats.vocabulary import is_mean_distance
+
 MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
+# With fewer, simulated intervals held the truth too seldom. Distances have a long tail, which a small sample misses.
+_TRUSTED_FROM, _DISTANCES_TRUSTED_FROM = 10, 50
+MAY_BE_NARROW = "Few patients are behind this interval, so it may be too narrow."
 
 
 @dataclass(frozen=True)
@@ -15,6 +20,7 @@ class Support:
     n_cases: int
     n_events: int | None
     no_interval: str = ""  # why there are too few patients for one
+    n_fewest: int | None = None  # the patients on the smaller side, where there are two
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,12 @@ class Measure:
     note: str = ""
     fixed: bool = False  # by construction, so that an interval would say nothing
     subgroup: str = ""  # where it is one of lesions, and not the slice's
+    n_trials: int = 0  # for a share: the patients who could have moved it, where that is known
+
+    @property
+    def may_be_narrow(self) -> bool:
+        n_patients = self.n_trials or self.support.n_fewest or self.support.n_patients
+        return n_patients < (_DISTANCES_TRUSTED_FROM if is_mean_distance(self.metric) else _TRUSTED_FROM)
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class Value:
     estimate: float | None
     interval: tuple[float, float] | None = None
     note: str = ""
-    influence: Any = field(default=None, compare=False)  # each patient's, where the interval is a sandwich
+    influence: Any = field(default=None, compare=False)  # each patient's, where the value is a fitted coefficient
 
 
 def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> Estimate:
@@ -78,6 +90,8 @@ def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> E
         notes = [measure.note, "" if measure.fixed else value.note]
     if interval and interval[1] - interval[0] <= 1e-12 * max(1.0, abs(interval[0])):
         notes.append("The interval has zero width, which understates the uncertainty.")
+    elif interval and measure.may_be_narrow:
+        notes.append(MAY_BE_NARROW)
     low, high = interval or (None, None)
     counts = (support.unit, support.n_patients, support.n_cases, support.n_events)
     note = " ".join(filter(None, notes))

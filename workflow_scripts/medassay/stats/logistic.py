@@ -5,29 +5,35 @@ from scipy.special import stdtrit
 
 from medassay.stats.arrays import Bools, Floats, Ints, sigmoid
 from medassay.stats.estimates import Value
+from medassay.stats.intervals import degrees_of_freedom
 
 _MOST_STEPS = 200
 _LONGEST_STEP = 5.0  # in logits; Newton's step is enormous where every probability is saturated
 
 
 def last_coefficient(design: Floats, outcome: Bools, patients: Ints, *, offset: Floats, level: float) -> Value:
-    """The coefficient of the design's last column, with a patient-clustered sandwich interval.
+    """The coefficient of the design's last column, with a jackknife interval by patient (Bell and McCaffrey 2002).
 
-    Variance = G / (G - 1) * H^-1 (sum over patients of s s') H^-1, for G patients, the Hessian H and each patient's
-    summed score s (Liang and Zeger 1986). The interval uses Student's t with G - 1 degrees of freedom.
+    Leaving a patient out moves the fit by about u = (H - h)^-1 s, for the Hessian H, and that patient's own Hessian h
+    and score s. The variance is the sum of u^2. The plain sandwich, with H for H - h, is too small where a few
+    patients have many cases.
     """
     coefficients = _fit(design, outcome, offset)
     if coefficients is None:
         return Value(None, note="the logistic fit did not converge")
     point = float(coefficients[-1])
-    residuals, hessian = _residuals_and_hessian(design, outcome, _predict(design, coefficients, offset))
-    influence = np.einsum("ij,j,i->i", design, np.linalg.inv(hessian)[-1], residuals)
-    n_patients = len(np.unique(patients))
-    if n_patients < 2:
+    logits = _predict(design, coefficients, offset)
+    residuals, hessian = _residuals_and_hessian(design, outcome, logits)
+    if (n_patients := np.count_nonzero(np.bincount(patients))) < 2:
         return Value(point, note="No interval: there is only one patient.")
-    variance = np.square(np.bincount(patients, influence)).sum() * n_patients / (n_patients - 1)
-    margin = float(stdtrit(n_patients - 1, (1 + level) / 2) * np.sqrt(variance))
-    return Value(point, (point - margin, point + margin), influence=np.bincount(patients, influence))
+    scores = np.column_stack([np.bincount(patients, column * residuals) for column in design.T])
+    curvature = design * (sigmoid(logits) * sigmoid(-logits))[:, None]
+    own = np.array([[np.bincount(patients, one * other) for one in design.T] for other in curvature.T]).T
+    # The slack keeps the system solvable where one patient has all the information; their step is then enormous.
+    moves = np.linalg.solve((1 + 1e-9) * hessian - own, scores[..., None])[:, -1, 0]
+    degrees = min(n_patients - 1, degrees_of_freedom(moves))
+    margin = float(stdtrit(degrees, (1 + level) / 2) * np.sqrt(np.square(moves).sum()))
+    return Value(point, (point - margin, point + margin), influence=moves)
 
 
 def _predict(design: Floats, coefficients: Floats, offset: Floats) -> Floats:

@@ -1,9 +1,13 @@
 """Sums over cases under patient weights: the core of every metric that is a count, a mean or a ratio of them."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from medassay.stats.arrays import Floats, Ints, Weights
+
+_PATIENTS_A_PASS = 512  # SciPy makes floats of their weights, which should stay in the processor's cache
 
 
 class Totals:
@@ -15,7 +19,10 @@ class Totals:
 
         entries = np.broadcast_to(np.asarray(values, dtype=float), sums.shape).ravel()
         patients = np.broadcast_to(patients, sums.shape).ravel()
-        self._by_patient = sparse.csr_array((entries, (sums.ravel(), patients)), shape=(n_sums, n_patients))
+        by_patient = sparse.csc_array((entries, (sums.ravel(), patients)), shape=(n_sums, n_patients))
+        present = np.flatnonzero(np.diff(by_patient.indptr))
+        runs = np.split(present, range(_PATIENTS_A_PASS, len(present), _PATIENTS_A_PASS))
+        self._passes = [(run, by_patient[:, run]) for run in runs]
 
     @classmethod
     def of_columns(cls, values: Floats, patients: Ints, n_patients: int) -> "Totals":
@@ -25,5 +32,5 @@ class Totals:
 
     def __call__(self, weights: Weights) -> Floats:
         # A sparse product uses no BLAS, so its last bit does not depend on the number of threads.
-        totals: Floats = self._by_patient @ weights
+        totals: Floats = reduce(np.add, (part @ weights[run] for run, part in self._passes))
         return totals

@@ -4,24 +4,38 @@ A verdict or a bad input is data. The step records it and exits 0, later steps r
 report is built all the same. Only a fault of the program fails a job, and `enforce` fails the run.
 """
 
+import gc
 import os
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from medassay import limits
 from medassay.io.write import read_json
+from medassay.progress import Progress
 from medassay.workflow import layout
 from medassay.workflow.locks import held_by_a_job
+
+_READING_TABLES = ("cohort", "audit", "scores", "design")
 
 
 def main(arguments: list[str]) -> int:
     step, *names = arguments
+    _report_progress_as(f"{' '.join(names)}, {step}: ")
+    if step in _READING_TABLES:
+        gc.disable()  # it would scan millions of cells again and again, and find no cycle
     root = Path.cwd()
     keep_caches_in(root)
     limits.use(read_json(root / layout.PLAN)["limits"])
     with held_by_a_job(root):
         code: int | None = import_module(f"medassay.steps.{step}").run(layout.Place(root, *names))
     return code or 0
+
+
+def _report_progress_as(job: str) -> None:
+    """A rule of long work keeps Snakemake's own standard error open, as descriptor 3."""
+    with suppress(OSError):
+        Progress.stream, Progress.job = os.fdopen(3, "w", errors="backslashreplace"), job
 
 
 def job_threads() -> int:

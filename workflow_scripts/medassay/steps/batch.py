@@ -9,6 +9,7 @@ from medassay.errors import InputError, Problem, Problems
 from medassay.io.case_files import grouped
 from medassay.io.write import read_json, write_json
 from medassay.phrases import count, quoted
+from medassay.progress import counted
 from medassay.steps.evaluation import load_evaluation, load_request
 from medassay.steps.records import Record
 from medassay.tasks import load_task
@@ -26,7 +27,7 @@ def run(place: Place) -> None:
     read: dict[str, str | None] = {}
     names = {}
     request, jobs = _jobs(place)
-    for job in jobs:
+    for job in counted("scoring cases", jobs):
         assert request
         own = hashes.of(str(path) for file in job.files.values() for path in (file, *companions(Path(file))))
         read |= own

@@ -12,9 +12,10 @@ from medassay.errors import InputError
 from medassay.gates.verdicts import GateResult
 from medassay.io.write import read_json, write_csv, write_json
 from medassay.phrases import listing
+from medassay.progress import counted
 from medassay.release import changes
 from medassay.release.criteria import Criterion, read_criteria
-from medassay.release.differences import COLUMNS, Difference, differences, resampled_gaps
+from medassay.release.differences import COLUMNS, Difference, differences, spread_of
 from medassay.release.resolution import patients_behind
 from medassay.release.verdict import INVALID, Evidence, Verdict, judge
 from medassay.stats.estimates import Estimate
@@ -52,7 +53,7 @@ def run(place: Place) -> None:
             criteria = read_criteria(ticket["release"], headline, first.cohort, first.settings, everything)
         except InputError as error:
             record = Record.refused(error, "The criteria")
-    for name, baseline in ticket["pairs"].items():
+    for name, baseline in counted("comparing candidates", ticket["pairs"].items()):
         unmeasured = next(
             (
                 f"{own} was not measured: {_why_unmeasured(places[own])}"
@@ -124,10 +125,10 @@ def _compare(
             by_key.get(criterion.key, Difference(*names, *criterion.key, None)),
             candidate.estimates.get(criterion.key),
         )
-        gaps = np.empty(0) if row.ci_low is None else resampled_gaps(baseline, candidate, criterion.key)
+        spread = None if row.ci_low is None else spread_of(baseline, candidate, row)
         n_patients = own.n_patients if own else 0
         n_behind = patients_behind(task, baseline, candidate, row)
-        evidence.append(Evidence(criterion, row, gaps, n_patients, n_behind))
+        evidence.append(Evidence(criterion, row, spread, n_patients, n_behind))
     verdict, judged = judge(evidence, candidate.run.bootstrap.level)
     by_key |= {row.key: row for row in judged}
     summary, patients = changes.patient_changes(task, baseline, candidate)

@@ -52,7 +52,7 @@ def estimate_everywhere(run: Evaluation, statistics_of: Callable[[Slice], Sequen
         pairs = [(part, statistic) for part in slices(run, split) for statistic in statistics_of(part)]
         statistics, n_drawn = [statistic for _, statistic in pairs], pairs[0][0].n_drawn
         replicates = bootstrap.resample(statistics, n_drawn, run.bootstrap)
-        values = bootstrap.intervals(statistics, replicates, n_drawn, run.bootstrap.level)
+        values = bootstrap.intervals(statistics, replicates, n_drawn, run.bootstrap)
         for (part, statistic), own, rows in zip(pairs, values, replicates, strict=True):
             for measure, value, row in zip(statistic.measures, own, rows, strict=True):
                 estimates.append(found := to_estimate(split, part.subgroup, measure, value))

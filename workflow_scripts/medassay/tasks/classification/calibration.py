@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from medassay.phrases import count
+from medassay.progress import counted
 from medassay.stats.arrays import Bools, Floats, Ints, Weights, add_rows, ratio
 from medassay.stats.bootstrap import Statistic, resample
 from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
@@ -37,7 +38,7 @@ def calibrate(run: Evaluation) -> Findings:
         return [brier_statistic(sample), *([ece_statistic(sample, bins)] if sample.exclusive else [])]
 
     estimates = estimate_everywhere(run, statistics_of)
-    for part in (part for split in wholes for part in slices(run, split)):
+    for part in counted("fitting subgroups", [part for split in wholes for part in slices(run, split)]):
         fitted = list(intercepts_and_slopes(sampler(part), level))
         estimates += [to_estimate(part.split, part.subgroup, measure, value) for measure, value in fitted]
         _keep_replicates(run, part, [(measure, value) for measure, value in fitted if value.influence is not None])
@@ -51,6 +52,7 @@ def _keep_replicates(run: Evaluation, part: Slice, fitted: list[tuple[Measure, V
     influence = np.column_stack(
         [np.pad(value.influence, (0, part.n_drawn - len(value.influence))) for _, value in fitted]
     )
+    influence -= influence.mean(axis=0)  # so that everyone once takes no step
     steps = Statistic(
         [measure for measure, _ in fitted], Totals.of_columns(influence, np.arange(part.n_drawn), part.n_drawn)
     )

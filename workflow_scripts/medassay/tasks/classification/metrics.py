@@ -132,4 +132,6 @@ def _class_measure(sample: Sample, target: int, name: str, threshold: Threshold 
             note = f"{note} The class with the highest score is called.".strip()
         elif threshold.value is None:
             reason = threshold.origin
-    return Measure(sample.targets[target], name, sample.supports[target], reason, note)
+    n_positive, n_negative = sides = sample.sides[target]
+    trials = {"sensitivity": n_positive, "specificity": n_negative, "auroc": min(sides), "auprc": min(sides)}
+    return Measure(sample.targets[target], name, sample.supports[target], reason, note, n_trials=trials.get(name, 0))

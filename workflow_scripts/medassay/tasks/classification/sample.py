@@ -42,10 +42,18 @@ class Sample:
     @cached_property
     def supports(self) -> list[Support]:
         """One for each target."""
-        return [self._support(int(labels.sum()), self._too_few(labels[:, None])) for labels in self.labels.T]
+        return [
+            self._sided_support(int(labels.sum()), sides)
+            for labels, sides in zip(self.labels.T, self.sides, strict=True)
+        ]
+
+    @cached_property
+    def sides(self) -> list[tuple[int, int]]:
+        """For each target, the patients with a positive unit, and those with a negative one."""
+        return [self._count_sides(labels[:, None]) for labels in self.labels.T]
 
     def pooled_support(self) -> Support:
-        return self._support(int(self.labels.sum()), self._too_few(self.labels))
+        return self._sided_support(int(self.labels.sum()), self._count_sides(self.labels))
 
     def overall_support(self) -> Support:
         few = f"only {count(self.n_patients, 'patient')}" if self.n_patients < MIN_PATIENTS else ""
@@ -55,7 +63,8 @@ class Sample:
         """A class with too few patients for its own interval would make the mean's look too narrow."""
         thin = [repr(self.targets[target]) for target in included if self.supports[target].no_interval]
         few = f"under {MIN_PATIENTS} positive or negative patients for {listing(thin)}" if thin else ""
-        return self._support(None if self.exclusive else int(self.labels[:, included].any(axis=1).sum()), few)
+        n_events = None if self.exclusive else int(self.labels[:, included].any(axis=1).sum())
+        return self._support(n_events, few, min((min(self.sides[target]) for target in included), default=None))
 
     def lacks(self, target: int) -> str:
         """Why a metric that needs both positives and negatives is undefined; empty where there are both."""
@@ -72,14 +81,22 @@ class Sample:
     def n_patients(self) -> int:
         return len(np.unique(self.patients))
 
-    def _support(self, n_events: int | None, no_interval: str) -> Support:
-        return Support(self.unit, self.n_patients, self.n_cases, n_events, no_interval)
+    def _support(self, n_events: int | None, no_interval: str, n_fewest: int | None = None) -> Support:
+        return Support(self.unit, self.n_patients, self.n_cases, n_events, no_interval, n_fewest)
 
-    def _too_few(self, labels: Bools) -> str:
-        for side, members in (("positive", labels.any(axis=1)), ("negative", ~labels.all(axis=1))):
-            if (n := np.count_nonzero(np.bincount(self.patients[members]))) < MIN_PATIENTS:
-                return f"{count(int(n), f'{side} patient')}, and {MIN_PATIENTS} are needed"
-        return ""
+    def _sided_support(self, n_events: int, sides: tuple[int, int]) -> Support:
+        few = [
+            f"{count(n, f'{side} patient')}, and {MIN_PATIENTS} are needed"
+            for side, n in zip(("positive", "negative"), sides, strict=True)
+            if n < MIN_PATIENTS
+        ]
+        return self._support(n_events, few[0] if few else "", min(sides))
+
+    def _count_sides(self, labels: Bools) -> tuple[int, int]:
+        positive, negative = (
+            int(np.count_nonzero(np.bincount(self.patients[own]))) for own in (labels.any(axis=1), ~labels.all(axis=1))
+        )
+        return positive, negative
 
 
 class Sampler:

@@ -61,6 +61,6 @@ def _area(measure: Measure, scores: Floats, positive: Bools, patients: Ints) -> 
         min(len(np.unique(patients[side])) for side in (positive, ~positive)),
     )
     few = f"under {MIN_PATIENTS} patients on one side" if fewest < MIN_PATIENTS else ""
-    support = Support("case", len(np.unique(patients)), len(patients), int(positive.sum()), few)
+    support = Support("case", len(np.unique(patients)), len(patients), int(positive.sum()), few, fewest)
     measure = replace(measure, support=support, if_undefined="the levels do not differ, or a class is absent")
     return Statistic([measure], lambda weights: ranking.areas(weights)[0][None])

@@ -57,7 +57,8 @@ class Sample:
             for words, size in sizes.items()
             if size < MIN_PATIENTS
         ]
-        return Support(unit, sizes[""], len(self.part.patients), len(self.lesions.cases), few[0] if few else "")
+        counts = sizes[""], len(self.part.patients), len(self.lesions.cases)
+        return Support(unit, *counts, few[0] if few else "", min(sizes.values()))
 
     @property
     def lacks_lesions(self) -> str:

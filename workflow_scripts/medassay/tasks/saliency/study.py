@@ -11,6 +11,7 @@ from medassay.io.maps import Maps
 from medassay.io.volumes import Volume
 from medassay.masks.heat import is_flat
 from medassay.phrases import count
+from medassay.progress import counted
 from medassay.tasks.base import Request
 from medassay.tasks.case_files import count_remarks
 from medassay.tasks.detection.heatmaps import maps_by_pair
@@ -74,7 +75,8 @@ class Study:
     def score(self, *, measuring: bool) -> Scores:
         """Without `measuring` it only reads the files."""
         mapped, problems, values, remarks = self.maps["maps"][1], Problems(), {}, []
-        for pair in sorted({*mapped, *(pair for own in self.areas.values() for pair in own)}):
+        pairs = sorted({*mapped, *(pair for own in self.areas.values() for pair in own)})
+        for pair in counted("reading maps", pairs):
             with problems.gathering():
                 values[pair], assumed = self._score_pair(pair, measuring=measuring)
                 remarks.append({"warnings": assumed})

@@ -1,7 +1,8 @@
 """Out-of-distribution detection: a score that is higher in distribution, on the cohort and on a held-out set."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from medassay.io.values import read_numbers
 from medassay.phrases import count
 from medassay.stats import bootstrap
 from medassay.stats.arrays import Floats, Ints, Weights, ratio
-from medassay.stats.estimates import MIN_PATIENTS, Estimate, Measure, Support, to_estimate
+from medassay.stats.estimates import MIN_PATIENTS, Estimate, Measure, Support, Value, to_estimate
+from medassay.stats.intervals import Spread, value_of
 from medassay.stats.ranking import Ranking
 from medassay.tasks.base import Evaluation, Request
 from medassay.tasks.classification.classes import Reference, refuse_setting
@@ -172,12 +174,14 @@ def _estimates(whole: Slice, scores: Scores, cut: float, sign: int, run: Evaluat
 
     ours = bootstrap.draw_weights(whole.n_drawn, run.bootstrap, block=_BLOCK)
     others = bootstrap.draw_weights(max(1, n_theirs), replace(run.bootstrap, seed=run.bootstrap.seed + 1), block=_BLOCK)
-    replicates = np.hstack([compute(np.vstack(pair)) for pair in zip(ours, others, strict=True)])
+    pairs = chain(zip(ours, others, strict=True), _leave_out_of_either(whole.n_drawn, max(1, n_theirs)))
+    replicates = np.hstack([compute(np.vstack(pair)) for pair in pairs])
     points = compute(bootstrap.everyone_once(whole.n_drawn + max(1, n_theirs)))[:, 0]
     n_ours = len(np.unique(whole.patients))
-    few = f"fewer than {MIN_PATIENTS} patients on one side" * (min(n_ours, n_theirs or n_ours) < MIN_PATIENTS)
+    fewest = min(n_ours, n_theirs or n_ours)
+    few = f"fewer than {MIN_PATIENTS} patients on one side" * (fewest < MIN_PATIENTS)
     support, unfixed = (
-        Support("case", n_ours + n_theirs, len(patients), len(outside), few),
+        Support("case", n_ours + n_theirs, len(patients), len(outside), few, fewest),
         "no split fixes the threshold",
     )
     measures = [
@@ -185,13 +189,20 @@ def _estimates(whole: Slice, scores: Scores, cut: float, sign: int, run: Evaluat
         for name in _METRICS
     ]
     values = [
-        bootstrap.percentile_interval(float(point), row, run.bootstrap.level)
-        for point, row in zip(points, replicates, strict=True)
+        value_of(measure, Spread(float(point), row, run.bootstrap.resamples), run.bootstrap.level)
+        for measure, point, row in zip(measures, points, replicates, strict=True)
     ]
     if run.replicates is not None:
         run.replicates.update(
             {(whole.split, EVERYONE, "all", name): row for name, row in zip(_METRICS, replicates, strict=True)}
         )
     measures.append(Measure("all", "ood_threshold", support, unfixed, f"Fixed on {run.cohort.tune_on!r}.", fixed=True))
-    values.append(bootstrap.percentile_interval(sign * cut, np.array([cut]), run.bootstrap.level))
+    values.append(Value(None if np.isnan(cut) else sign * cut))
     return [to_estimate(whole.split, EVERYONE, *pair) for pair in zip(measures, values, strict=True)]
+
+
+def _leave_out_of_either(n_ours: int, n_theirs: int) -> Iterator[tuple[Weights, Weights]]:
+    for own in bootstrap.leave_groups_out(n_ours, block=_BLOCK):
+        yield own, np.ones((n_theirs, own.shape[1]), np.uint8)
+    for own in bootstrap.leave_groups_out(n_theirs, block=_BLOCK):
+        yield np.ones((n_ours, own.shape[1]), np.uint8), own

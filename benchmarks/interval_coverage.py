@@ -1,0 +1,121 @@
+"""How often the 95% intervals hold the truth, in simulated studies. Prints Markdown tables.
+
+Exits 1 if, in any setting, more than 7% of the intervals miss the truth without a warning.
+"""
+
+import argparse
+import itertools
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache, partial
+
+import numpy as np
+
+from medassay.settings import Bootstrap
+from medassay.stats import bootstrap
+from medassay.stats.arrays import Ints, Weights
+from medassay.stats.estimates import MAY_BE_NARROW, Measure, Value, to_estimate
+from medassay.stats.intervals import Spread, value_of
+from medassay.tasks.classification.calibration import intercepts_and_slopes
+from simulation import Setting, Study, truths
+
+SETTINGS = [Setting(*own) for own in itertools.product((50, 250, 1000), (0.3, 0.03), (False, True))]
+NAMES = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "sensitivity": "Sensitivity",
+    "calibration_slope": "Slope",
+    "dice": "Dice",
+    "hd95": "HD95",
+    "cpm": "CPM",
+    "difference": "Difference",
+}
+LEAST_COVERAGE = 0.93
+IMAGE_RESAMPLES = 400  # enough to show how far the image-level interval falls short
+
+Tally = Counter[tuple[str, str]]  # by metric, and by what is counted
+
+
+@lru_cache(maxsize=2)
+def weights_for(n_units: int, settings: Bootstrap) -> Weights:
+    """Everyone once, and then the product's own draw, which depends on nothing but the seed and the number."""
+    blocks = [*bootstrap.draw_weights(n_units, settings), *bootstrap.leave_groups_out(n_units)]
+    return np.ascontiguousarray(np.hstack([bootstrap.everyone_once(n_units), *blocks]))
+
+
+def intervals(study: Study, units: Ints, settings: Bootstrap) -> Iterator[tuple[Measure, Value, Spread | None]]:
+    statistics, weights = study.statistics(units), weights_for(int(units[-1]) + 1, settings)
+    *rows, rival = np.vstack([statistic.compute(weights) for statistic in statistics])
+    *measures, like_auroc = (measure for statistic in statistics for measure in statistic.measures)
+    for measure, row in zip(measures, rows, strict=True):
+        spread = Spread(float(row[0]), row[1:], settings.resamples)
+        yield measure, value_of(measure, spread, settings.level), spread
+    gaps = Spread(float(rows[0][0] - rival[0]), rows[0][1:] - rival[1:], settings.resamples)
+    value = Value(None) if np.isnan(gaps.point) else Value(gaps.point, gaps.interval(settings.level, "difference"))
+    yield Measure("1", "difference", like_auroc.support), value, gaps
+    yield *list(intercepts_and_slopes(study.sample(study.logits(), units), settings.level))[1], None
+
+
+def simulate(setting: Setting, n_studies: int, resamples: int = Bootstrap.resamples) -> Tally:
+    tally, truth = Tally(), truths(setting.prevalence)
+    for seed in range(n_studies):
+        study, given = Study(setting, seed), set()
+        for measure, value, spread in intervals(study, study.patients, Bootstrap(resamples)):
+            row, name = to_estimate("", "", measure, value), measure.metric
+            if row.ci_low is None or row.ci_high is None:
+                continue
+            given.add(name)
+            holds, warned = row.ci_low <= truth[name] <= row.ci_high, MAY_BE_NARROW in row.note
+            counted = {"given": True, "holds": holds, "warned": warned, "silent": not holds and not warned}
+            counted["percentile"] = spread is not None and _percentiles_hold(spread, truth[name])
+            tally.update((name, what) for what, is_so in counted.items() if is_so)
+        if setting.many_cases and given:
+            images = np.arange(len(study.patients))
+            for measure, value, spread in intervals(study, images, Bootstrap(IMAGE_RESAMPLES)):
+                if (name := measure.metric) in given and value.interval:
+                    low, high = value.interval
+                    holds = _percentiles_hold(spread, truth[name]) if spread else low <= truth[name] <= high
+                    tally[name, "image"] += holds
+    return tally
+
+
+def _percentiles_hold(spread: Spread, truth: float) -> bool:
+    low, high = np.quantile(spread.resampled, [0.025, 0.975])
+    return bool(low <= truth <= high)
+
+
+def print_table(title: str, tallies: dict[Setting, Tally], what: str) -> None:
+    def cell(tally: Tally, name: str) -> str:
+        given = tally[name, "given"]
+        if not given or (what, name) == ("percentile", "calibration_slope"):
+            return ""
+        return f"{100 * tally[name, what] / given:.1f}" + "†" * (what == "holds" and 2 * tally[name, "warned"] > given)
+
+    print(f"\n{title}\n\n| Patients | Prevalence | Cases | Studies | {' | '.join(NAMES.values())} |")
+    print("|---:" * (4 + len(NAMES)) + "|")
+    for own, tally in tallies.items():
+        if own.many_cases or what != "image":
+            labels = f"{own.n_patients:,} | {own.prevalence:.0%} | {'many' if own.many_cases else 'one'}"
+            print(f"| {labels} | {tally['auroc', 'given']:,} | {' | '.join(cell(tally, name) for name in NAMES)} |")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=1000, help="for each setting")
+    with ProcessPoolExecutor(min(len(SETTINGS), os.cpu_count() or 1)) as pool:
+        found = list(pool.map(partial(simulate, n_studies=parser.parse_args().studies), SETTINGS[::-1]))
+    tallies = dict(zip(SETTINGS, found[::-1], strict=True))
+    print_table("The default interval holds the truth, in % († most of them carry a warning)", tallies, "holds")
+    print_table("It misses the truth and carries no warning, in %", tallies, "silent")
+    print_table("The plain percentile interval by patient holds it, in %", tallies, "percentile")
+    print_table("The interval by image holds it, in %", tallies, "image")
+    worst = max(tally[name, "silent"] / (tally[name, "given"] or 1) for tally in found for name in NAMES)
+    print(f"\nAt worst, {worst:.1%} of a setting's intervals miss without a warning.")
+    return int(worst > 1 - LEAST_COVERAGE + 1e-9)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

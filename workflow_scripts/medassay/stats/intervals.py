@@ -1,0 +1,109 @@
+"""From resampled values to an interval: the percentile interval, widened where few patients carry the estimate."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from medassay.stats.arrays import Floats
+from medassay.stats.estimates import Measure, Value
+from medassay.stats.vocabulary import Scale, scale_of
+
+_NOTHING = 1e-12
+_BY_COUNT = "The resamples alone give zero width, so this is Wilson's interval on the number of patients."
+
+
+def degrees_of_freedom(influence: Floats) -> float:
+    """Twice the effective number of patients behind a variance, (sum u^2)^2 / sum u^4, after Satterthwaite (1946).
+
+    It is 2 where one patient's influence u dwarfs the rest, and infinite where nobody has any.
+    """
+    if not (largest := np.abs(influence).max(initial=0)):
+        return math.inf
+    squares = np.square(influence / largest)
+    return float(2 * squares.sum() ** 2 / np.square(squares).sum())
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How one value moves. `replicates` has the resamples, and then its value with each group of patients left out."""
+
+    point: float
+    replicates: Floats
+    n_resamples: int
+
+    @cached_property
+    def resampled(self) -> Floats:
+        values = self.replicates[: self.n_resamples]
+        return values[~np.isnan(values)]
+
+    def interval(self, level: float, scale: Scale) -> tuple[float, float] | None:
+        """The smallest that holds both the percentile interval and the score interval."""
+        values, tails = self.resampled, [(1 - level) / 2, (1 + level) / 2]
+        if not len(values) or math.isinf(self.point):
+            return None
+        if not np.isfinite(values).all():
+            low, high = map(float, np.quantile(values, tails, method="nearest"))
+            return low, high
+        low, high = map(float, np.quantile(values, tails))
+        if scale == "median" or not self._error:
+            return low, high
+        start, end = _score_interval(self.point, float(stdtrit(self._degrees, tails[1])) * self._error, scale)
+        if scale == "other":  # its range is not known, but every resample lies within it
+            start, end = max(start, float(values.min())), min(end, float(values.max()))
+        return min(low, start), max(high, end)
+
+    def chance_beyond(self, bar: float, side: int) -> float:
+        """For a difference: the one-sided p-value that goes with its interval. `side` is 1 for above `bar`."""
+        beyond = np.count_nonzero(side * (self.resampled - bar) >= -_NOTHING)
+        by_score = float(stdtr(self._degrees, side * (self.point - bar) / self._error)) if self._error else 0
+        return max((int(beyond) + 1) / (len(self.resampled) + 1), by_score)
+
+    @cached_property
+    def _error(self) -> float:
+        error = float(self.resampled.std()) if np.isfinite(self.resampled).all() else 0.0
+        return error if error > _NOTHING * abs(self.point) else 0.0
+
+    @cached_property
+    def _degrees(self) -> float:
+        values = self.replicates[self.n_resamples :]
+        values = values[np.isfinite(values)]
+        is_flat = not len(values) or np.ptp(values) <= 1e-9 * self._error
+        return math.inf if is_flat else degrees_of_freedom(values - values.mean())
+
+
+def _score_interval(point: float, reach: float, scale: Scale) -> tuple[float, float]:
+    """The values m within `reach` of the point, where the variance at m goes by m (1 - m), by m, or is constant."""
+    if scale == "share" and 0 < point < 1:
+        return _wilson(point, reach**2 / (point * (1 - point)))
+    if scale == "amount" and point > 0:
+        half = reach / point / 2
+        factor = (half + math.hypot(1, half)) ** 2
+        return point / factor, point * factor
+    return (point, point) if scale in ("share", "amount") else (point - reach, point + reach)
+
+
+def _wilson(share: float, slack: float) -> tuple[float, float]:
+    """`slack` is the squared quantile over the effective sample size."""
+    half = math.sqrt(slack * share * (1 - share) + slack**2 / 4)
+    low, high = ((share + slack / 2 + sign * half) / (1 + slack) for sign in (-1, 1))
+    return max(0.0, min(share, low)), min(1.0, max(share, high))
+
+
+def value_of(measure: Measure, spread: Spread, level: float) -> Value:
+    point, n_undefined = spread.point, spread.n_resamples - len(spread.resampled)
+    if math.isnan(point):
+        return Value(None)
+    undefined, scale = f"{n_undefined:,} of {spread.n_resamples:,} resamples", scale_of(measure.metric)
+    if (interval := spread.interval(level, scale)) is None:
+        return Value(point, note="" if len(spread.resampled) else f"No interval: undefined in {undefined}.")
+    notes = [f"Undefined in {undefined}, which the interval leaves out."] * bool(n_undefined)
+    if measure.n_trials and interval[1] - interval[0] <= _NOTHING and min(point, 1 - point) <= _NOTHING:
+        interval = _wilson(point, float(ndtri((1 + level) / 2)) ** 2 / measure.n_trials)
+        notes.append(_BY_COUNT)
+    below, above = np.mean(spread.resampled < point - 1e-9), np.mean(spread.resampled > point + 1e-9)
+    if max(below, above) > (1 + level) / 2:
+        notes.append("Nearly all resamples lie on one side of the estimate: resampling biases this metric.")
+    return Value(point, interval, " ".join(notes))

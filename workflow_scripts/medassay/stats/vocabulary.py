@@ -1,0 +1,53 @@
+"""What a metric's name says of it: its range, and which way it is better.
+
+Names are matched by their last words, so that `ensemble_brier` and `final_dice` need no entry.
+"""
+
+from typing import Literal
+
+_LOWER = (
+    "brier ece hd95 hausdorff assd absolute_volume_error mse rmse mae noc interactions seconds_per_case afp "
+    "afp_per_box set_size empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms deletion_auc missed false_marks"
+)
+_HIGHER_SHARES = (
+    "auroc auprc sensitivity specificity ppv npv accuracy medmnist_auc medmnist_acc dice iou nsd reached cpm ap map "
+    "afroc wafroc afroc1 wafroc1 coverage coverage_absent coverage_overall ood_aupr_in ood_aupr_out ood_detected "
+    "pointing_game"
+)
+_HIGHER = f"{_HIGHER_SHARES} kappa ssim insertion_auc psnr snr cnr likert_visual_score"
+_SHARES = f"{_HIGHER_SHARES} prevalence empty_sets risk aurc ood_fpr_at_95_tpr ood_false_alarms"
+_AT_MOST_ONE = f"{_HIGHER_SHARES} kappa ssim insertion_auc brier ece risk"
+_DISTANCES = "hd95 hausdorff assd"
+_AMOUNTS = f"{_DISTANCES} absolute_volume_error mse rmse mae afp afp_per_box seconds_per_case"
+
+Scale = Literal["share", "amount", "difference", "median", "other"]
+
+
+def direction(metric: str) -> int:
+    """1 where higher is better, -1 where lower is, and 0 where neither is, as for a calibration slope."""
+    if "randomization" in metric:
+        return 0
+    return -1 if _is_among(metric, _LOWER) else int(_is_among(metric, _HIGHER))
+
+
+def scale_of(metric: str) -> Scale:
+    """A share runs from 0 to 1, and an amount from 0 up."""
+    if _is_median(metric):
+        return "median"
+    return "share" if _is_among(metric, _SHARES) else "amount" if _is_among(metric, _AMOUNTS) else "other"
+
+
+def is_at_most_one(metric: str) -> bool:
+    return _is_among(metric, _AT_MOST_ONE)
+
+
+def is_mean_distance(metric: str) -> bool:
+    return _is_among(metric, _DISTANCES) and not _is_median(metric)
+
+
+def _is_median(metric: str) -> bool:
+    return metric.partition("@")[0].endswith("_median")
+
+
+def _is_among(metric: str, names: str) -> bool:
+    return f"_{metric.partition('@')[0].removesuffix('_median')}".endswith(tuple(f"_{name}" for name in names.split()))
