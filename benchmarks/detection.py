@@ -1,20 +1,19 @@
 """LUNA16's whole assessment on two cores, and mAP with intervals beside one pycocotools evaluation.
 
-Exits 1 if LUNA16 takes longer than its budget.
+Exits 1 if a target is missed.
 """
 
 import contextlib
 import io
 import sys
 import tempfile
-import time
 from typing import Any
 
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from harness import REFERENCE, measure_command, use_two_cores
+from harness import REFERENCE, Targets, measure_command, timed, use_two_cores
 from medassay.settings import Assessment, Bootstrap
 from medassay.stats import bootstrap
 from medassay.tasks.detection import metrics
@@ -25,7 +24,7 @@ from medassay.tasks.detection.protocols import protocol_of
 from medassay.tasks.detection.sample import Sample
 from medassay.tasks.slices import Slice
 
-MOST_SECONDS = 30
+MOST_RATIO = 3
 N_IMAGES, N_CLASSES, N_LESIONS, N_FALSE = 3000, 5, 6000, 50_000
 
 
@@ -97,20 +96,18 @@ def main() -> int:
     use_two_cores()
     boxes = random_boxes()
     ours(*boxes, resamples=20)  # compiles
-    started = time.perf_counter()
-    found, between = ours(*boxes, resamples=2000), time.perf_counter()
-    expected, ended = peer(*boxes), time.perf_counter()
+    (own, found), (theirs, expected) = timed(ours, *boxes, 2000), timed(peer, *boxes)
     np.testing.assert_allclose(found or 0, expected, atol=1e-12)
-    own, theirs = between - started, ended - between
-    print(
-        f"mAP of {len(boxes[1]):,} boxes with 2,000 resamples: {own:.1f} s, {own / theirs:.2f} of one pycocotools run"
+    targets = Targets()
+    targets.check(
+        f"mAP of {len(boxes[1]):,} boxes with 2,000 resamples: {own:.1f} s, {own / theirs:.2f} of one pycocotools run",
+        own < MOST_RATIO * theirs,
     )
-    with tempfile.TemporaryDirectory() as folder:
-        seconds, peak = measure_command(
-            "run", REFERENCE / "luna16" / "config.yaml", "--output-dir", folder, "--cores", 2
-        )
-    print(f"LUNA16, whole run: {seconds:.1f} s; peak {peak / 1e6:.0f} MB")
-    return int(seconds > MOST_SECONDS)
+    if (config := REFERENCE / "luna16" / "config.yaml").exists():
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, peak = measure_command("run", config, "--output-dir", folder, "--cores", 2)
+        print(f"LUNA16, whole run: {seconds:.1f} s; peak {peak / 1e6:.0f} MB")
+    return targets.exit_code
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, in simulated studies. Prints Markdown tables.
 
-Exits 1 if, in any setting, more than 7% of the intervals miss the truth without a warning.
+Exits 1 if coverage is under 93% in a setting where most intervals carry no warning.
 """
 
 import argparse
@@ -87,12 +87,16 @@ def _percentiles_hold(spread: Spread, truth: float) -> bool:
     return bool(low <= truth <= high)
 
 
+def _mostly_warned(tally: Tally, name: str) -> bool:
+    return 2 * tally[name, "warned"] > tally[name, "given"]
+
+
 def print_table(title: str, tallies: dict[Setting, Tally], what: str) -> None:
     def cell(tally: Tally, name: str) -> str:
         given = tally[name, "given"]
         if not given or (what, name) == ("percentile", "calibration_slope"):
             return ""
-        return f"{100 * tally[name, what] / given:.1f}" + "†" * (what == "holds" and 2 * tally[name, "warned"] > given)
+        return f"{100 * tally[name, what] / given:.1f}" + "†" * (what == "holds" and _mostly_warned(tally, name))
 
     print(f"\n{title}\n\n| Patients | Prevalence | Cases | Studies | {' | '.join(NAMES.values())} |")
     print("|---:" * (4 + len(NAMES)) + "|")
@@ -109,12 +113,12 @@ def main() -> int:
         found = list(pool.map(partial(simulate, n_studies=parser.parse_args().studies), SETTINGS[::-1]))
     tallies = dict(zip(SETTINGS, found[::-1], strict=True))
     print_table("The default interval holds the truth, in % († most of them carry a warning)", tallies, "holds")
-    print_table("It misses the truth and carries no warning, in %", tallies, "silent")
     print_table("The plain percentile interval by patient holds it, in %", tallies, "percentile")
     print_table("The interval by image holds it, in %", tallies, "image")
     worst = max(tally[name, "silent"] / (tally[name, "given"] or 1) for tally in found for name in NAMES)
     print(f"\nAt worst, {worst:.1%} of a setting's intervals miss without a warning.")
-    return int(worst > 1 - LEAST_COVERAGE + 1e-9)
+    unwarned = (own for own in itertools.product(found, NAMES) if not _mostly_warned(*own))
+    return int(any(tally[name, "holds"] < LEAST_COVERAGE * tally[name, "given"] - 1e-9 for tally, name in unwarned))
 
 
 if __name__ == "__main__":

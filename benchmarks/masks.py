@@ -1,14 +1,11 @@
-"""Segmentation metrics on CT-sized volumes: speed beside surface-distance, and a worker's memory."""
+"""Segmentation metrics on CT-sized volumes: speed beside three peers, and a worker's memory."""
 
 import math
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +14,7 @@ import numpy as np
 import surface_distance
 from numpy.typing import NDArray
 
-from harness import measure_command, use_two_cores
+from harness import Targets, measure_command, one_core, timed, use_two_cores
 from medassay import resources
 from medassay.masks.distances import MaskPair
 from medassay.masks.overlap import Overlap
@@ -65,7 +62,7 @@ def ours(reference: Mask, prediction: Mask, convention: str) -> list[list[float]
     ]
 
 
-def peer(reference: Mask, prediction: Mask) -> list[list[float]]:
+def by_surface_distance(reference: Mask, prediction: Mask) -> list[list[float]]:
     rows = []
     for label in range(1, int(reference.max()) + 1):
         first, second = reference == label, prediction == label
@@ -82,32 +79,47 @@ def peer(reference: Mask, prediction: Mask) -> list[list[float]]:
     return rows
 
 
-def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    seconds = []
-    for _ in range(REPEATS):
-        started = time.perf_counter()
-        result = work(*arguments)
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds), result
+def by_medpy(reference: Mask, prediction: Mask) -> list[list[float]]:
+    """Dice and HD95 of the last organ alone: a small part of the work, which already takes it long."""
+    from medpy.metric import binary
+
+    first, second = reference == len(ORGANS), prediction == len(ORGANS)
+    return [[binary.dc(first, second), binary.hd95(first, second, SPACING)]]
 
 
-def compare_speed() -> None:
+def by_mikan(reference: Mask, prediction: Mask) -> list[list[float]]:
+    import mikan
+
+    labels, metrics = list(range(1, len(ORGANS) + 1)), ["dice", "hd95", "hd", "assd"]
+    # It takes the spacing in the reverse of the array's order, as SimpleITK gives them.
+    found = mikan.ArrayEvaluator(reference.T, prediction.T, SPACING).labels(labels).metrics(metrics)
+    return [list(own.values()) for own in found.values()]
+
+
+def compare_speed(targets: Targets) -> None:
     for name, n_strayed in (("no islands", 0), ("islands of two organs", 2)):
         masks = pair(ORGANS, n_strayed)
-        theirs, expected = timed(peer, *masks)
-        (area, found), (border, _) = timed(ours, *masks, "area"), timed(ours, *masks, "border")
-        np.testing.assert_allclose(found, expected, rtol=1e-9)
-        print(
-            f"4 organs, {name}: surface-distance {theirs:.1f} s; "
-            f"`area` {area:.2f} s ({theirs / area:.1f}x, equal values); "
-            f"`border` {border:.2f} s ({theirs / border:.1f}x)"
-        )
+        seconds, found = {}, {}
+        for convention in ("border", "pooled", "area"):
+            seconds[convention], found[convention] = timed(ours, *masks, convention, repeats=REPEATS)
+        print(f"4 organs, {name}: " + ", ".join(f"`{own}` {taken:.2f} s" for own, taken in seconds.items()))
+        for peer, work, convention, least in (
+            ("surface-distance", by_surface_distance, "area", 5),
+            ("mikan-rs", by_mikan, "pooled", 1),
+            ("MedPy's Dice and HD95 of one organ", by_medpy, "pooled", 1),
+        ):
+            theirs, expected = timed(work, *masks, repeats=1 if work is by_medpy else REPEATS)
+            np.testing.assert_allclose(
+                np.array(found[convention])[-len(expected) :, : len(expected[0])], expected, rtol=1e-5
+            )
+            ratio = theirs / seconds[convention]
+            targets.check(f"  `{convention}` is {ratio:.1f} times as fast as {peer} ({theirs:.1f} s)", ratio > least)
 
 
 def count_structures() -> None:
     """Each has islands, so that its bounding box is most of the volume."""
     small = [((40 + 48 * (i % 10), 40 + 48 * (i // 10), 30 + 37 * i % 180), (10, 10, 6)) for i in range(100)]
-    one, hundred = (timed(ours, *pair(small[:n], n), "border")[0] for n in (1, 100))
+    one, hundred = (timed(ours, *pair(small[:n], n), "border", repeats=REPEATS)[0] for n in (1, 100))
     print(f"Small structures with islands: 1 takes {one:.2f} s, and 100 take {hundred:.2f} s ({hundred / one:.1f}x)")
 
 
@@ -151,6 +163,8 @@ if __name__ == "__main__":
     use_two_cores()
     with tempfile.TemporaryDirectory() as scratch:
         measure_memory(Path(scratch))
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    compare_speed()
-    count_structures()
+    targets = Targets()
+    with one_core():
+        compare_speed(targets)
+        count_structures()
+    sys.exit(targets.exit_code)

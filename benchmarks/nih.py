@@ -1,71 +1,121 @@
-"""Time and memory of the whole NIH assessment on two cores, beside a scikit-learn bootstrap in the same run.
+"""The bootstrap of NIH's 14 classes on one core, and one model's whole assessment on two, beside three peers.
 
-Usage: python benchmarks/nih.py [FOLDER], where FOLDER holds the NIH reference case. Exits 1 if a budget is missed.
+Usage: python benchmarks/nih.py [FOLDER], where FOLDER holds the NIH reference case. Exits 1 if a target is missed.
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from harness import REFERENCE, measure_command, use_two_cores
+from harness import REFERENCE, Targets, measure_command, one_core, timed, use_two_cores
 from medassay.settings import Bootstrap
-from medassay.stats.bootstrap import draw_weights, index_patients
+from medassay.stats.arrays import Bools, Floats, Ints
+from medassay.stats.bootstrap import draw_weights, everyone_once, index_patients, leave_groups_out
 from medassay.stats.ranking import Ranking
 
-RESAMPLES = 2000
-PEER_RESAMPLES = 50  # the loop's time is scaled up from these
-MOST_SECONDS, MOST_BYTES = 120, 2e9
+MODEL, RESAMPLES = "zech", 2000
+SLOW_RESAMPLES = 100  # the loop's and stambo's times are scaled up from these
+AREAS = (roc_auc_score, average_precision_score)
+
+Classes = list[tuple[Floats, Bools]]
 
 
-def race_bootstraps(per_case: Path) -> tuple[float, float]:
-    """The engine's and the loop's seconds for AUROC and AUPRC of one model's classes. Their values must agree."""
-    table = pd.read_csv(per_case, dtype={"patient_id": str})
-    classes = [(own.score.to_numpy(), own.label.to_numpy(bool)) for _, own in table.groupby("target")]
-    patients, n_patients = index_patients(list(table.patient_id[table.target == table.target[0]]))
-    first = next(draw_weights(n_patients, Bootstrap(), block=PEER_RESAMPLES))
-    Ranking(*classes[0], patients).areas(first)  # compiles
-
-    started = time.perf_counter()
+def ours(classes: Classes, patients: Ints) -> Floats:
+    """By class, area and resample. It includes the draw, and the jackknife that the intervals need."""
+    n_patients = int(patients.max()) + 1
     rankings = [Ranking(scores, labels, patients) for scores, labels in classes]
-    blocks = [
-        [ranking.areas(weights) for ranking in rankings] for weights in draw_weights(n_patients, Bootstrap(RESAMPLES))
-    ]
-    engine = time.perf_counter() - started
+    blocks = [*draw_weights(n_patients, Bootstrap(RESAMPLES)), *leave_groups_out(n_patients), everyone_once(n_patients)]
+    return np.concatenate([[ranking.areas(weights) for ranking in rankings] for weights in blocks], axis=2)
 
-    started = time.perf_counter()
-    looped = []
-    for weights in first.T:
+
+def loop(classes: Classes, patients: Ints) -> Floats:
+    found = []
+    for weights in next(draw_weights(int(patients.max()) + 1, Bootstrap(), block=SLOW_RESAMPLES)).T:
         rows = np.repeat(np.arange(len(patients)), weights[patients])
-        looped.append(
-            [[area(y[rows], x[rows]) for area in (roc_auc_score, average_precision_score)] for x, y in classes]
+        found.append([[area(y[rows], x[rows]) for area in AREAS] for x, y in classes])
+    return np.array(found).transpose(1, 2, 0)
+
+
+def by_rapidstats(classes: Classes) -> Floats:
+    """It cannot resample patients, so it resamples images."""
+    import rapidstats
+
+    engine = rapidstats.Bootstrap(iterations=RESAMPLES, method="percentile", seed=0, n_jobs=1)
+    return np.array([[engine.roc_auc(y, x)[1], engine.average_precision(y, x)[1]] for x, y in classes])
+
+
+def by_stambo(classes: Classes, patients: Ints, resamples: int) -> None:
+    import stambo
+
+    for scores, labels in classes:
+        statistics = {area.__name__: lambda rows, area=area: area(rows[:, 1], rows[:, 0]) for area in AREAS}
+        stambo.bootstrap_arrays(
+            [np.c_[scores, labels]], statistics, groups=patients, n_bootstrap=resamples, seed=0, silent=True
         )
-    loop = (time.perf_counter() - started) * RESAMPLES / PEER_RESAMPLES
-    np.testing.assert_allclose(
-        np.array(blocks[0])[..., :PEER_RESAMPLES], np.array(looped).transpose(1, 2, 0), atol=1e-12
+
+
+def race(per_case: Path, targets: Targets) -> float:
+    """Returns the loop's seconds."""
+    table = pd.read_csv(per_case, dtype={"patient_id": str}, float_precision="round_trip")
+    classes = [(own.score.to_numpy(), own.label.to_numpy(bool)) for _, own in table.groupby("target")]
+    patients, _ = index_patients(list(table.patient_id[table.target == table.target[0]]))
+    ours(classes[:1], patients)  # compiles
+    own, found = timed(ours, classes, patients, repeats=5)
+    looped, expected = timed(loop, classes, patients)
+    np.testing.assert_allclose(found[..., :SLOW_RESAMPLES], expected, atol=1e-12)
+    rapid, points = timed(by_rapidstats, classes)
+    np.testing.assert_allclose(found[..., -1], points, atol=1e-6)
+    looped, grouped = (
+        seconds * RESAMPLES / SLOW_RESAMPLES
+        for seconds in (looped, timed(by_stambo, classes, patients, SLOW_RESAMPLES)[0])
     )
-    return engine, loop
+    print(f"AUROC and AUPRC of 14 classes, with {RESAMPLES:,} resamples: {own:.2f} s")
+    for peer, seconds, least in (
+        ("a scikit-learn loop", looped, 300),
+        ("rapidstats", rapid, 1),
+        ("stambo", grouped, 1),
+    ):
+        targets.check(f"  {seconds / own:,.0f} times as fast as {peer} ({seconds:.1f} s)", seconds > least * own)
+    return looped
+
+
+def with_one_model(source: Path, folder: Path) -> Path:
+    config = Path(shutil.copytree(source, folder, copy_function=shutil.copyfile)) / "config.yaml"
+    for own in (folder, *folder.rglob("*")):
+        own.chmod(0o755)
+    content = yaml.safe_load(config.read_text())
+    assessment = content["assessments"]["nih"]
+    assessment["models"] = {MODEL: assessment["models"][MODEL]}
+    assessment.pop("release", None)
+    config.write_text(yaml.safe_dump(content))
+    return config
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=REFERENCE / "nih")
-    config = parser.parse_args().folder / "config.yaml"
-    if not config.exists():
-        parser.error(f"{config} does not exist")
+    if not (source := parser.parse_args().folder).is_dir():
+        parser.error(f"{source} does not exist")
     use_two_cores()
+    targets = Targets()
     with tempfile.TemporaryDirectory() as folder:
-        seconds, peak = measure_command("run", config, "--output-dir", folder, "--cores", 2)
-        engine, loop = race_bootstraps(Path(folder) / "nih" / "models" / "zech" / "per_case.csv")
-    print(f"scikit-learn loop, one model, AUROC and AUPRC only: {loop:.0f} s (scaled from {PEER_RESAMPLES} resamples)")
-    print(f"The same in the engine, with the draw: {engine:.2f} s, {loop / engine:.0f} times as fast")
-    print(f"Whole run, both models: {seconds:.1f} s, {seconds / (2 * loop):.3f} of two loops; peak {peak / 1e6:.0f} MB")
-    return int(seconds > MOST_SECONDS or peak > MOST_BYTES)
+        config, results = with_one_model(source, Path(folder) / "nih"), Path(folder) / "results"
+        seconds, peak = measure_command("run", config, "--output-dir", results, "--cores", 2)
+        with one_core():
+            looped = race(results / "nih" / "models" / MODEL / "per_case.csv", targets)
+    targets.check(
+        f"The whole assessment of one model: {seconds:.1f} s, {looped / seconds:.1f} times as fast as the loop alone; "
+        f"peak {peak / 1e6:.0f} MB",
+        looped > 10 * seconds,
+    )
+    return targets.exit_code
 
 
 if __name__ == "__main__":

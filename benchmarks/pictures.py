@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from harness import measure_command, use_two_cores
+from harness import Targets, measure_command, use_two_cores
 from medassay import medmnist
 
 SPLITS = ("train", "val", "test")
@@ -42,7 +42,7 @@ def labels(n: int) -> NDArray[Any]:
     return (np.arange(n)[:, None] % 2).astype(np.uint8)
 
 
-def race_export(folder: Path, name: str, n: int, shape: tuple[int, ...]) -> float:
+def race_export(folder: Path, name: str, n: int, shape: tuple[int, ...], targets: Targets) -> None:
     """The median ratio of MedMNIST's time to ours, each from opening the npz to the last file, with equal pixels."""
     flag, size, is_3d = name.lower(), shape[0], name.endswith("3D")
     stem, postfix = flag + ("" if size == 28 else f"_{size}"), "gif" if is_3d else "png"
@@ -69,11 +69,12 @@ def race_export(folder: Path, name: str, n: int, shape: tuple[int, ...]) -> floa
         shutil.rmtree(own)
     ratio = statistics.median(ratios)
     spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-    print(f"Export of {n:,} of shape {shape}: {ratio:.2f} times as fast as MedMNIST ({spread})")
-    return ratio
+    targets.check(
+        f"Export of {n:,} of shape {shape}: {ratio:.2f} times as fast as MedMNIST ({spread})", ratio >= LEAST_SPEEDUP
+    )
 
 
-def export_4_gb(folder: Path) -> int:
+def export_4_gb(folder: Path, targets: Targets) -> None:
     block, n_blocks = textures(100, (224, 224, 3)), 270
     n = len(block) * n_blocks
     with zipfile.ZipFile(folder / "pathmnist_224.npz", "w") as archive:
@@ -87,13 +88,15 @@ def export_4_gb(folder: Path) -> int:
         "medmnist", "save", "pathmnist", folder / "large", "--root", folder, "--size", 224, "--cores", 2
     )
     assert len(list((folder / "large" / "pathmnist_224").iterdir())) == n
-    print(f"Export of {block.nbytes * n_blocks / 1e9:.2f} GB of pixels: peak {peak / 1e6:.0f} MB, {seconds:.0f} s")
+    targets.check(
+        f"Export of {block.nbytes * n_blocks / 1e9:.2f} GB of pixels: peak {peak / 1e6:.0f} MB, {seconds:.0f} s",
+        peak < MOST_BYTES,
+    )
     shutil.rmtree(folder / "large")
     (folder / "pathmnist_224.npz").unlink()
-    return peak
 
 
-def audit_100_000(folder: Path) -> float:
+def audit_100_000(folder: Path, targets: Targets) -> None:
     """Three equal splits, which makes the most pairs. The time is the whole run's, compiling included."""
     images = dict(zip(SPLITS, np.array_split(textures(100_000, (28, 28)), 3), strict=True))
     noise = np.random.default_rng(1).normal(0, 3, (PLANTED, 28, 28))
@@ -110,18 +113,20 @@ def audit_100_000(folder: Path) -> float:
         for pair in json.loads((folder / "results" / gate).read_text())["duplicates"]
     ]
     found = sum([f"test {i}", f"train {i}"] in pairs for i in range(PLANTED))
-    print(f"Audit of 100,000 images: {seconds:.0f} s, peak {peak / 1e6:.0f} MB")
+    targets.check(f"Audit of 100,000 images: {seconds:.0f} s, peak {peak / 1e6:.0f} MB", seconds < MOST_AUDIT_SECONDS)
     print(f"It found {found} of {PLANTED} planted near-copies, and {len(pairs) - found} other pairs")
-    return seconds
 
 
 def main() -> int:
     use_two_cores()
+    targets = Targets()
     with tempfile.TemporaryDirectory() as name:
         os.environ["HOME"], folder = name, Path(name)  # importing medmnist makes ~/.medmnist
-        slowest = min(race_export(folder, own, n, shape) for own, (n, shape) in RACES.items())
-        missed = [slowest < LEAST_SPEEDUP, export_4_gb(folder) > MOST_BYTES, audit_100_000(folder) > MOST_AUDIT_SECONDS]
-    return int(any(missed))
+        for own, (n, shape) in RACES.items():
+            race_export(folder, own, n, shape, targets)
+        export_4_gb(folder, targets)
+        audit_100_000(folder, targets)
+    return targets.exit_code
 
 
 if __name__ == "__main__":
