@@ -12,7 +12,7 @@ min_version("9.27")
 sys.path.insert(0, str(Path(workflow.basedir) / "workflow_scripts"))
 
 from medassay.workflow import layout
-from medassay.workflow.run import open_run, step_command
+from medassay.snakefile import open_run, step_command
 
 RUN = open_run(workflow)
 STEP = step_command(workflow.deployment_settings)

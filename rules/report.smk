@@ -9,8 +9,8 @@ rule build_report:
         stages=lambda wildcards: RUN.stages_of(wildcards.assessment),
     output:
         outcome=layout.OUTCOME,
-        report=layout.REPORT,
-        summary=layout.SUMMARY,
+        report=report(layout.REPORT, category="{assessment}"),
+        summary=report(layout.SUMMARY, category="{assessment}"),
         provenance=layout.PROVENANCE,
     log:
         layout.log("build_report"),

@@ -37,6 +37,8 @@ class Problem:
 
 
 class InputError(Exception):
+    """Bad input. Its text names the place, the cause and the remedy."""
+
     def __init__(self, *problems: Problem) -> None:
         super().__init__("\n".join(problem.describe() for problem in problems))
         self.problems = problems

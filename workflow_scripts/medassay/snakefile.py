@@ -96,6 +96,12 @@ def _with_download(entry: Entry) -> Entry:
     return entry
 
 
+def _only_reports() -> bool:
+    """Snakemake would pack up whatever files it finds, and does not tell the Snakefile that this is what it does."""
+    flags = {argument.partition("=")[0] for argument in sys.argv}
+    return not flags.isdisjoint(("--report", "--reporter")) and "--report-after-run" not in flags
+
+
 def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     root = config.output_dir
     locks.lock(root)
@@ -107,6 +113,10 @@ def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     made = tickets.make_tickets(config, hashes)
     folder.refuse_to_overwrite(made, config.file)
     stale = tickets.outdated(made, hashes)
+    unbuilt = (place for place, group, _ in made if group is layout.REPORT_GROUP and not place(layout.OUTCOME).exists())
+    if _only_reports() and (stale or any(unbuilt)):
+        cause = "the results are missing or out of date, and `--report` does not make them"
+        raise locks.FolderTaken(Problem(str(root), "", cause, "Run without it first, or add --report-after-run."))
     if stale and not dry_run and status.last_status(root).get("status") == "passed":
         # Snakemake may yet fail before its first handler.
         status.mark_running(root, [entry.settings.name for entry in config.assessments])
@@ -155,8 +165,7 @@ class Run(Plan):
                     release.run(place)
             if (outcome := write_report(place)).exit_code == Exit.FAULT:
                 return outcome
-        for pattern in layout.REPORT_GROUP.results:
-            place(pattern).unlink(missing_ok=True)
+        folder.remove_results(place, layout.REPORT_GROUP)
         message = f"The report was not built. The logs are in {place.relative(layout.WORK)}."
         return Outcome(Exit.FAULT, messages=[message], reasons=[message])
 

@@ -59,6 +59,15 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="say how each input is read, and list all problems", allow_abbrev=False)
     check.add_argument("config", type=Path)
 
+    verify = commands.add_parser(
+        "verify",
+        help="check results and their inputs against the recorded hashes",
+        epilog="exit codes: 0 all as recorded, 1 something differs, 2 bad input or usage",
+        allow_abbrev=False,
+    )
+    verify.add_argument("folder", type=Path, help="a results folder, or one assessment's folder in it")
+    verify.add_argument("--results-only", action="store_true", help="where the config and the inputs are not at hand")
+
     gate = commands.add_parser("gate", help="run one gate on one file", allow_abbrev=False)
     gates = gate.add_subparsers(dest="gate", required=True, metavar="GATE")
     shared = argparse.ArgumentParser(add_help=False)

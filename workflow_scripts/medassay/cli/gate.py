@@ -1,33 +1,28 @@
 """`medassay gate`: one gate on one file."""
 
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from medassay.errors import Exit, InputError, Problem
-from medassay.gates.explainability import gate_explanation, read_explanation
+from medassay.gates import files
 from medassay.gates.manifest import fold
-from medassay.gates.metrics import gate_declaration
 from medassay.gates.metrics_manifest import TASKS, read_manifest
-from medassay.gates.split import audit_split
-from medassay.gates.uncertainty import gate_uncertainty, read_uncertainty
 from medassay.gates.verdicts import GateResult
 from medassay.io.patients import pattern_complaint
-from medassay.io.roster import read_roster
 from medassay.io.seeds import read_seed_file, seed_file_beside
-from medassay.io.text import read_text, refuse_file
+from medassay.io.text import refuse_file
 from medassay.io.write import read_json, refusing_unwritable, write_json
-from medassay.settings import Assessment
-
-_DECLARATIONS_ONLY = "Checked declarations only: what is said to be reported, not the numbers."
 
 
 def run(options: Namespace) -> Exit:
     if options.out:
         _clear(options)
-    result = {"split": _split, "metrics": _metrics, "uncertainty": _uncertainty, "explainability": _explainability}[
-        options.gate
-    ](options)
+    result = {
+        "split": lambda: _split(options),
+        "metrics": lambda: _metrics(options),
+        "uncertainty": lambda: files.on_uncertainty_manifest(options.manifest),
+        "explainability": lambda: files.on_explainability_report(options.manifest),
+    }[options.gate]()
     if options.out:
         with refusing_unwritable(options.out, "Choose another --out."):
             write_json(options.out, result.to_json())
@@ -76,18 +71,16 @@ def _split(options: Namespace) -> GateResult:
     if complaint := options.patient_from_case and pattern_complaint(options.patient_from_case):
         raise _usage("--patient-from-case", *complaint)
     seed = options.seed if options.seed is not None or not options.seed_file else read_seed_file(options.seed_file)
-    settings = Assessment(
-        name="",
-        task="",
-        cases=options.splits,
-        columns={role: [name] for role, name in (("patient", options.id_col), ("split", options.split_col)) if name},
+    return files.on_split_table(
+        options.splits,
+        id_col=options.id_col,
+        split_col=options.split_col,
+        seed=seed,
+        require_seed=not options.no_require_seed,
+        aliases=dict(alias.rsplit("=", 1) for alias in options.split_alias),
         ids=options.ids,
         patient_from_case=options.patient_from_case,
-        split_seed=seed,
-        split_aliases=dict(alias.rsplit("=", 1) for alias in options.split_alias),
     )
-    roster = read_roster(options.splits, settings, look_for_seed=seed is None)
-    return audit_split(roster, require_seed=not options.no_require_seed)
 
 
 def _metrics(options: Namespace) -> GateResult:
@@ -99,22 +92,5 @@ def _metrics(options: Namespace) -> GateResult:
         declared = read_manifest(options.manifest)
         if task and task != declared.task:
             raise _usage("--task", f"the manifest's task is {declared.task}, not {task}", "Correct one of them.")
-        return gate_declaration(declared, options.manifest, basis=_DECLARATIONS_ONLY)
-
-    from medassay.gates.prose import read_prose
-
-    if not (text := read_text(options.report)).strip():
-        raise refuse_file(options.report, "the file is empty", "Check that it was saved.")
-    declared = read_prose(text, task)
-    result = gate_declaration(declared, options.report, basis=_DECLARATIONS_ONLY, name_fields=False)
-    return replace(
-        result, basis=f"{result.basis} The text reports: {', '.join(sorted(declared.metrics)) or 'no metric'}."
-    )
-
-
-def _explainability(options: Namespace) -> GateResult:
-    return gate_explanation(read_explanation(options.manifest), options.manifest, basis=_DECLARATIONS_ONLY)
-
-
-def _uncertainty(options: Namespace) -> GateResult:
-    return gate_uncertainty(read_uncertainty(options.manifest), options.manifest, basis=_DECLARATIONS_ONLY)
+        return files.on_metrics_manifest(declared, options.manifest)
+    return files.on_results_text(options.report, task)

@@ -16,9 +16,9 @@ from medassay import progress, resources
 from medassay.config.load import Config, absolute, guess_output_dir, load_config
 from medassay.errors import Exit, InputError, Problem
 from medassay.io.write import write_json
+from medassay.snakefile import LAUNCH_KEY, NO_ROOM, give_up_for_room, no_room, record_refusal
 from medassay.workflow import folder, layout, locks, status
 from medassay.workflow.hashes import content_hash
-from medassay.workflow.run import LAUNCH_KEY, NO_ROOM, give_up_for_room, no_room, record_refusal
 
 _LITTLE_ROOM = 2_000_000
 _ONLY_CORES = re.compile(r"((-c|--cores|-j|--jobs)[ =]?(\d+|all)? ?)*")

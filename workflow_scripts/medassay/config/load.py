@@ -1,5 +1,6 @@
 """Reads a config into settings."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -53,12 +54,14 @@ class Config:
     demo: Demo | None
     assessments: list[Entry]
     limits: dict[str, int]
+    stated: dict[str, str]  # as `as_stated` gives it
 
 
 def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
     """`overrides` are the values of Snakemake's `--config`."""
     file, problems = absolute(file), Problems()
     document = read_yaml(file, problems)
+    stated = as_stated(document.content)
     document.content = content = typed(_merged(document.content, overrides or {}), config_schema())
     problems.add(*schema_problems(document))
     problems.raise_any()
@@ -80,7 +83,16 @@ def load_config(file: Path, *, output_dir: Path | None = None, overrides: Mappin
 
     entries = [_entry(name, values, str(file), resolve) for name, values in content["assessments"].items()]
     demo = Demo(**content["demo"]) if "demo" in content else None
-    return Config(file, results, Bootstrap(**content.get("bootstrap", {})), demo, entries, content.get("limits", {}))
+    bootstrap = Bootstrap(**content.get("bootstrap", {}))
+    return Config(file, results, bootstrap, demo, entries, content.get("limits", {}), stated)
+
+
+def as_stated(content: Any) -> dict[str, str]:
+    """What the file itself says of each assessment. No default is filled in, so a later version finds the same."""
+    if not isinstance(content, dict) or not isinstance(content.get("assessments"), dict):
+        return {}
+    shared = [content.get(key) for key in ("bootstrap", "demo")]
+    return {name: json.dumps([own, *shared], default=str) for name, own in content["assessments"].items()}
 
 
 def guess_output_dir(file: Path, overrides: Mapping[str, Any] | None = None) -> Path:

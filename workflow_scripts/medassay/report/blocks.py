@@ -1,10 +1,15 @@
 """The parts of a page. Their text is plain; the HTML and Markdown templates each escape it in their own way."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING
 
 from medassay.report.outcome import Outcome
+
+if TYPE_CHECKING:  # the index page has no figure, and is not to wait for Matplotlib
+    from medassay.report.canvas import Drawing
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,10 @@ class Table:
     footnotes: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     description: str
-    draw: Callable[[], str]  # makes the SVG; only HTML asks for it
+    drawing: "Drawing"
     wide: bool = False
 
 
@@ -89,10 +94,39 @@ def anchor(title: str) -> str:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """One of the first screen's."""
+
+    question: str
+    lines: Sequence[Cell]
+    section: str = ""  # the title of the one that says more
+
+
+@dataclass(frozen=True)
 class Page:
     title: str
     subtitle: str
     synthetic: bool
     verdict: Notice
+    answers: Sequence[Answer]
     outcome: Outcome
-    sections: Sequence[Section] = field(default_factory=list)
+    sections: Sequence[Section]
+
+    def figure_names(self) -> dict[Figure, str]:
+        """File names without a suffix. They are safe on any file system, whatever a class or a model is called."""
+        names: dict[Figure, str] = {}
+        for figure in _figures(block for section in self.sections for block in section.blocks):
+            name = stem = "-".join(re.findall("[a-z0-9]+", figure.description.lower()))[:80]
+            numbered = (f"{stem}-{number}" for number in count(2))
+            while name in names.values():
+                name = next(numbered)
+            names[figure] = name
+        return names
+
+
+def _figures(blocks: Iterable[Block]) -> Iterator[Figure]:
+    for block in blocks:
+        if isinstance(block, Figures):
+            yield from block.figures
+        elif isinstance(block, Folded):
+            yield from _figures(block.blocks)

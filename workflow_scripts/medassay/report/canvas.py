@@ -1,9 +1,10 @@
-"""The one look of every figure, as SVG."""
+"""The one look of every figure."""
 
 import io
 import math
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
@@ -18,6 +19,7 @@ DASHES = ("-", "--", "-.", ":", (0, (5, 1)), (0, (3, 1, 1, 1, 1, 1)))
 MARKERS = ("o", "s", "^", "D", "v", "P")
 GREY = "#8a929b"
 
+_PNG_DPI, _LONGEST_PNG = 200, 8000
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "medassay",
@@ -35,17 +37,26 @@ _STYLE = {
 }
 
 
-def to_svg(width: float, height: float, paint: Callable[[Figure], None]) -> str:
-    """Sizes are in inches."""
-    with mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcdefaults()  # whatever matplotlibrc the user has
-        mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
-        figure = Figure(figsize=(width, height))
-        paint(figure)
-        text = io.StringIO()
-        figure.savefig(text, format="svg", dpi=170, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return text.getvalue()
+@dataclass(frozen=True)
+class Drawing:
+    """Sizes are in inches. Nothing is painted until it is rendered."""
+
+    width: float
+    height: float
+    paint: Callable[[Figure], None]
+
+    def render(self) -> tuple[str, bytes]:
+        """As SVG and as PNG."""
+        with mpl.rc_context(), warnings.catch_warnings():
+            mpl.rcdefaults()  # whatever matplotlibrc the user has
+            mpl.rcParams.update(_STYLE)  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # in the SVG, the browser uses its own fonts
+            figure, svg, png = Figure(figsize=(self.width, self.height)), io.StringIO(), io.BytesIO()
+            self.paint(figure)
+            figure.savefig(svg, format="svg", dpi=170, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+            dpi = min(_PNG_DPI, _LONGEST_PNG / self.height)
+            figure.savefig(png, format="png", dpi=dpi, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
+        return svg.getvalue(), png.getvalue()
 
 
 def add_axes(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:

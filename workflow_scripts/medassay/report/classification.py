@@ -1,12 +1,11 @@
 """The report's sections for classification."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from medassay.phrases import sentences
 from medassay.report import classification_figures as draw
 from medassay.report.blocks import Block, Figure, Figures, Section, Table
-from medassay.report.canvas import COLOURS
+from medassay.report.canvas import COLOURS, Drawing
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
 from medassay.report.tables import Counts, estimate_table, folded_if_long, metric_name, number
@@ -33,12 +32,7 @@ def headline(results: Results) -> list[Block]:
         calls = "The highest-scoring class is called."
     else:
         wanted += [(target, "sensitivity"), (target, "specificity")]
-        own_cuts = [
-            f"{model.name} has its own, {model.model.threshold:g}."
-            for model in results.measured
-            if model.model.threshold is not None
-        ]
-        calls = sentences(_calls(results), *own_cuts)
+        calls = _calls(results)
     rows = (([model.name], [model.find(split, *own) for own in wanted]) for model in results.measured)
     about = "Macro averages over the classes" if target == "macro" else f"For the positive class, {target!r}"
     caption = sentences(
@@ -67,8 +61,8 @@ def sections(results: Results, split: str) -> list[Section]:
     )
     return [
         Section("Discrimination", view.discrimination()),
-        Section("Calibration", view.calibration()),
         Section("Operating point and confusion", view.operating_point()),
+        Section("Calibration", view.calibration()),
         Section("Subgroups", subgroups),
     ]
 
@@ -79,10 +73,17 @@ def methods(results: Results) -> list[str]:
     items = [
         sentences(f"The unit of analysis is the {results.unit}.", combined),
         "AUROC gives ties half credit. AUPRC is step-wise average precision, whose chance level is the prevalence.",
-        "Calibration: the intercept is a logistic fit with the logit as an offset, and the slope a second, unpenalised "
-        "fit. Their intervals come from a jackknife variance, and the band of the loess curve from a sandwich "
-        "variance; both are clustered as the bootstrap is.",
     ]
+    if task in _EXCLUSIVE_TASKS:
+        items.append("Accuracy calls the highest-scoring class.")
+    if task not in _EXCLUSIVE_TASKS or "threshold" in options:
+        items.append(_calls(results))
+    if any(model.model.scores != "score" for model in results.measured):
+        items.append(
+            "The calibration intercept is a logistic fit with the logit as an offset, and the slope a second, "
+            "unpenalised fit. Their intervals come from a jackknife variance, and the band of the loess curve from a "
+            "sandwich variance; both are clustered as the bootstrap is."
+        )
     if task != "binary":
         items.append("Each class is scored one-vs-rest. Macro is the mean over classes; micro pools every decision.")
     if task in _EXCLUSIVE_TASKS:
@@ -94,7 +95,14 @@ def methods(results: Results) -> list[str]:
 
 
 def _calls(results: Results) -> str:
+    own = (model for model in results.measured if model.model.threshold is not None)
+    return sentences(_shared_rule(results), *(f"{model.name} has its own, {model.model.threshold:g}." for model in own))
+
+
+def _shared_rule(results: Results) -> str:
     rule, split = results.settings.options.get("threshold", 0.5), results.cohort and results.cohort.tune_on
+    if "threshold" not in results.settings.options and all(model.model.scores == "score" for model in results.measured):
+        return "No threshold is set."
     if isinstance(rule, int | float):
         return f"The threshold is {rule:g}."
     if rule == "youden":
@@ -130,13 +138,11 @@ class _View:
         rocs, precisions = [], []
         for target in self.drawn_targets:
             if lines := self._lines("roc", target, "auroc", self._roc_point):
-                rocs.append(Figure(f"ROC curve for {target}", partial(draw.roc, self._title(target, "ROC"), lines)))
+                rocs.append(Figure(f"ROC curve for {target}", draw.roc(self._title(target, "ROC"), lines)))
                 prevalence = _value(self.drawn_models[lines[0].style].find(self.split, target, "prevalence")) or 0
                 title, lines = self._title(target, "Precision-recall"), self._lines("precision_recall", target, "auprc")
                 precisions.append(
-                    Figure(
-                        f"Precision-recall curve for {target}", partial(draw.precision_recall, title, lines, prevalence)
-                    )
+                    Figure(f"Precision-recall curve for {target}", draw.precision_recall(title, lines, prevalence))
                 )
         roc_caption = "ROC curves; a marker is the operating point, and the dotted line is chance."
         precision_caption = "Precision-recall curves; the dotted line is the prevalence."
@@ -150,9 +156,7 @@ class _View:
             "too high; a slope below 1, that they are too extreme."
         )
         figures = [
-            Figure(
-                f"Calibration curve for {target}", partial(draw.calibration, self._title(target, "Calibration"), lines)
-            )
+            Figure(f"Calibration curve for {target}", draw.calibration(self._title(target, "Calibration"), lines))
             for target in self.drawn_targets
             if (lines := self._lines("calibration", target, "calibration_slope"))
         ]
@@ -220,16 +224,16 @@ class _View:
         found, cleared = (_value(model.find(self.split, target, metric)) for metric in ("sensitivity", "specificity"))
         return None if found is None or cleared is None else (1 - cleared, found)
 
-    def _confusion(self, model: ModelResults) -> Callable[[], str] | None:
+    def _confusion(self, model: ModelResults) -> Drawing | None:
         figures = model.figures[self.split]
         if self.exclusive:
             fits = len(self.targets) <= _MOST_CLASSES
-            return partial(draw.confusion, model.name, figures["confusion"], self.targets) if fits else None
+            return draw.confusion(model.name, figures["confusion"], self.targets) if fits else None
         counts = {target: own for target, own in figures["outcomes"].items() if target in self.drawn_targets}
         if counts and self.reference["binary"]:
             cells, classes = counts[self.targets[0]], [self.targets[0], self.reference["negative"] or "other"]
-            return partial(draw.confusion, model.name, [cells[:2], cells[2:]], classes)
-        return partial(draw.outcomes, model.name, counts) if counts else None
+            return draw.confusion(model.name, [cells[:2], cells[2:]], classes)
+        return draw.outcomes(model.name, counts) if counts else None
 
     def _figures(self, caption: str, figures: list[Figure]) -> list[Block]:
         limits = [

@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from medassay.report.canvas import COLOURS, DASHES, GREY, MARKERS, add_axes, label, to_svg
+from medassay.report.canvas import COLOURS, DASHES, GREY, MARKERS, Drawing, add_axes, label
 
 _SIDE = 2.45
 _LEGEND_ROW = 0.17
@@ -25,15 +25,15 @@ class Line:
     point: tuple[float, float] | None = None  # the operating point
 
 
-def roc(title: str, lines: Sequence[Line]) -> str:
+def roc(title: str, lines: Sequence[Line]) -> Drawing:
     return _curves(title, lines, ("1 - specificity", "Sensitivity"), chance=(0, 1))
 
 
-def precision_recall(title: str, lines: Sequence[Line], prevalence: float) -> str:
+def precision_recall(title: str, lines: Sequence[Line], prevalence: float) -> Drawing:
     return _curves(title, lines, ("Recall (sensitivity)", "Precision (test-set PPV)"), chance=(prevalence, prevalence))
 
 
-def _curves(title: str, lines: Sequence[Line], names: tuple[str, str], *, chance: tuple[float, float]) -> str:
+def _curves(title: str, lines: Sequence[Line], names: tuple[str, str], *, chance: tuple[float, float]) -> Drawing:
     below = 0.55 + _LEGEND_ROW * len(lines)
 
     def paint(figure: Figure) -> None:
@@ -48,10 +48,10 @@ def _curves(title: str, lines: Sequence[Line], names: tuple[str, str], *, chance
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=names[0], ylabel=names[1], title=label(title))
         _legend(figure, keys, lines)
 
-    return to_svg(3.2, below + _SIDE + 0.3, paint)
+    return Drawing(3.2, below + _SIDE + 0.3, paint)
 
 
-def calibration(title: str, lines: Sequence[Line]) -> str:
+def calibration(title: str, lines: Sequence[Line]) -> Drawing:
     below, strip = 0.55 + _LEGEND_ROW * len(lines), 0.42
 
     def paint(figure: Figure) -> None:
@@ -78,10 +78,10 @@ def calibration(title: str, lines: Sequence[Line]) -> str:
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xticks=[], ylabel="Observed share", title=label(title))
         _legend(figure, keys, lines)
 
-    return to_svg(3.2, below + strip + _SIDE + 0.42, paint)
+    return Drawing(3.2, below + strip + _SIDE + 0.42, paint)
 
 
-def confusion(title: str, counts: Sequence[Sequence[int]], classes: Sequence[str]) -> str:
+def confusion(title: str, counts: Sequence[Sequence[int]], classes: Sequence[str]) -> Drawing:
     """Rows are the labels and columns the calls."""
     cells = np.array(counts)
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
@@ -89,7 +89,7 @@ def confusion(title: str, counts: Sequence[Sequence[int]], classes: Sequence[str
     return _heat_map(title, cells, shares, classes, classes, ("Called", "Label"), (cell, cell))
 
 
-def outcomes(title: str, counts: Mapping[str, Sequence[int]]) -> str:
+def outcomes(title: str, counts: Mapping[str, Sequence[int]]) -> Drawing:
     """A row a class, with its positives and its negatives each split by the call."""
     cells = np.array(list(counts.values()))
     totals = np.repeat(cells.reshape(-1, 2, 2).sum(axis=2), 2, axis=1)
@@ -105,7 +105,7 @@ def _heat_map(
     columns: Sequence[str],
     names: tuple[str, str],
     cell: tuple[float, float],
-) -> str:
+) -> Drawing:
     width, height = cell[0] * len(columns), cell[1] * len(rows)
     across = ["\n".join(label(part, 20) for part in column.split("\n")) for column in columns]
     longest = max(len(part) for column in across for part in column.split("\n"))
@@ -128,7 +128,7 @@ def _heat_map(
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
 
-    return to_svg(left + max(width, 0.09 * len(label(title))) + 0.2, below + height + 0.3, paint)
+    return Drawing(left + max(width, 0.09 * len(label(title))) + 0.2, below + height + 0.3, paint)
 
 
 def _draw(axes: Axes, line: Line, x: Sequence[float], y: Sequence[float]) -> Artist:

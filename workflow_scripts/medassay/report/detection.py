@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from medassay.io.factors import SIZE_FACTOR
@@ -147,7 +146,7 @@ def _curves(results: Results, split: str, targets: Sequence[str]) -> list[Block]
     for target in targets:
         if curves := {model.name: own for model in models if (own := model.figures[split]["froc"].get(target))}:
             title = "All classes" if target == "all" and len(targets) > 1 else "" if target == "all" else target
-            figures.append(Figure(f"FROC curve {title}", partial(froc_curves, title, curves, small=bool(figures))))
+            figures.append(Figure(f"FROC curve {title}", froc_curves(title, curves, small=bool(figures))))
     caption = f"The share of lesions found, with pointwise {results.intervals}. {_rule(results)}"
     return [Figures(words, own) for words, own in ((caption, figures[:1]), ("Each class.", figures[1:])) if own]
 
@@ -216,7 +215,7 @@ def _sizes(results: Results, split: str, target: str, metrics: Sequence[str]) ->
     caption = f"By lesion; size is {size}, in {unit}. Every size is read at the same score thresholds. {_rule(results)}"
     table = estimate_table("", ["Size", "Model"], metrics, rows, counts={"n_events": "Lesions"})
     return [
-        Figures(caption, [Figure("Sensitivity by lesion size", partial(forest, names, panels), wide=True)]),
+        Figures(caption, [Figure("Sensitivity by lesion size", forest(names, panels), wide=True)]),
         *folded_if_long(table, "Table by size"),
     ]
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from medassay.report.canvas import COLOURS, MARKERS, add_axes, add_legend, label, stripe_rows, to_svg
+from medassay.report.canvas import COLOURS, MARKERS, Drawing, add_axes, add_legend, label, stripe_rows
 from medassay.stats.estimates import Estimate
 
 Panel = Mapping[str, Sequence[Estimate | None]]  # model to its estimate in each row
 
 
-def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> str:
+def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> Drawing:
     """The first row is the whole split, and a faint line carries its value down the panel."""
     models = list(next(iter(panels.values())))
     height = len(rows) * max(0.26, 0.13 * len(models))
@@ -38,4 +38,4 @@ def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> str:
         if any(models):
             add_legend(figure, models)
 
-    return to_svg(9.3, height + 0.85, paint)
+    return Drawing(9.3, height + 0.85, paint)

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from medassay.report.canvas import add_axes, draw_bands, label, to_svg
+from medassay.report.canvas import Drawing, add_axes, draw_bands, label
 
 
-def froc_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]]], *, small: bool) -> str:
+def froc_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]]], *, small: bool) -> Drawing:
     """Each point is a rate of false marks, the sensitivity there and its interval."""
     width, height = (2.3, 1.9) if small else (5.2, 2.9)
 
@@ -26,4 +26,4 @@ def froc_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]
         axes.set_axisbelow(True)
         axes.legend(keys, [label(name, 20) for name in curves], loc="lower right")
 
-    return to_svg(width + 0.7, height + 0.8, paint)
+    return Drawing(width + 0.7, height + 0.8, paint)

@@ -1,11 +1,12 @@
 """The report's sections for image synthesis."""
 
 from collections.abc import Sequence
-from importlib import import_module
+from typing import Any
 
 from medassay.report import verdict
-from medassay.report.blocks import Block, Cell, Comparison, Folded, Gallery, Section, Table, Text
-from medassay.report.canvas import COLOURS
+from medassay.report.blocks import Block, Cell, Comparison, Section, Table, Text
+from medassay.report.families import module_of
+from medassay.report.galleries import worst_case_galleries
 from medassay.report.results import Results
 from medassay.report.subgroups import subgroup_blocks
 from medassay.report.tables import Counts, estimate_table, number
@@ -32,7 +33,7 @@ def headline(results: Results) -> list[Block]:
             Text(f"Downstream {other.settings.task}, {other.settings.name!r}: {banner.title.lower()}.{state}")
         )
         if other.cohort and other.measured:
-            blocks += import_module(f"medassay.report.{other.family}").headline(other)
+            blocks += module_of(other).headline(other)
     if not results.downstream:
         blocks.append(
             Text("No `downstream` assessment is named, so nothing shows that the images are fit for any use.")
@@ -111,24 +112,10 @@ def _worst(results: Results, split: str) -> list[Block]:
         "The lowest SSIM, in the slice that differs most. Both images share one window; "
         "the difference is four times as bright."
     )
-    galleries: list[Block] = []
-    for model in reversed(results.measured[-len(COLOURS) :]):
-        shown = [
-            Comparison(
-                ("" if case["ssim"] is None else f"SSIM {number(case['ssim'])}, ") + f"PSNR {case['psnr']:.1f} dB",
-                "",
-                list(
-                    zip(
-                        case["pictures"],
-                        ("Reference", "Generated", "Difference"),
-                        (case["case"] * results.show_ids, "", ""),
-                        strict=True,
-                    )
-                ),
-            )
-            for case in model.figures[split]["worst"]
-        ]
-        if shown:
-            gallery = Gallery(f"Model {model.name!r}. {caption}", shown)
-            galleries.append(Folded(f"Worst cases of {model.name}", [gallery]) if galleries else gallery)
-    return galleries
+
+    def shown(case: dict[str, Any]) -> Comparison:
+        title = ("" if case["ssim"] is None else f"SSIM {number(case['ssim'])}, ") + f"PSNR {case['psnr']:.1f} dB"
+        names, labels = ("Reference", "Generated", "Difference"), (case["case"] * results.show_ids, "", "")
+        return Comparison(title, "", list(zip(case["pictures"], names, labels, strict=True)))
+
+    return worst_case_galleries(results, caption, lambda model: list(map(shown, model.figures[split]["worst"])))

@@ -44,7 +44,7 @@ _STUDIES = {  # each with its guidelines, and what only the authors can answer
 _TOPICS = {  # with the sections that may hold the evidence
     "How the data was partitioned, and at which level": ("Gates",),
     "The flow of cases, and the cohort's characteristics": ("Design",),
-    "Performance, with its statistical uncertainty": ("Headline",),
+    "Performance, with its statistical uncertainty": ("Headline metrics",),
     "Calibration": ("Calibration",),
     "Performance in subgroups": ("Subgroups",),
     "A comparison with a baseline": ("Release",),

@@ -1,7 +1,6 @@
 """What the ledger shows: the trend across releases, how often the test set was used, and what changed after a look."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -50,7 +49,7 @@ def section(results: Results) -> Section:
     latest = list({entry["model"]: entry for entry in (*comparable, *results.evaluations)}.values())[-_MOST_DRAWN:]
     if len(latest) > 2 or (len(latest) > 1 and results.release):
         panel = {metric_name(now["headline"]["metric"]): {"": list(map(_estimate, latest))}}
-        draw = partial(forest, [f"{entry['model']} ({entry['time'][:10]})" for entry in latest], panel)
+        draw = forest([f"{entry['model']} ({entry['time'][:10]})" for entry in latest], panel)
         blocks.append(
             Figures(
                 "The headline of each model on this test set, in the order that they were first seen.",

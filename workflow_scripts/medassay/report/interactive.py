@@ -1,18 +1,14 @@
 """The report's sections for interactive segmentation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-
-import numpy as np
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
 
 from medassay.gates.protocol import PARTS
 from medassay.phrases import listing
 from medassay.report import segmentation
 from medassay.report.blocks import Block, Cell, Figure, Figures, Section, Table, Text
-from medassay.report.canvas import COLOURS, DASHES, GREY, add_axes, label, to_svg
+from medassay.report.canvas import COLOURS
+from medassay.report.interactive_figures import interaction_curves
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
 from medassay.report.tables import Counts, estimate_table, metric_name
@@ -120,7 +116,9 @@ def _curves(results: Results, split: str, targets: Sequence[float]) -> list[Bloc
         }
         marks = targets if measure == results.measured[0].about["measure"] else ()
         figures.append(
-            Figure(f"{metric_name(measure)} against interactions", partial(_draw, metric_name(measure), lines, marks))
+            Figure(
+                f"{metric_name(measure)} against interactions", interaction_curves(metric_name(measure), lines, marks)
+            )
         )
     only = f" The last {len(COLOURS)} are drawn." if len(pairs) > len(COLOURS) else ""
     return [
@@ -128,26 +126,6 @@ def _curves(results: Results, split: str, targets: Sequence[float]) -> list[Bloc
             f"The mean over objects, with pointwise {results.intervals}; dotted lines are the targets.{only}", figures
         )
     ]
-
-
-def _draw(name: str, lines: Mapping[str, Mapping[int, Estimate]], targets: Sequence[float]) -> str:
-    def paint(figure: Canvas) -> None:
-        axes, keys = add_axes(figure, 0.6, 0.5, 4.2, 2.7), []
-        for target in targets:
-            axes.axhline(target, color=GREY, linewidth=0.8, linestyle=":")
-        for style, rows in enumerate(lines.values()):
-            mean, low, high = (
-                np.array([(row.estimate, row.ci_low, row.ci_high) for row in rows.values()], float).reshape(-1, 3).T
-            )
-            keys += axes.plot(
-                list(rows), mean, color=COLOURS[style], linestyle=DASHES[style], marker="." if len(rows) < 25 else ""
-            )
-            axes.fill_between(list(rows), low, high, color=COLOURS[style], alpha=0.16, linewidth=0)
-        axes.set(xlabel="Interactions", ylabel=name, ylim=(max(-0.02, axes.get_ylim()[0]), 1.01))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-        axes.legend(keys, list(map(label, lines)), loc="lower right")
-
-    return to_svg(5, 3.35, paint)
 
 
 def _arms(results: Results, split: str, metrics: Sequence[str]) -> list[Block]:

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from medassay.errors import Exit
+
+STATUS_OF = {Exit.PASSED: "passed", Exit.BLOCKED: "blocked", Exit.BAD_INPUT: "error", Exit.FAULT: "error"}
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -12,3 +16,7 @@ class Outcome:
     about: str = ""
     headlines: list[str] = field(default_factory=list)
     releases: dict[str, str] = field(default_factory=dict)  # each candidate's verdict
+
+    @property
+    def status(self) -> str:
+        return STATUS_OF[Exit(self.exit_code)]

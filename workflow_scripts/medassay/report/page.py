@@ -2,65 +2,55 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 
 from medassay.phrases import count
-from medassay.report import design, guidelines, history, release, saliency, uncertainty, verdict
+from medassay.report import design, gates, guidelines, history, methods, release, saliency, uncertainty, verdict
+from medassay.report.answers import answers
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
 from medassay.report.duplicates import duplicate_blocks
+from medassay.report.families import module_of
 from medassay.report.results import Results
-from medassay.report.tables import metric_name, with_interval
+from medassay.report.tables import named_with_interval
 
 
 def build_page(results: Results) -> Page:
     outcome = replace(verdict.judge(results), about=_about(results), headlines=_headlines(results))
     sections = [
-        Section("What failed", list(verdict.failures(results))),
+        Section("What failed", list(gates.failures(results))),
         release.opening(results),
-        release.details(results),
-        Section("Gates", verdict.gates(results)),
+        Section("Gates", gates.overview(results)),
+        design.section(results),
+        Section("Duplicate images", duplicate_blocks(results)),
     ]
-    copies = Section("Duplicate images", duplicate_blocks(results))
     if results.cohort and results.measured:
-        # Each family of tasks has a module here, with `headline`, `sections` and `methods`.
-        task = import_module(f"medassay.report.{results.family}")
+        task = module_of(results)
         sections += [
-            Section("Headline", [*_stated_headline(results), *task.headline(results)]),
-            copies,
-            design.section(results),
-        ]
-        sections += [
+            Section("Headline metrics", [*_stated_headline(results), *task.headline(results)]),
             *_by_split(results, task.sections),
             uncertainty.section(results),
             *_by_split(results, saliency.sections),
+            release.details(results),
+            methods.section(results),
         ]
-        methods = [
-            _bootstrap(results),
-            *task.methods(results),
-            *uncertainty.methods(results),
-            *saliency.methods(results),
-            *release.methods(results),
-        ]
-        sections.append(Section("Methods", [Bullets(methods)]))
         sections.append(guidelines.section(results, [own.title for own in sections if own.blocks]))
-    else:
-        sections += [copies, design.section(results)]
     sections += [
         history.section(results),
         Section("Export", [Text(note) for note in results.export_notes]),
-        Section("Minor and waived findings", verdict.lesser_findings(results)),
+        Section("Minor and waived findings", gates.lesser_findings(results)),
         Section("How the inputs were read", _inputs(results)),
         Section("Provenance", _provenance(results)),
     ]
     built = results.provenance["created"][:16].replace("T", " ")
+    sections = [section for section in sections if section.blocks]
     return Page(
         title=results.settings.name,
         subtitle=f"{outcome.about}. Built {built} UTC.",
         synthetic=results.provenance["synthetic"],
         verdict=verdict.banner(results, outcome),
         outcome=outcome,
-        sections=[section for section in sections if section.blocks],
+        answers=answers(results, [section.title for section in sections]),
+        sections=sections,
     )
 
 
@@ -89,29 +79,7 @@ def _about(results: Results) -> str:
 
 
 def _headlines(results: Results) -> list[str]:
-    if not results.cohort or not results.lead:
-        return []
-    target, metric = results.lead
-    name = f"{'macro ' if target == 'macro' else ''}{metric_name(metric)}"
-    rows = {model.name: model.find(results.cohort.evaluate_on[0], target, metric) for model in results.measured}
-    candidates = results.release.get("candidates", {})
-    verdicts = {model: f"; against {own['baseline']}: {own['verdict']}" for model, own in candidates.items()}
-    return [f"{model}: {name} {with_interval(row)}{verdicts.get(model, '')}" for model, row in rows.items() if row]
-
-
-def _bootstrap(results: Results) -> str:
-    assert results.cohort
-    settings = results.bootstrap
-    drawn = (
-        "patients, each with all their cases"
-        if results.cohort.patient_level
-        else "ids that are not known to be patients"
-    )
-    return (
-        f"The {results.intervals} come from {settings.resamples:,} bootstrap resamples of {drawn} (seed "
-        f"{settings.seed}). Each is the percentile interval, widened to hold a score interval on the effective sample "
-        "size. Every metric, subgroup and model shares one draw."
-    )
+    return [f"{model}: {named_with_interval(row)}" for model, row in results.lead_rows.items()]
 
 
 def _inputs(results: Results) -> list[Block]:

@@ -1,16 +1,11 @@
-"""The report's opening on a release: the verdict, the criteria against their margins, and who is affected."""
+"""The report's sections on a release: the verdict, the criteria against their margins, and who is affected."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
-
 from medassay.phrases import listing
+from medassay.report import release_figures as draw
 from medassay.report.blocks import Block, Bullets, Cell, Figure, Figures, Folded, Notice, Section, Table, Text
-from medassay.report.canvas import COLOURS, DASHES, GREY, add_axes, label, stripe_rows, to_svg
 from medassay.report.results import Results
 from medassay.report.subgroups import subgroup_name
 from medassay.report.tables import folded_if_long, metric_name, number
@@ -68,16 +63,25 @@ def details(results: Results) -> Section:
 
 
 def methods(results: Results) -> list[str]:
-    text = (
+    compared = [own for own in results.release.get("candidates", {}).values() if own.get("criteria")]
+    if not compared:
+        return []
+    margins = dict.fromkeys(f"{row['margin']:g} in {metric_name(row['metric'])}" for row in compared[-1]["criteria"])
+    return [
         "Differences are candidate minus baseline, from the same resamples. A candidate may replace its baseline where "
-        "every criterion's interval rules out a loss of its margin. P-values of subgroups are Holm-corrected."
-    )
-    return [text] * bool(results.release)
+        f"every criterion's interval rules out a loss of its margin ({listing(margins, most=10)}). P-values of "
+        "differences in subgroups are Holm-corrected."
+    ]
+
+
+def in_brief(name: str, own: Mapping[str, Any]) -> Cell:
+    title = _TITLES[own["verdict"]].format(candidate=name, baseline=own["baseline"])
+    return Cell(title, own["reason"], tone=_TONES[own["verdict"]])
 
 
 def _verdict(results: Results, name: str, own: Mapping[str, Any]) -> list[Block]:
-    title = _TITLES[own["verdict"]].format(candidate=name, baseline=own["baseline"])
-    blocks: list[Block] = [Notice(_TONES[own["verdict"]], title, [("Why", own["reason"])])]
+    said = in_brief(name, own)
+    blocks: list[Block] = [Notice(said.tone, said.text, [("Why", own["reason"])])]
     rows = [row for row in own.get("criteria", ()) if row["difference"] is not None]
     if len(rows) > _MOST_DRAWN_ROWS:
         rows = sorted(rows, key=lambda row: row["verdict"] == "replace")[:_MOST_DRAWN_ROWS]
@@ -89,7 +93,7 @@ def _verdict(results: Results, name: str, own: Mapping[str, Any]) -> list[Block]
                 [
                     Figure(
                         "Differences against their margins",
-                        partial(_forest, rows, [_row_name(results, row) for row in rows]),
+                        draw.differences(rows, [_row_name(results, row) for row in rows]),
                         wide=True,
                     )
                 ],
@@ -159,45 +163,6 @@ def _row_name(results: Results, row: Mapping[str, Any]) -> str:
     return ", ".join([*parts, *[row["cohort"]] * (row["cohort"] != "test")])
 
 
-def _forest(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> str:
-    """A panel for each metric, since their scales differ."""
-    rows = [{**row, "name": name} for row, name in zip(rows, names, strict=True)]
-    panels = [
-        [row for row in rows if row["metric"] == metric] for metric in dict.fromkeys(row["metric"] for row in rows)
-    ]
-    heights = [0.24 * len(own) + 0.08 for own in panels]
-
-    def paint(figure: Canvas) -> None:
-        bottom = sum(heights) + 0.45 * len(panels) + 0.05
-        for own, height in zip(panels, heights, strict=True):
-            bottom -= height + 0.45
-            axes, sign = add_axes(figure, 2.9, bottom + 0.42, 6.2, height), 1 if own[0]["better"] == "higher" else -1
-            values = np.array(
-                [[row[key] for key in ("difference", "ci_low", "ci_high")] + [-sign * row["margin"], 0] for row in own],
-                dtype=float,
-            )
-            room = 0.15 * (np.nanmax(values) - np.nanmin(values)) or 0.01
-            ends = np.nanmin(values) - room, np.nanmax(values) + room
-            stripe_rows(axes, [label(row["name"], 46) for row in own])
-            for y, (difference, low, high, bar, _) in enumerate(values):
-                axes.fill_betweenx([y - 0.5, y + 0.5], bar, ends[sign < 0], color=COLOURS[1], alpha=0.15, linewidth=0)
-                axes.plot([bar, bar], [y - 0.5, y + 0.5], color=COLOURS[1])
-                axes.plot([low, high], [y, y], color=COLOURS[0])
-                axes.plot(
-                    difference,
-                    y,
-                    "o",
-                    color=COLOURS[0],
-                    markersize=5,
-                    markerfacecolor="white" if np.isnan(low) else COLOURS[0],
-                )
-            axes.axvline(0, color=GREY, linewidth=0.8)
-            axes.set(xlim=ends, xlabel=f"Change in {metric_name(own[0]['metric'])} ({own[0]['better']} is better)")
-            axes.xaxis.set_major_locator(MaxNLocator(7))
-
-    return to_svg(9.3, sum(heights) + 0.45 * len(panels) + 0.05, paint)
-
-
 def _net_benefit(results: Results, names: Sequence[str]) -> list[Block]:
     assert results.cohort
     split = results.cohort.evaluate_on[0]
@@ -209,7 +174,7 @@ def _net_benefit(results: Results, names: Sequence[str]) -> list[Block]:
     figures = [
         Figure(
             f"Net benefit curve for {target}",
-            partial(_decision_curves, target, {name: own[target] for name, own in curves.items() if target in own}),
+            draw.decision_curves(target, {name: own[target] for name, own in curves.items() if target in own}),
         )
         for target in list(dict.fromkeys(target for own in curves.values() for target in own))[:_MOST_CURVES]
     ]
@@ -218,24 +183,3 @@ def _net_benefit(results: Results, names: Sequence[str]) -> list[Block]:
         "act."
     )
     return [Figures(caption, figures)] if figures else []
-
-
-def _decision_curves(title: str, curves: Mapping[str, Mapping[str, Any]]) -> str:
-    def paint(figure: Canvas) -> None:
-        axes, first = add_axes(figure, 0.7, 0.5, 2.7, 1.9), next(iter(curves.values()))
-        risks, share = np.array(first["risks"]), first["prevalence"]
-        keys = [
-            axes.plot(risks, own["benefit"], color=COLOURS[style], linestyle=DASHES[style])[0]
-            for style, own in enumerate(curves.values())
-        ]
-        keys += axes.plot(risks, share - (1 - share) * risks / (1 - risks), color=GREY, linewidth=1, linestyle=":")
-        axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.set(
-            title=f"{label(title, 18)}, at {share:.1%} prevalence",
-            xlabel="Risk at which one would act",
-            ylabel="Net benefit",
-        )
-        axes.set(xlim=(0, min(1, max(0.2, 5 * share))), ylim=(-0.15 * share, 1.1 * share))
-        axes.legend(keys, [*(label(name, 20) for name in curves), "Act on all"], loc="upper right")
-
-    return to_svg(3.6, 2.7, paint)

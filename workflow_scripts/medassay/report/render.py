@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from medassay import __version__
-from medassay.report.blocks import Page, anchor
+from medassay.report.blocks import Figure, Page, anchor
 
 # Messages put config keys in backticks. None of these characters can end a code span or a table's cell.
 _CODE = re.compile(r"`([\w .,:'{}-]+)`")
@@ -62,9 +63,10 @@ def templates() -> Environment:
     return environment
 
 
-def render_html(page: Page) -> str:
-    return templates().get_template("report.html.j2").render(page=page)
+def render_html(page: Page, svgs: Mapping[Figure, str]) -> str:
+    return templates().get_template("report.html.j2").render(page=page, svgs=svgs)
 
 
-def render_markdown(page: Page) -> str:
-    return re.sub(r"\n{3,}", "\n\n", templates().get_template("results.md.j2").render(page=page)).rstrip() + "\n"
+def render_markdown(page: Page, links: Mapping[Figure, str]) -> str:
+    text = templates().get_template("results.md.j2").render(page=page, links=links)
+    return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"

@@ -68,6 +68,14 @@ class Results:
         return [model for model in self.models if model.estimates]
 
     @property
+    def lead_rows(self) -> dict[str, Estimate]:
+        """Each model's headline."""
+        if not self.cohort or not self.lead:
+            return {}
+        rows = {model.name: model.find(self.cohort.evaluate_on[0], *self.lead) for model in self.measured}
+        return {name: row for name, row in rows.items() if row}
+
+    @property
     def counts(self) -> dict[str, str]:
         """What a row rests on, with each heading. Stand-ins for patients are not counted as patients."""
         names = {"n_patients": "Patients"} if self.cohort and self.cohort.patient_level else {}

@@ -1,7 +1,6 @@
 """The report's sections for segmentation, which an interactive task's final masks share."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from medassay.phrases import count, sentences
@@ -14,12 +13,12 @@ from medassay.report.blocks import (
     Figure,
     Figures,
     Folded,
-    Gallery,
     Section,
     Table,
     Text,
 )
 from medassay.report.canvas import COLOURS
+from medassay.report.galleries import worst_case_galleries
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
 from medassay.report.tables import Counts, estimate_table, folded_if_long, number
@@ -30,11 +29,11 @@ _EMPTY = {"n_empty_prediction": "Missed", "n_empty_reference": "Invented", "n_bo
 _MOST_DRAWN_STRUCTURES = 150
 _MOST_SUBGROUP_TABLES = 30
 _SURFACES = {
-    "border": "`border`, as in MONAI and Metrics Reloaded: a surface is the mask minus its face-neighbour erosion, and "
+    "border": "of MONAI and Metrics Reloaded: a surface is the mask minus its face-neighbour erosion, and "
     "HD95 is the larger of the two directed 95th percentiles",
-    "pooled": "`pooled`, as in MedPy: a surface is the mask minus its face-neighbour erosion, and HD95 is the 95th "
+    "pooled": "of MedPy: a surface is the mask minus its face-neighbour erosion, and HD95 is the 95th "
     "percentile of both directions together",
-    "area": "`area`, as in DeepMind's surface-distance: surface elements count by their area, and HD95 is the larger "
+    "area": "of DeepMind's surface-distance: surface elements count by their area, and HD95 is the larger "
     "of the two directed 95th percentiles",
 }
 
@@ -78,10 +77,10 @@ def mask_sections(results: Results, split: str) -> list[Section]:
     dots = "Dots are an even sample of the cases" if is_thinned else "A dot is a case"
     spread = Figure(
         "Dice and HD95 by structure",
-        partial(draw.distributions, names[:_MOST_DRAWN_STRUCTURES], drawn, units["distance_unit"]),
+        draw.distributions(names[:_MOST_DRAWN_STRUCTURES], drawn, units["distance_unit"]),
         wide=True,
     )
-    sizes = Figure("Dice against size", partial(draw.dice_against_size, drawn, units["size_unit"]))
+    sizes = Figure("Dice against size", draw.dice_against_size(drawn, units["size_unit"]))
     figures = [Figures(f"{dots}; the bar spans the middle half, and the black line is the median. {limits}", [spread])]
     size_caption = "One misplaced voxel costs a small structure more Dice than a large one, so compare like with like."
     return [
@@ -94,14 +93,16 @@ def mask_sections(results: Results, split: str) -> list[Section]:
 
 def methods(results: Results) -> list[str]:
     options, tolerance = results.settings.options, results.settings.options.get("nsd_tolerance_mm")
-    each = ", ".join(f"{name} {own:g}" for name, own in tolerance.items()) if isinstance(tolerance, dict) else ""
+    unit = about_masks(results.measured[0])["distance_unit"]
+    each = ", ".join(f"{name} {own:g} {unit}" for name, own in tolerance.items()) if isinstance(tolerance, dict) else ""
     return [
         f"Surface distances follow the convention {_SURFACES[options.get('surface', 'border')]}. "
         "ASSD pools both directions.",
         sentences(
             "NSD is the share of both surfaces that lies at most the tolerance from the other.",
-            f"The tolerances are: {each}." if each else "",
-        ),
+            f"The tolerances are: {each}." if each else f"The tolerance is {tolerance} {unit}.",
+        )
+        * (tolerance is not None),
         "Where one mask lacks a structure, Dice, IoU and NSD are 0, the distances are the image's diagonal, "
         "and the case stays in the mean. Where both lack it, the case is counted apart.",
         sentences(
@@ -185,12 +186,9 @@ def _faults(results: Results, split: str, names: Sequence[str]) -> list[Block]:
 
 
 def _worst(results: Results, split: str) -> list[Block]:
-    caption = (
-        "Blue is the reference and orange the prediction, in the slice where they differ most. The lowest Dice come "
-        "first, with at most three empty masks; then the largest HD95, at its farthest point."
-    )
-    galleries: list[Block] = []
-    for model in reversed(results.measured[-len(COLOURS) :]):
+    caption = "The lowest Dice, then the largest HD95, where they differ most. Blue is the reference, orange the model."
+
+    def worst_of(model: ModelResults) -> list[Comparison]:
         unit, shown = about_masks(model)["distance_unit"], []
         for case in model.figures[split]["worst"]:
             warning = {"prediction": "Missed", "reference": "Invented"}.get(
@@ -200,7 +198,6 @@ def _worst(results: Results, split: str) -> list[Block]:
             shown.append(
                 Comparison(case["structure"], warning, [(case["picture"], values, case["case"] * results.show_ids)])
             )
-        if shown:
-            gallery = Gallery(f"Model {model.name!r}. {caption}", shown)
-            galleries.append(Folded(f"Worst cases of {model.name}", [gallery]) if galleries else gallery)
-    return galleries
+        return shown
+
+    return worst_case_galleries(results, caption, worst_of)

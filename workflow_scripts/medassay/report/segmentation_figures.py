@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from medassay.report.canvas import COLOURS, MARKERS, add_axes, add_legend, label, log_ticks, stripe_rows, to_svg
+from medassay.report.canvas import COLOURS, MARKERS, Drawing, add_axes, add_legend, label, log_ticks, stripe_rows
 
 Distributions = Mapping[str, Mapping[str, Any]]  # by structure: `quartiles` of Dice and HD95, and `points`
 _MOST_VECTOR_POINTS = 600
 
 
-def distributions(structures: Sequence[str], models: Mapping[str, Distributions], unit: str) -> str:
+def distributions(structures: Sequence[str], models: Mapping[str, Distributions], unit: str) -> Drawing:
     height = len(structures) * (0.17 if len(structures) > 12 else 0.36) * (0.4 + 0.6 * len(models))
     as_pixels = _count_points(models) > _MOST_VECTOR_POINTS
     left = 0.3 + 0.065 * max(len(label(name, 36)) for name in structures)
@@ -78,10 +78,10 @@ def distributions(structures: Sequence[str], models: Mapping[str, Distributions]
                 axes.set_xlim(-0.02, 1.02)
         add_legend(figure, list(models))
 
-    return to_svg(9.3, height + (1.05 if len(structures) > 20 else 0.85), paint)
+    return Drawing(9.3, height + (1.05 if len(structures) > 20 else 0.85), paint)
 
 
-def dice_against_size(models: Mapping[str, Distributions], unit: str) -> str:
+def dice_against_size(models: Mapping[str, Distributions], unit: str) -> Drawing:
     as_pixels = _count_points(models) > _MOST_VECTOR_POINTS
 
     def paint(figure: Figure) -> None:
@@ -105,7 +105,7 @@ def dice_against_size(models: Mapping[str, Distributions], unit: str) -> str:
         axes.yaxis.set_major_locator(MaxNLocator(6))
         add_legend(figure, list(models))
 
-    return to_svg(6.4, 3.45, paint)
+    return Drawing(6.4, 3.45, paint)
 
 
 def _count_points(models: Mapping[str, Distributions]) -> int:

@@ -1,7 +1,6 @@
 """The subgroup section of any task."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from medassay.report.blocks import Block, Figure, Figures, Folded, Text
 from medassay.report.canvas import COLOURS
@@ -44,16 +43,16 @@ def subgroup_blocks(
         if any(row and row.estimate is not None for rows in panel.values() for row in rows)
     }
     caption = (
-        f"Each subgroup with its {results.intervals.removesuffix('s')}; a hollow marker has too few patients for one. "
-        "Faint lines are the overall values. These are descriptions, not corrected for multiple comparisons."
-        + (f" The first {len(shown)} of {len(subgroups)} rows are drawn." if len(shown) < len(subgroups) else "")
+        f"With {results.intervals}, uncorrected. A hollow marker has too few patients for one; "
+        "faint lines are the overall values."
+        + (f" The first {len(shown)} of {len(subgroups)} rows." if len(shown) < len(subgroups) else "")
     )
     blocks: list[Block] = []
     if defined:
         blocks.append(
             Figures(
                 caption,
-                [Figure("Results by subgroup", partial(forest, list(map(subgroup_name, shown)), defined), wide=True)],
+                [Figure("Results by subgroup", forest(list(map(subgroup_name, shown)), defined), wide=True)],
             )
         )
 

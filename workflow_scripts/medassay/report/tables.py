@@ -93,6 +93,10 @@ def with_interval(row: Estimate) -> str:
     return "undefined" if row.estimate is None else f"{number(row.estimate, row.metric)} {interval(row)}".strip()
 
 
+def named_with_interval(row: Estimate) -> str:
+    return f"{'macro ' * (row.target == 'macro')}{metric_name(row.metric)} {with_interval(row)}"
+
+
 def estimate_table(
     caption: str,
     labels: Sequence[str],

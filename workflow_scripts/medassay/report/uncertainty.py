@@ -1,15 +1,12 @@
 """The report's section on uncertainty."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure as Canvas
-
 from medassay.config.design import SAMPLED
+from medassay.report import uncertainty_figures as draw
 from medassay.report.blocks import Block, Figure, Figures, Folded, Section
-from medassay.report.canvas import COLOURS, DASHES, GREY, add_axes, draw_bands, label, to_svg
+from medassay.report.canvas import COLOURS
 from medassay.report.results import Results
 from medassay.report.subgroups import subgroup_name
 from medassay.report.tables import estimate_table, folded_if_long
@@ -72,13 +69,9 @@ def section(results: Results) -> Section:
             results, _DRAW_NAMES[kind], caption, {f"{kind}_{name}": words for name, words in _DRAWS.items()}
         )
     if ood := stated.get("ood"):
-        caption = (
-            f"Out-of-distribution detection by {ood['method'].replace('_', '-')}. The threshold keeps "
-            f"{ood.get('keep', 0.95):g} of the tuning split."
-        )
-        blocks += _table(results, "OOD detection", caption, _OOD)
+        blocks += _table(results, "OOD detection", _ood_rule(ood), _OOD)
         drawn = {model.name: own for model in results.measured[-3:] if (own := model.figures.get(split, {}).get("ood"))}
-        figures = [Figure(f"OOD scores of {name}", partial(_histograms, name, own)) for name, own in drawn.items()]
+        figures = [Figure(f"OOD scores of {name}", draw.histograms(name, own)) for name, own in drawn.items()]
         blocks += [Figures("The score in both cohorts; the dotted line is the threshold.", figures)] if figures else []
     if (selective := stated.get("selective")) is not None:
         blocks += _abstention(results, selective)
@@ -86,12 +79,38 @@ def section(results: Results) -> Section:
 
 
 def methods(results: Results) -> list[str]:
-    conformal = (
-        "Conformal sets are calibrated on one case drawn from each patient. Coverage has an exact binomial interval "
-        "where each patient has one case. A shortfall in the mean of each patient's coverage is tested against the "
-        "beta-binomial law at 5%, with Holm's correction over classes and cohorts."
+    stated, items = results.settings.options.get("uncertainty", {}), []
+    if (conformal := stated.get("conformal")) is not None:
+        items.append(
+            f"Conformal sets ({conformal.get('method', 'lac').upper()}) aim at a coverage of "
+            f"{conformal.get('coverage', 0.9):g}, and are calibrated on one case drawn from each patient of the tuning "
+            "split. Coverage has an exact binomial interval where each patient has one case. A shortfall in the mean "
+            "of each patient's coverage is tested against the beta-binomial law at 5%, with Holm's correction over "
+            "classes and cohorts."
+        )
+    if ood := stated.get("ood"):
+        items.append(_ood_rule(ood))
+    if (selective := stated.get("selective")) is not None:
+        items.append(_abstention_rule(results, selective))
+    return items
+
+
+def _ood_rule(stated: Mapping[str, Any]) -> str:
+    return (
+        f"Out-of-distribution detection is by {stated['method'].replace('_', '-')}, at a threshold that keeps "
+        f"{stated.get('keep', 0.95):g} of the tuning split."
     )
-    return [conformal] * ("conformal" in results.settings.options.get("uncertainty", {}))
+
+
+def _abstention_rule(results: Results, stated: Mapping[str, Any]) -> str:
+    assert results.cohort
+    risk = "1 minus a case's mean Dice" if results.family == "segmentation" else "the share of wrong calls"
+    aims = [
+        f"a {key} of {stated[key]:g}, fixed on {results.cohort.tune_on!r}"
+        for key in ("coverage", "risk")
+        if key in stated
+    ]
+    return f"Abstention is at {aims[0] if aims else 'no stated target'}. Risk is {risk}."
 
 
 def _table(
@@ -119,28 +138,18 @@ def _table(
 def _abstention(results: Results, stated: Mapping[str, Any]) -> list[Block]:
     assert results.cohort
     split, models = results.cohort.evaluate_on[0], results.measured[-len(COLOURS) :]
-    risk = "1 minus a case's mean Dice" if results.family == "segmentation" else "the share of wrong calls"
-    aim = next(
-        (
-            f"a {key} of {stated[key]:g}, fixed on {results.cohort.tune_on!r}"
-            for key in ("coverage", "risk")
-            if key in stated
-        ),
-        "no stated target",
-    )
     curves = {model.name: model.figures.get(split, {}).get("selective", {}) for model in models}
     figures = [
         Figure(
             f"Risk-coverage curve for {target}",
-            partial(
-                _risk_curves,
+            draw.risk_curves(
                 "" if target == "all" else target,
                 {name: own[target] for name, own in curves.items() if target in own},
             ),
         )
         for target in list(dict.fromkeys(target for own in curves.values() for target in own))[:_MOST_CURVES]
     ]
-    caption = f"Abstention at {aim}. Risk is {risk}."
+    caption = _abstention_rule(results, stated)
     by_subgroup = _table(results, "", "", _SELECTIVE, by_subgroup=True)
     return [
         *_table(results, "Abstention", caption, _SELECTIVE),
@@ -186,26 +195,3 @@ def _by_cohort(results: Results) -> list[Block]:
         "Each cohort side by side, under the same thresholds.", ["Class", "Model", "Cohort"], metrics, rows
     )
     return folded_if_long(table, "Under shift")
-
-
-def _histograms(model: str, data: Mapping[str, Any]) -> str:
-    def paint(figure: Canvas) -> None:
-        axes = add_axes(figure, 0.6, 0.5, 3.3, 1.7)
-        for style, (name, shares) in enumerate(zip(("Familiar", "Held out"), data["shares"], strict=True)):
-            axes.stairs(shares, data["edges"], color=COLOURS[style], linestyle=DASHES[style], linewidth=1.4, label=name)
-        if data["cut"] is not None:
-            axes.axvline(data["cut"], color=GREY, linestyle=":")
-        axes.set(title=label(model), xlabel="OOD score", ylabel="Share of cases")
-        axes.legend()
-
-    return to_svg(4.1, 2.5, paint)
-
-
-def _risk_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]]]) -> str:
-    def paint(figure: Canvas) -> None:
-        axes = add_axes(figure, 0.65, 0.5, 2.9, 1.9)
-        keys = draw_bands(axes, [np.array(points, dtype=float) for points in curves.values()])
-        axes.set(title=label(title), xlabel="Share kept", ylabel="Risk", xlim=(0, 1), ylim=(0, None))
-        axes.legend(keys, [label(name, 20) for name in curves], loc="upper left")
-
-    return to_svg(3.7, 2.7, paint)

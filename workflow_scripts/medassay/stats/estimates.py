@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from medassay.stats.vocabulary import is_mean_distance
+from medassay.stats.vocabulary import patients_to_trust
 
 MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
-# With fewer, simulated intervals held the truth too seldom. Distances have a long tail, which a small sample misses.
-_TRUSTED_FROM, _DISTANCES_TRUSTED_FROM = 10, 50
 MAY_BE_NARROW = "Few patients are behind this interval, so it may be too narrow."
 
 
@@ -39,11 +37,13 @@ class Measure:
     @property
     def may_be_narrow(self) -> bool:
         n_patients = self.n_trials or self.support.n_fewest or self.support.n_patients
-        return n_patients < (_DISTANCES_TRUSTED_FROM if is_mean_distance(self.metric) else _TRUSTED_FROM)
+        return n_patients < patients_to_trust(self.metric)
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """Its fields are the columns of `metrics.csv`. An undefined value is None, and `note` says why."""
+
     cohort: str
     subgroup: str
     target: str

@@ -3,7 +3,8 @@
 Names are matched by their last words, so that `ensemble_brier` and `final_dice` need no entry.
 """
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 _LOWER = (
     "brier ece hd95 hausdorff assd absolute_volume_error mse rmse mae noc interactions seconds_per_case afp "
@@ -41,8 +42,20 @@ def is_at_most_one(metric: str) -> bool:
     return _is_among(metric, _AT_MOST_ONE)
 
 
-def is_mean_distance(metric: str) -> bool:
-    return _is_among(metric, _DISTANCES) and not _is_median(metric)
+def patients_to_trust(metric: str) -> int:
+    """With fewer, simulated intervals held the truth too seldom: a small sample misses a mean's tail of poor cases."""
+    if _is_median(metric):
+        return 10
+    return 50 if _is_among(metric, _DISTANCES) else 20 if _is_among(metric, "dice iou nsd") else 10
+
+
+def physical_unit(metric: str, about: Mapping[str, Any]) -> str:
+    """Empty for a pure number. `about` is what the task's scoring found of the files."""
+    if _is_among(metric, _DISTANCES):
+        return str(about.get("distance_unit", ""))
+    if _is_among(metric, "volume_error") and "relative" not in metric:
+        return str(about.get("size_unit", ""))
+    return "dB" if _is_among(metric, "psnr") else "interactions" if _is_among(metric, "noc") else ""
 
 
 def _is_median(metric: str) -> bool:

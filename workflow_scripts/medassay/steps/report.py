@@ -1,12 +1,12 @@
 """Rule `build_report`."""
 
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from medassay.gates.verdicts import GateResult
-from medassay.io.write import read_json, write_json, write_text
+from medassay.io.write import read_json, replacing, write_json, write_text
+from medassay.report.blocks import Figure, Page
 from medassay.report.outcome import Outcome
 from medassay.report.page import build_page
 from medassay.report.render import render_html, render_markdown
@@ -17,15 +17,17 @@ from medassay.steps import keep_caches_in
 from medassay.steps.downstream import downstream_evidence
 from medassay.steps.evaluation import STAGE_RECORDS, collect_estimates, is_finished, optional_stages
 from medassay.steps.history import record_evaluations
+from medassay.steps.provenance import output_hashes, provenance_of
 from medassay.steps.records import Record, load_cohort
 from medassay.tasks import load_task
 from medassay.tasks.headline import headline_of
 from medassay.workflow import layout
-from medassay.workflow.hashes import InputHashes, file_hash
+from medassay.workflow.hashes import tree_hash
 from medassay.workflow.layout import Place
 from medassay.workflow.listing import Listing
 
 _CRASHED = "A step crashed or was stopped."
+_PICTURES = ("svg", "png")
 
 
 def run(place: Place) -> None:
@@ -39,10 +41,13 @@ def write_report(place: Place) -> Outcome:
     ledger = record_evaluations(place, results)
     results = replace(results, ledger=ledger.entries, evaluations=ledger.current, n_broken_lines=ledger.n_broken)
     page = build_page(results)
-    write_text(place(layout.SUMMARY), render_markdown(page))
-    write_text(place(layout.REPORT), render_html(page))
-    outputs = _output_hashes(place, [model.name for model in results.models])
-    write_json(place(layout.PROVENANCE), {**results.provenance, "outputs": outputs})
+    svgs, links = _write_figures(place, page)
+    write_text(place(layout.SUMMARY), render_markdown(page, links))
+    write_text(place(layout.REPORT), render_html(page, svgs))
+    outputs = output_hashes(place, [model.name for model in results.models])
+    export = tree_hash(place(layout.EXPORT_FOLDER)) if results.export_notes else None
+    ending = {"status": page.outcome.status, "outputs": outputs, "export_sha256": export}
+    write_json(place(layout.PROVENANCE), {**results.provenance, **ending})
     return page.outcome
 
 
@@ -78,7 +83,7 @@ def _results(place: Place) -> Results:
         else GateResult.not_run("design", _CRASHED),
         lead=headline_of(task, cohort, settings, estimates) if cohort else None,
         models=models,
-        provenance=_provenance(place, ticket),
+        provenance=provenance_of(place, ticket),
         downstream=[_results(place.of_assessment(name)) for name in settings.downstream],
     )
 
@@ -127,67 +132,18 @@ def _without(captioned: list[str], row: Estimate) -> Estimate:
     return row
 
 
-def _provenance(place: Place, ticket: dict[str, Any]) -> dict[str, Any]:
-    cohort = read_json(place(layout.COHORT_TICKET))
-    models = {name: read_json(place.of_model(name)(layout.MODEL_TICKET)) for name in ticket["models"]}
-    stages = [
-        read_json(own(group.ticket)) for own in map(place.of_model, models) for group in optional_stages(own).values()
-    ]
-    sources = [own["inputs"] for own in (cohort, *models.values(), *stages)]
-    generated = {path: Path(path).is_dir() for source in sources for path in source["generated"]}
-    files, folders = ([path for path, is_dir in generated.items() if is_dir == wanted] for wanted in (False, True))
-    hashes = InputHashes(place(layout.HASHES)).of(files, folders)
-    synthetic = bool(hashes)
-    hashes |= {path: digest for source in sources for path, digest in source["hashes"].items()}
-
-    settings = dict(ticket["settings"])
-    name, config_file, options = settings.pop("name"), settings.pop("config_file"), settings.pop("options")
-    del settings["compares"]
-    # The runs of a `results` folder are not in the config: the folder is.
-    listed = {
-        model: _without_blanks({**own["model"], "name": None, "is_release": None})
-        for model, own in models.items()
-        if not isinstance(own["model"]["predictions"], list)
-    }
-    stated = {
-        **_without_blanks({**settings, **options}),
-        "show_ids": ticket["show_ids"],
-        **({"release": ticket["release"]} if ticket["release"] else {}),
-        **({"export": ticket["export"]["export"]} if ticket["export"] else {}),
-        **({"models": listed} if listed else {}),
-    }
-    software = cohort["software"]
-    return {
-        "assessment": name,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "synthetic": synthetic,
-        "seed": ticket["bootstrap"]["seed"],
-        "config_file": config_file,
-        "config": _without_blanks(
-            {"bootstrap": ticket["bootstrap"], "demo": software.get("demo"), "assessments": {name: stated}}
-        ),
-        "inputs": [{"path": path, "sha256": digest} for path, digest in hashes.items()],
-        "versions": software["versions"],
-        "code_sha256": software["code"],
-    }
-
-
-def _without_blanks(settings: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if value not in (None, {}, [], "")}
-
-
-def _output_hashes(place: Place, models: list[str]) -> list[dict[str, str | None]]:
-    paths = [
-        place(pattern) for pattern in (layout.REPORT, layout.SUMMARY, *layout.COHORT_GROUP.results, layout.DESIGN_GATE)
-    ]
-    paths += filter(
-        Path.exists, map(place, layout.RELEASE_GROUP.results if place(layout.RELEASE_TICKET).exists() else ())
-    )
-    for own in map(place.of_model, models):
-        paths += [
-            own(pattern) for group in (layout.MODEL_GROUP, *optional_stages(own).values()) for pattern in group.results
-        ]
-    listings = [Listing(place.of_model(model), layout.MODEL_GROUP) for model in models]
-    paths += [listing.folder / name for listing in listings for name in listing.names()]
-    folder = place(layout.REPORT).parent
-    return [{"path": path.relative_to(folder).as_posix(), "sha256": file_hash(path)} for path in paths]
+def _write_figures(place: Place, page: Page) -> tuple[dict[Figure, str], dict[Figure, str]]:
+    """Returns each figure's SVG, and the link to its PNG."""
+    listing, svgs = Listing(place, layout.REPORT_GROUP), {}
+    ours, stems = set(listing.names()), page.figure_names()
+    others = {path.stem for path in listing.folder.glob("*") if path.name not in ours}
+    for figure in stems:
+        while stems[figure] in others:  # someone's own file, or one that they have edited
+            stems[figure] += ".new"
+    with listing.writing([f"{stem}.{suffix}" for stem in stems.values() for suffix in _PICTURES]):
+        for figure, stem in stems.items():
+            svgs[figure], png = figure.drawing.render()
+            write_text(listing.folder / f"{stem}.svg", svgs[figure])
+            with replacing(listing.folder / f"{stem}.png") as scratch:
+                scratch.write_bytes(png)
+    return svgs, {figure: f"{listing.folder.name}/{stem}.png" for figure, stem in stems.items()}

@@ -76,10 +76,7 @@ def remove_stale_results(tickets: list[Ticket]) -> None:
     inputs = _inputs(tickets)
     for place, group, content in tickets:
         if not place(group.records[0]).exists():
-            for pattern in group.results:
-                place(pattern).unlink(missing_ok=True)
-            if group is layout.MODEL_GROUP:  # their names hold figures; an export's files stay until they are replaced
-                Listing(place, group).clear()
+            remove_results(place, group)
         if group is layout.MODEL_GROUP:
             _remove_stages(
                 place, [own for name, own in layout.OPTIONAL_STAGES.items() if name not in content["stages"]], inputs
@@ -89,6 +86,13 @@ def remove_stale_results(tickets: list[Ticket]) -> None:
             for model in _models_on_disk(place):
                 if model not in content["models"]:
                     _remove_model(place.of_model(model), inputs)
+
+
+def remove_results(place: Place, group: layout.Group) -> None:
+    if group.folder and group is not layout.EXPORT_GROUP:  # an export states no result, and stays until it is replaced
+        Listing(place, group).clear()
+    for pattern in group.results:
+        place(pattern).unlink(missing_ok=True)
 
 
 def remove_scratch(tickets: list[Ticket]) -> None:
@@ -118,10 +122,8 @@ def _remove_stages(place: Place, groups: Iterable[layout.Group], inputs: set[Pat
 def _remove_model(place: Place, inputs: set[Path]) -> None:
     if any(path.is_relative_to(place(layout.MODEL_FOLDER).resolve()) for path in inputs):
         return  # its results have become an input
-    Listing(place, layout.MODEL_GROUP).clear()
     _remove_stages(place, layout.OPTIONAL_STAGES.values(), inputs)
-    for pattern in layout.MODEL_GROUP.results:
-        place(pattern).unlink(missing_ok=True)
+    remove_results(place, layout.MODEL_GROUP)
     shutil.rmtree(place(layout.MODEL_WORK), ignore_errors=True)
     for folder in (place(layout.METRICS_GATE).parent, place(layout.MODEL_FOLDER)):
         with suppress(OSError):  # it holds someone's own files

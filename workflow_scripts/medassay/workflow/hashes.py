@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -46,6 +46,13 @@ def content_hash(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
+def tree_hash(root: Path, hash_of: Callable[[Path], str | None] = file_hash) -> str | None:
+    try:
+        return content_hash([(path.relative_to(root).as_posix(), hash_of(path)) for path in files_under(root)])
+    except OSError:
+        return None
+
+
 class InputHashes:
     """Remembers a hash for as long as the file's size, inode and both its times stay as they were."""
 
@@ -59,7 +66,7 @@ class InputHashes:
 
     def of(self, paths: Iterable[str], trees: Iterable[str] = ()) -> dict[str, str | None]:
         """Each file's hash, or None where it cannot be read. A folder stands for its files; a tree gets one hash."""
-        hashes = {tree: self._tree_hash(Path(tree)) for tree in trees}
+        hashes = {tree: tree_hash(Path(tree), self._hash) for tree in trees}
         for path in map(Path, paths):
             try:
                 files = (files_in(path) if path.is_dir() else None) or [path]
@@ -71,12 +78,6 @@ class InputHashes:
     def save(self) -> None:
         if self._used != self._known:
             write_json(self._store, {"files": self._used}, compact=True)
-
-    def _tree_hash(self, root: Path) -> str | None:
-        try:
-            return content_hash([(path.relative_to(root).as_posix(), self._hash(path)) for path in files_under(root)])
-        except OSError:
-            return None
 
     def _hash(self, path: Path) -> str | None:
         try:

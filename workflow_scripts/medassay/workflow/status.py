@@ -8,13 +8,14 @@ from typing import Any
 
 from medassay.errors import Exit, Problem
 from medassay.io.write import read_json, write_json, write_text
+from medassay.phrases import count, sentences
 from medassay.report.index import render_index
-from medassay.report.outcome import Outcome
+from medassay.report.outcome import STATUS_OF, Outcome
 from medassay.workflow import layout
 from medassay.workflow.folder import is_ours
 from medassay.workflow.layout import Place
 
-_STATUS_OF = {Exit.PASSED: "passed", Exit.BLOCKED: "blocked", Exit.BAD_INPUT: "error", Exit.FAULT: "error"}
+_MOST_IN_FULL, _MOST_LINES = 3, 3
 
 
 def mark_running(root: Path, names: Iterable[str]) -> None:
@@ -54,14 +55,24 @@ def last_status(root: Path) -> dict[str, Any]:
 def summary(root: Path) -> str:
     """What a person at the terminal needs to know of the last run."""
     status = read_json(root / layout.STATUS)
-    lines = []
+    lines, is_brief = [], len(status["assessments"]) > _MOST_IN_FULL
     for name, own in status["assessments"].items():
+        headlines, caveats = status["headlines"].get(name, []), status["caveats"].get(name, [])
         verdicts = [f"Release {model}: {verdict}." for model, verdict in status["releases"].get(name, {}).items()]
-        lines += [f"{own:8} {name}", *(f"{'':8}   {line}" for line in (*verdicts, *status["caveats"].get(name, ())))]
+        if is_brief:
+            remarks = [f"{count(len(caveats), 'remark')}."] * bool(caveats)
+            lines.append(
+                sentences(f"{own:8} {name}:", *(f"{line}." for line in headlines[-1:]), *verdicts[-1:], *remarks)
+            )
+            continue
+        rest = [f"The report has {count(len(caveats) - _MOST_LINES, 'more remark')}."] * (len(caveats) > _MOST_LINES)
+        details = [*headlines[-_MOST_LINES:], *verdicts[-_MOST_LINES:], *caveats[:_MOST_LINES], *rest]
+        lines += [f"{own:8} {name}", *(f"{'':8}   {line}" for line in details)]
     lines += ["", *status["messages"]] if status["messages"] else []
-    reports = [Place(root, name)(layout.REPORT) for name in status["assessments"]]
-    lines += ["", *(f"Report: {path}" for path in reports if path.exists()), f"Index:  {root / layout.INDEX}"]
-    return "\n".join(lines).lstrip("\n")
+    reports = [path for name in status["assessments"] if (path := Place(root, name)(layout.REPORT)).exists()]
+    lines += ["", *(f"Report: {path}" for path in reports[: 1 if is_brief else None])]
+    index = f"Index:  {root / layout.INDEX}" + f" links to all {len(reports)} reports" * is_brief
+    return "\n".join([*lines, index]).lstrip("\n")
 
 
 def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
@@ -75,14 +86,12 @@ def _publish(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | Non
 
 
 def _write(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None], messages: list[str]) -> None:
-    status = "running" if code is None else _STATUS_OF[code]
-    each = {name: _STATUS_OF[Exit(own.exit_code)] if own else "running" for name, own in outcomes.items()}
-    caveats = {name: own.caveats for name, own in outcomes.items() if own and own.caveats}
-    content = {"status": status, "exit_code": code, "assessments": each, "messages": messages, "caveats": caveats}
-    releases = {name: own.releases for name, own in outcomes.items() if own and own.releases}
-    write_json(
-        root / layout.STATUS, {**content, "releases": releases, "time": datetime.now(UTC).isoformat(timespec="seconds")}
-    )
+    status = "running" if code is None else STATUS_OF[code]
+    each = {name: own.status if own else "running" for name, own in outcomes.items()}
+    content: dict[str, Any] = {"status": status, "exit_code": code, "assessments": each, "messages": messages}
+    for part in ("headlines", "caveats", "releases"):
+        content[part] = {name: getattr(own, part) for name, own in outcomes.items() if own and getattr(own, part)}
+    write_json(root / layout.STATUS, {**content, "time": datetime.now(UTC).isoformat(timespec="seconds")})
     has_report = {name for name in outcomes if Place(root, name)(layout.REPORT).exists()}
     earlier = [path.name for path in sorted(Place(root)(layout.WORK).glob("*")) if path.name not in outcomes]
     earlier = [name for name in earlier if Place(root, name)(layout.REPORT).exists()]

@@ -31,18 +31,19 @@ def calibrate(run: Evaluation) -> Findings:
     sampler, level = Sampler(run), run.bootstrap.level
     wholes = {split: sampler(whole_split(run, split)) for split in run.cohort.evaluate_on}
     if run.model.scores == "score":
-        return Findings([row for split, sample in wholes.items() for row in _not_probabilities(split, sample)])
+        return Findings([row for split, sample in wholes.items() for row in not_probabilities(split, sample)])
 
-    def statistics_of(part: Slice) -> list[Statistic]:
-        sample, bins = sampler(part), run.settings.options.get("ece_bins", _DEFAULT_ECE_BINS)
-        return [brier_statistic(sample), *([ece_statistic(sample, bins)] if sample.exclusive else [])]
-
-    estimates = estimate_everywhere(run, statistics_of)
+    n_bins = run.settings.options.get("ece_bins", _DEFAULT_ECE_BINS)
+    estimates = estimate_everywhere(run, lambda part: statistics(sampler(part), n_bins))
     for part in counted("fitting subgroups", [part for split in wholes for part in slices(run, split)]):
         fitted = list(intercepts_and_slopes(sampler(part), level))
         estimates += [to_estimate(part.split, part.subgroup, measure, value) for measure, value in fitted]
         _keep_replicates(run, part, [(measure, value) for measure, value in fitted if value.influence is not None])
     return Findings(estimates, {split: {"calibration": _curves(sample, level)} for split, sample in wholes.items()})
+
+
+def statistics(sample: Sample, n_bins: int = _DEFAULT_ECE_BINS) -> list[Statistic]:
+    return [brier_statistic(sample), *([ece_statistic(sample, n_bins)] if sample.exclusive else [])]
 
 
 def _keep_replicates(run: Evaluation, part: Slice, fitted: list[tuple[Measure, Value]]) -> None:
@@ -132,7 +133,7 @@ def _fits(logits: Floats, positive: Bools, patients: Ints, level: float) -> list
     return [intercept, last_coefficient(design, positive, patients, offset=np.zeros(len(logits)), level=level)]
 
 
-def _not_probabilities(split: str, sample: Sample) -> Iterator[Estimate]:
+def not_probabilities(split: str, sample: Sample) -> Iterator[Estimate]:
     for name, support in zip(sample.targets, sample.supports, strict=True):
         for metric in ("brier", *_FITTED):
             measure = Measure(name, metric, support, "the scores only rank, and are not probabilities")

@@ -45,7 +45,7 @@ def measure(run: Evaluation) -> Findings:
         return statistics(sampler(part), thresholds, prevalences)
 
     estimates = [
-        _annotated(row, tune_on if tunes(run.settings) else None) for row in estimate_everywhere(run, statistics_of)
+        annotated(row, tune_on if tunes(run.settings) else None) for row in estimate_everywhere(run, statistics_of)
     ]
     if run.is_aside:
         return Findings(estimates)
@@ -59,7 +59,7 @@ def measure(run: Evaluation) -> Findings:
     return Findings(estimates, figures, list(_warnings(estimates, headline, thresholds or [])))
 
 
-def _annotated(row: Estimate, tune_on: str | None) -> Estimate:
+def annotated(row: Estimate, tune_on: str | None) -> Estimate:
     if row.estimate is None:
         return row
     if row.metric == "auroc":

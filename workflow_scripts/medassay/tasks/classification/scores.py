@@ -68,16 +68,13 @@ def to_scores(part: Matched, columns: list[Column], model: Model, settings: Asse
     exclusive = settings.task in EXCLUSIVE_TASKS
 
     if model.scores == "probability":
-        outside = (values < -_FLOAT32_SLACK) | (values > 1 + _FLOAT32_SLACK)
         cause = f"probabilities must lie from 0 to 1, but the scores run from {values.min():g} to {values.max():g}"
         remedy = "For raw network outputs set `scores: logit`; for numbers that only rank, `scores: score`."
-        _refuse_rows(part, np.any(outside, axis=1), cause, remedy)
+        _refuse_rows(part, outside_0_to_1(values), cause, remedy)
         if pair or exclusive:
-            # Enough for rounding to two decimals, and far from a missing class or independent sigmoids.
-            tolerance = min(0.1, max(0.02, 0.005 * len(columns))) + 1e-9
             remedy = "List every class in `classes`. For independent outputs set `task: multilabel` or `scores: score`."
             cause = "the classes' probabilities do not add up to 1"
-            _refuse_rows(part, np.abs(values.sum(axis=1) - 1) > tolerance, cause, remedy)
+            _refuse_rows(part, do_not_add_up(values), cause, remedy)
         values = values.clip(0, 1)
         return values[:, :1] if pair else values
     if pair and model.scores == "score":
@@ -85,10 +82,21 @@ def to_scores(part: Matched, columns: list[Column], model: Model, settings: Asse
         raise part.table.refuse("there are two columns of scores that only rank", remedy)
     if pair:
         return values[:, :1] - values[:, 1:]
-    return _softmax(values) if exclusive and model.scores == "logit" else values
+    return softmax(values) if exclusive and model.scores == "logit" else values
 
 
-def _softmax(logits: Floats) -> Floats:
+def outside_0_to_1(values: Floats) -> Bools:
+    rows: Bools = np.any((values < -_FLOAT32_SLACK) | (values > 1 + _FLOAT32_SLACK), axis=1)
+    return rows
+
+
+def do_not_add_up(values: Floats) -> Bools:
+    # Enough for rounding to two decimals, and far from a missing class or independent sigmoids.
+    rows: Bools = np.abs(values.sum(axis=1) - 1) > min(0.1, max(0.02, 0.005 * values.shape[1])) + 1e-9
+    return rows
+
+
+def softmax(logits: Floats) -> Floats:
     powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     # Summing in sorted order keeps rows that are permutations of each other tied.
     probabilities: Floats = powers / np.sort(powers, axis=1).sum(axis=1, keepdims=True)

@@ -39,15 +39,10 @@ def score_masks(case: Case, options: Mapping[str, Any], *, measuring: bool) -> C
     n_axes, overlap, values = len(case.grid.shape), case.overlap, {}
     voxel = math.prod(case.masks.spacing) / (1000 if case.in_mm and n_axes == 3 else 1)
     for name, labels in case.structures.items():
-        truth, predicted, both = overlap.sizes(labels)
+        sizes = overlap.sizes(labels)
         tolerance = options["tolerances"].get(name, options["tolerances"].get(""))
-        boundary: Sequence[float] = (*[case.masks.diagonal] * 3, math.nan if tolerance is None else 0.0)
-        if truth and predicted and measuring:
-            boundary = case.masks.boundary(labels, options["surface"], tolerance)
-        error = predicted - truth
-        overlaps = (2 * both / (truth + predicted), both / (truth + predicted - both))
-        errors = (error * voxel, abs(error) * voxel, error / truth if truth else math.nan)
-        values[name] = cells((*overlaps, *boundary, *errors, truth * voxel, predicted * voxel))
+        boundary = case.masks.boundary(labels, options["surface"], tolerance) if all(sizes[:2]) and measuring else None
+        values[name] = cells(structure_values(sizes, boundary, case.masks.diagonal, tolerance, voxel))
     return {
         "values": values,
         "size_unit": _SIZE_UNITS[case.in_mm, n_axes],
@@ -60,6 +55,18 @@ def score_masks(case: Case, options: Mapping[str, Any], *, measuring: bool) -> C
         "notes": case.notes,
         "warnings": case.warnings,
     }
+
+
+def structure_values(
+    sizes: Sequence[int], boundary: Sequence[float] | None, diagonal: float, tolerance: float | None, voxel: float
+) -> tuple[float, ...]:
+    """In the order of `VALUES`. There is no `boundary` where one mask lacks the structure."""
+    truth, predicted, both = sizes
+    boundary = boundary or (*[diagonal] * 3, math.nan if tolerance is None else 0.0)
+    error = predicted - truth
+    overlaps = (2 * both / (truth + predicted), both / (truth + predicted - both))
+    errors = (error * voxel, abs(error) * voxel, error / truth if truth else math.nan)
+    return (*overlaps, *boundary, *errors, truth * voxel, predicted * voxel)
 
 
 def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResult]) -> Scoring:

@@ -1,0 +1,1 @@
+"""The functions that `medassay` offers by name. Their modules are private."""

@@ -1,0 +1,32 @@
+"""Refusals that name an argument, where the pipeline's name a file."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+
+from medassay.errors import InputError, Problem
+from medassay.phrases import quoted
+from medassay.settings import Bootstrap
+
+_FEWEST_RESAMPLES = 20
+
+
+def refuse(argument: str, cause: str, remedy: str, *, where: str = "") -> InputError:
+    return InputError(Problem(f"`{argument}`", where, cause, remedy))
+
+
+def require_among(argument: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise refuse(argument, f"{value!r} is unknown", f"Give one of {quoted(choices, most=10)}.")
+
+
+def require_between(argument: str, value: object, low: float, high: float) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise refuse(argument, f"{value!r} is not a number from {low:g} to {high:g}", "Correct it.")
+
+
+def bootstrap_of(resamples: int, seed: int, level: float) -> Bootstrap:
+    for argument, value, least in (("resamples", resamples, _FEWEST_RESAMPLES), ("seed", seed, 0)):
+        if not isinstance(value, Integral) or value < least:
+            raise refuse(argument, f"{value!r} is not a whole number from {least} up", "Correct it.")
+    require_between("level", level, 0.5, 0.999999)
+    return Bootstrap(int(resamples), int(seed), float(level))
