@@ -21,7 +21,7 @@ from medassay.stats.bootstrap import draw_weights, everyone_once, index_patients
 from medassay.stats.ranking import Ranking
 
 MODEL, RESAMPLES = "zech", 2000
-SLOW_RESAMPLES = 100  # the loop's and stambo's times are scaled up from these
+SLOW_RESAMPLES = 100  # each peer's time is scaled up from these, which flatters rapidstats: it slows down with more
 AREAS = (roc_auc_score, average_precision_score)
 
 Classes = list[tuple[Floats, Bools]]
@@ -47,23 +47,22 @@ def by_rapidstats(classes: Classes) -> Floats:
     """It cannot resample patients, so it resamples images."""
     import rapidstats
 
-    engine = rapidstats.Bootstrap(iterations=RESAMPLES, method="percentile", seed=0, n_jobs=1)
+    engine = rapidstats.Bootstrap(iterations=SLOW_RESAMPLES, method="percentile", seed=0, n_jobs=1)
     return np.array([[engine.roc_auc(y, x)[1], engine.average_precision(y, x)[1]] for x, y in classes])
 
 
-def by_stambo(classes: Classes, patients: Ints, resamples: int) -> None:
+def by_stambo(classes: Classes, patients: Ints) -> None:
+    """It gives no point estimate, and its statistics are scikit-learn's own."""
     import stambo
 
-    for scores, labels in classes:
-        statistics = {area.__name__: lambda rows, area=area: area(rows[:, 1], rows[:, 0]) for area in AREAS}
-        stambo.bootstrap_arrays(
-            [np.c_[scores, labels]], statistics, groups=patients, n_bootstrap=resamples, seed=0, silent=True
-        )
+    statistics = {area.__name__: lambda rows, area=area: area(rows[:, 1], rows[:, 0]) for area in AREAS}
+    arrays = [np.c_[scores, labels] for scores, labels in classes]
+    stambo.bootstrap_arrays(arrays, statistics, groups=patients, n_bootstrap=SLOW_RESAMPLES, seed=0, silent=True)
 
 
 def race(per_case: Path, targets: Targets) -> float:
     """Returns the loop's seconds."""
-    table = pd.read_csv(per_case, dtype={"patient_id": str}, float_precision="round_trip")
+    table = pd.read_csv(per_case, dtype={"patient_id": str})
     classes = [(own.score.to_numpy(), own.label.to_numpy(bool)) for _, own in table.groupby("target")]
     patients, _ = index_patients(list(table.patient_id[table.target == table.target[0]]))
     ours(classes[:1], patients)  # compiles
@@ -72,10 +71,8 @@ def race(per_case: Path, targets: Targets) -> float:
     np.testing.assert_allclose(found[..., :SLOW_RESAMPLES], expected, atol=1e-12)
     rapid, points = timed(by_rapidstats, classes)
     np.testing.assert_allclose(found[..., -1], points, atol=1e-6)
-    looped, grouped = (
-        seconds * RESAMPLES / SLOW_RESAMPLES
-        for seconds in (looped, timed(by_stambo, classes, patients, SLOW_RESAMPLES)[0])
-    )
+    grouped, _ = timed(by_stambo, classes, patients)
+    looped, rapid, grouped = (seconds * RESAMPLES / SLOW_RESAMPLES for seconds in (looped, rapid, grouped))
     print(f"AUROC and AUPRC of 14 classes, with {RESAMPLES:,} resamples: {own:.2f} s")
     for peer, seconds, least in (
         ("a scikit-learn loop", looped, 300),

@@ -7,7 +7,7 @@ rule write_manifest:
         downstream=lambda wildcards: RUN.downstream_of(wildcards.assessment),
         cohort=layout.COHORT,
     output:
-        metrics=layout.METRICS,
+        metrics=report(layout.METRICS, category="{assessment}", labels={"file": "metrics.csv of {model}"}),
         manifest=layout.MANIFEST,
     log:
         layout.model_log("write_manifest"),

@@ -9,8 +9,8 @@ rule build_report:
         stages=lambda wildcards: RUN.stages_of(wildcards.assessment),
     output:
         outcome=layout.OUTCOME,
-        report=report(layout.REPORT, category="{assessment}"),
-        summary=report(layout.SUMMARY, category="{assessment}"),
+        report=report(layout.REPORT, category="{assessment}", labels={"file": "report.html"}),
+        summary=report(layout.SUMMARY, category="{assessment}", labels={"file": "results.md"}),
         provenance=layout.PROVENANCE,
     log:
         layout.log("build_report"),

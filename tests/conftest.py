@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("studies", "scans")
+pytest.register_assert_rewrite("studies", "scans", "browser")
 
 from medassay import limits  # noqa: E402
 from studies import CHECKOUT, Study  # noqa: E402

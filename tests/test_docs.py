@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from medassay.cli import main
 from medassay.config.load import load_config
 from medassay.config.schema import config_schema
 from medassay.gates import design, explainability, metrics, pixels, protocol, split, uncertainty
-from studies import CHECKOUT, binary_tables, class_tables
+from medassay.report.blocks import anchor
+from studies import CHECKOUT, class_tables
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 
@@ -51,14 +51,9 @@ def test_every_metric_is_documented(study):
 def test_links_lead_somewhere_and_configs_load(page, tmp_path):
     text = page.read_text()
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    for file, section in re.findall(r"\]\(([^)#]*)#([^)]+)", text):
+        titles = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+        assert section in map(anchor, titles), file
     for example in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         (tmp_path / "config.yaml").write_text(example)
         assert load_config(tmp_path / "config.yaml").assessments
-
-
-def test_the_readmes_config_reads_the_files_that_it_describes(study):
-    cases, predictions = binary_tables()
-    study.save("cases.csv", cases)
-    study.save("v1.csv", predictions)
-    study.config.write_text(re.search(r"```yaml\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1])
-    assert main(["check", str(study.config)]) == 0

@@ -15,8 +15,8 @@ AWKWARD = ["<script>alert(1)</script>", "=1+1", "a|b", "*$x^$* [y](z) `", "_u_ &
 
 
 def is_our_address(address):
-    """An embedded figure, a section of the page, or a link to a guideline."""
-    return address.startswith(("data:", "#", "https://doi.org/"))
+    """A figure, a section of the page, or a link to a guideline."""
+    return address.startswith(("data:", "#", "figures/", "https://doi.org/"))
 
 
 class Page(HTMLParser):
@@ -69,12 +69,15 @@ def test_the_report_is_self_contained_and_in_order(study, task):
     assert all(map(is_our_address, Page(html).addresses))
     landmarks = [
         "<h2>Gates",
+        "<h2>Design",
         "<h2>Headline",
         'alt="ROC',
         'alt="Precision-recall',
-        'alt="Calibration',
         'alt="Confusion',
+        'alt="Calibration',
         'alt="Results by subgroup',
+        "<h2>Methods",
+        "<h2>Provenance",
     ]
     positions = [html.index(landmark) for landmark in landmarks]
     assert positions == sorted(positions)

@@ -182,7 +182,7 @@ def test_a_candidate_that_is_worse_by_the_margin_is_rarely_let_through(trials):
 @pytest.mark.parametrize(("noise", "verdict"), [(0, "replace"), (0.1, "replace"), (0.8, "inconclusive"), (5, "keep")])
 def test_each_verdict(study, noise, verdict):
     found = outcome(write(study, noise, release={"enforce": True}))
-    assert found["verdict"] == verdict and "auroc" in found["reason"]
+    assert found["verdict"] == verdict and "AUROC" in found["reason"]
     assert (found["patients_needed"] or 0) > 100 if verdict == "inconclusive" else found["patients_needed"] is None
     text = shown(study)
     assert ("**Passed.**" in text) == (verdict == "replace") and text.index("## Release") < text.index("## Gates")

@@ -78,7 +78,15 @@ def test_an_interval_holds_the_percentile_interval_and_stays_in_range(seed, scal
 
 @pytest.mark.parametrize(
     ("metric", "n_patients", "is_warned"),
-    [("dice", 9, True), ("dice", 10, False), ("hd95", 49, True), ("hd95", 50, False), ("hd95_median", 10, False)],
+    [
+        ("cpm", 9, True),
+        ("cpm", 10, False),
+        ("dice", 19, True),
+        ("dice", 20, False),
+        ("hd95", 49, True),
+        ("hd95", 50, False),
+        ("hd95_median", 10, False),
+    ],
 )
 def test_an_interval_on_few_patients_carries_a_warning(metric, n_patients, is_warned):
     row = to_estimate("", "", Measure("", metric, Support("case", n_patients, 500, None)), Value(0.5, (0.4, 0.6)))

@@ -9,6 +9,7 @@ import venv
 
 import pytest
 
+from browser import assert_pages_are_sound
 from studies import CHECKOUT, binary_tables, read_result
 
 
@@ -29,9 +30,8 @@ def git_url(folder):
     return f"git+{CHECKOUT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
-def test_the_installed_command_gives_a_report(source, tmp_path, study):
-    # A new environment that borrows this one's libraries, so that the test needs no network.
+def install(source, tmp_path):
+    """Into a new environment that borrows this one's libraries, so that it needs no network."""
     home, work = tmp_path / "environment", tmp_path / "work"
     venv.create(home)
     (packages,) = home.glob("lib/python*/site-packages")
@@ -51,7 +51,12 @@ def test_the_installed_command_gives_a_report(source, tmp_path, study):
     work.mkdir()
     options = {"cwd": work, "env": {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}}
     assert str(packages) in call(python, "-c", "from medassay.resources import SNAKEFILE; print(SNAKEFILE)", **options)
+    return command, work, options
 
+
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+def test_the_installed_command_gives_a_report(source, tmp_path, study):
+    command, work, options = install(source, tmp_path)
     # Both install a wheel, so only the slow one waits for the whole demo.
     config, name = ((), "effusion") if source is git_url else ((study.write(*binary_tables()).config,), "s")
     results = study.results if config else work / "results"
@@ -60,3 +65,15 @@ def test_the_installed_command_gives_a_report(source, tmp_path, study):
     assert "AUROC" in (results / name / "report.html").read_text()
     call(command, "init", "binary", **options)
     assert (work / "config.yaml").exists()
+
+
+@pytest.mark.slow
+def test_every_reference_config_runs_through_the_wheel(reference, tmp_path):
+    command, work, options = install(wheel, tmp_path)
+    ended = {}
+    for config in sorted(reference.glob("*/*.yaml")):
+        name = f"{config.parent.name}-{config.stem}"
+        ended[name] = subprocess.run([command, "run", config, "--output-dir", name], **options).returncode
+        call(command, "verify", name, **options)
+    assert {name: code for name, code in ended.items() if code} == {"dermamnist-lesions": 1}  # its real leak
+    assert_pages_are_sound(*work.glob("*/*/report.html"))

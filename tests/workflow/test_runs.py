@@ -3,12 +3,24 @@
 import hashlib
 import json
 import os
+import re
 
 import pandas as pd
 import pytest
 
+from browser import assert_pages_are_sound
 from medassay.medmnist import Evaluator
-from studies import SCHEMA_OF, Study, binary_tables, class_tables, medassay, read_metrics, read_result, snakemake
+from studies import (
+    CHECKOUT,
+    SCHEMA_OF,
+    Study,
+    binary_tables,
+    class_tables,
+    medassay,
+    read_metrics,
+    read_result,
+    snakemake,
+)
 
 MODEL_FILES = {"metrics.csv", "per_case.csv", "metrics_manifest.json", "qc/metric_reporting.json"}
 
@@ -38,7 +50,7 @@ def check_medmnist_demo(results):
     assert len(list(results.glob("medmnist_3d/export/fracturemnist3d/*.gif"))) == 10
 
 
-def test_bare_snakemake_runs_the_demo(tmp_path):
+def test_bare_snakemake_runs_the_demo_and_a_browser_shows_its_reports(tmp_path):
     done = snakemake("--cores", 4, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
@@ -50,7 +62,8 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
             "ledger.jsonl",
             *(("comparison.csv", "release.json", "changed_patients.csv") if name == "effusion" else ()),
         }
-        assert files_under(results / name) == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
+        files = {file for file in files_under(results / name) if not file.startswith("figures/")}
+        assert files == own | {f"models/{m}/{file}" for m in ("v1", "v2") for file in MODEL_FILES}
         assert all(read_result(path) for file in SCHEMA_OF for path in (results / name).rglob(file))
         assert "Synthetic data" in (results / name / "report.html").read_text()
         assert f'href="{name}/report.html"' in (results / "index.html").read_text()
@@ -75,6 +88,13 @@ def test_bare_snakemake_runs_the_demo(tmp_path):
         assert all(read_result(path) for file in SCHEMA_OF for path in (results / name).rglob(file))
         assert "SYN0" not in (results / name / "results.md").read_text()
     assert "Nothing to be done" in snakemake("--cores", 4, cwd=tmp_path).stderr
+    assert medassay("verify", results).returncode == 0
+    assert len(status["headlines"]) == 15
+    documented = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    metrics = {name for path in results.rglob("metrics.csv") for name in read_metrics(path).index.unique("metric")}
+    names = {name.partition("@")[0].removesuffix("_median") for name in metrics}
+    assert names - set(re.findall(r"`(\w+)[`@]", documented)) == set()
+    assert_pages_are_sound(results / "index.html", *results.glob("*/report.html"))
 
 
 def test_lint_is_clean(tmp_path):

@@ -1,6 +1,7 @@
 """The `medassay` command. Each subcommand imports what it needs when it runs, so that the gates start fast."""
 
 import argparse
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -26,6 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(error, file=sys.stderr)
         return Exit.BAD_INPUT
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("Interrupted. The next run picks up from here.", file=sys.stderr)
         return 130

@@ -10,6 +10,7 @@ from medassay.phrases import count
 from medassay.release.criteria import Criterion
 from medassay.release.differences import Difference
 from medassay.stats.intervals import Spread
+from medassay.stats.names import metric_name, subgroup_name
 from medassay.stats.significance import holm
 from medassay.tasks.slices import EVERYONE
 
@@ -115,12 +116,9 @@ def _clearance(evidence: Evidence) -> float:
 
 def _reason(evidence: Evidence, verdict: str, level: float, n_criteria: int) -> str:
     row, margin = evidence.row, evidence.criterion.margin
-    name = (
-        f"{row.metric} for {row.target!r}"
-        if row.target not in ("all", "macro")
-        else f"{'macro ' * (row.target == 'macro')}{row.metric}"
-    )
-    name += f" in {row.subgroup!r}" * (row.subgroup != EVERYONE) + f" on {row.cohort!r}"
+    name = "macro " * (row.target == "macro") + metric_name(row.metric)
+    name += f" for {row.target!r}" * (row.target not in ("all", "macro"))
+    name += f" in {subgroup_name(row.subgroup)!r}" * (row.subgroup != EVERYONE) + f" on {row.cohort!r}"
     if row.difference is None:
         return f"The {name} is undefined for {row.candidate} or for {row.baseline}."
     change = f"{name} changes by {row.difference:+.3g} from {row.baseline}"

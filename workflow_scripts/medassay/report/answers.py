@@ -28,7 +28,9 @@ def answers(results: Results, titles: Sequence[str]) -> list[Answer]:
         Answer("Not checked", _unchecked(results, titles), "Gates"),
         Answer("Remarks", _few(_remarks(results)), "Gates"),
     ]
-    return [replace(own, section=own.section * (own.section in titles)) for own in found]
+    return [
+        replace(own, section=own.section * (own.section in titles and own.lines[0].tone != "muted")) for own in found
+    ]
 
 
 def _muted(text: str) -> Cell:
@@ -78,7 +80,7 @@ def _sizes(results: Results) -> list[Cell]:
     events = {"classification": "positive", "interactive": "run", "detection": "lesion"}.get(results.family)
 
     def words(n_patients: int, n_cases: int, n_events: int | None) -> str:
-        parts = [count(n_patients, "patient") if cohort.patient_level else "patients not known", count(n_cases, "case")]
+        parts = [count(n_patients, "patient")] * cohort.patient_level + [count(n_cases, "case")]
         return ", ".join([*parts, *([count(n_events, events)] if events and n_events is not None else [])])
 
     distinct = set(sizes.values()) or {(held["patients"], held["cases"], None)}
@@ -88,7 +90,8 @@ def _sizes(results: Results) -> list[Cell]:
         else "; ".join(f"{name}: {words(*own)}" for name, own in sizes.items())
     )
     is_whole = all(n_cases == held["cases"] for _, n_cases, _ in distinct)
-    return [Cell(f"{text}, " + (f"in {split!r}." if is_whole else f"of the {held['cases']:,} cases in {split!r}."))]
+    where = f"in {split!r}" if is_whole else f"of the {held['cases']:,} cases in {split!r}"
+    return [Cell(f"{text}, {where}.", "How many patients they are of is not known." * (not cohort.patient_level))]
 
 
 def _release(results: Results) -> Cell:
@@ -97,7 +100,7 @@ def _release(results: Results) -> Cell:
         return _muted("Not decided." if results.settings.compares and not results.release else f"Not compared. {why}")
     newest = release.in_brief(*list(candidates.items())[-1])
     others = f"{count(len(candidates) - 1, 'earlier candidate is', 'earlier candidates are')} below."
-    reason = shorten(newest.aside, 2 * _LINE - 50, placeholder=" …")
+    reason = shorten(newest.aside, 3 * _LINE - 100, placeholder=" …")
     return replace(newest, text=f"{newest.text}.", aside=sentences(reason, others * (len(candidates) > 1)))
 
 

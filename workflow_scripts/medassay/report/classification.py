@@ -8,8 +8,9 @@ from medassay.report.blocks import Block, Figure, Figures, Section, Table
 from medassay.report.canvas import COLOURS, Drawing
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
-from medassay.report.tables import Counts, estimate_table, folded_if_long, metric_name, number
+from medassay.report.tables import Counts, estimate_table, folded_if_long, number
 from medassay.stats.estimates import Estimate
+from medassay.stats.names import metric_name
 
 _MOST_CLASSES = 30  # that get figures and subgroup tables; metrics.csv has them all
 _EXCLUSIVE_TASKS = ("multiclass", "ordinal")

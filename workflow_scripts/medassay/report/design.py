@@ -7,8 +7,8 @@ from medassay.io.partitions import EXCLUDED
 from medassay.phrases import count, listing, quoted
 from medassay.report.blocks import Block, Cell, Folded, Section, Table, Text
 from medassay.report.results import Results
-from medassay.report.subgroups import subgroup_name
-from medassay.report.tables import estimate_table, folded_if_long, metric_name, number
+from medassay.report.tables import estimate_table, folded_if_long, number
+from medassay.stats.names import metric_name, subgroup_name
 from medassay.tasks.headline import UNITS
 
 _DECISIONS = {  # with the verdicts that speak of each

@@ -12,7 +12,8 @@ from medassay.report.forest import forest
 from medassay.report.froc import froc_curves
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
-from medassay.report.tables import Counts, estimate_table, folded_if_long, metric_name, number
+from medassay.report.tables import Counts, estimate_table, folded_if_long, number
+from medassay.stats.names import metric_name
 from medassay.tasks.detection.protocols import OVERLAPS, protocol_of, rates_of
 
 _MOST_SUBGROUP_TABLES = 30

@@ -10,7 +10,7 @@ from medassay.io.case_files import grouped
 from medassay.phrases import listing, sentences
 from medassay.report.blocks import Block, Bullets, Cell, Notice, Table
 from medassay.report.results import Results
-from medassay.report.verdict import all_claims, all_notes, all_problems
+from medassay.report.verdict import all_claims, all_notes, all_problems, unaudited_models
 
 _UNCHECKED_TOPICS = {
     "PATIENT_OVERLAP": "patient overlap",
@@ -76,6 +76,7 @@ def unchecked_topics(results: Results) -> list[str]:
     topics = [_UNCHECKED_TOPICS.get(code, code) for code in codes]
     if results.pixels.get("n_pictures"):
         topics = [f"some {topic}" if code in PIXEL_CODES else topic for code, topic in zip(codes, topics, strict=True)]
+    topics += [f"patient overlap for {listing(unlisted, most=3)}"] if (unlisted := unaudited_models(results)) else []
     return list(dict.fromkeys([*(f"the {gate.gate} gate" for gate in gates if not gate.ran), *topics]))
 
 

@@ -8,8 +8,9 @@ from medassay.phrases import count
 from medassay.report.blocks import Block, Bullets, Cell, Figure, Figures, Folded, Section, Table, Text
 from medassay.report.forest import forest
 from medassay.report.results import Results
-from medassay.report.tables import metric_name, with_interval
+from medassay.report.tables import with_interval
 from medassay.stats.estimates import Estimate
+from medassay.stats.names import metric_name
 
 Entry = Mapping[str, Any]
 

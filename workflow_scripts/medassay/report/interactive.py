@@ -11,8 +11,9 @@ from medassay.report.canvas import COLOURS
 from medassay.report.interactive_figures import interaction_curves
 from medassay.report.results import ModelResults, Results
 from medassay.report.subgroups import subgroup_blocks
-from medassay.report.tables import Counts, estimate_table, metric_name
+from medassay.report.tables import Counts, estimate_table
 from medassay.stats.estimates import Estimate
+from medassay.stats.names import metric_name
 from medassay.tasks.interactive.protocols import declared_protocols
 from medassay.tasks.interactive.runs import ONE_ARM, targets_of
 

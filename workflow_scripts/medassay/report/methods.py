@@ -5,7 +5,7 @@ from medassay.report import release, saliency, uncertainty
 from medassay.report.blocks import Section, Text
 from medassay.report.families import module_of
 from medassay.report.results import Results
-from medassay.report.verdict import all_claims
+from medassay.report.verdict import all_claims, unaudited_models
 
 
 def section(results: Results) -> Section:
@@ -47,6 +47,8 @@ def _audit(results: Results) -> list[str]:
         if "PATIENT_OVERLAP" in gate.not_checked
         else "An audit of the ids found no patient in both the development and the evaluation data."
     ]
+    if unlisted := unaudited_models(results):
+        found.append(f"The training patients of {listing(unlisted)} were not known, and are not covered by it.")
     if pixels.get("n_pictures"):
         which = "Some images" if pixels.get("not_checked") else "The images"
         found.append(

@@ -7,14 +7,14 @@ from medassay.phrases import listing
 from medassay.report import release_figures as draw
 from medassay.report.blocks import Block, Bullets, Cell, Figure, Figures, Folded, Notice, Section, Table, Text
 from medassay.report.results import Results
-from medassay.report.subgroups import subgroup_name
-from medassay.report.tables import folded_if_long, metric_name, number
+from medassay.report.tables import folded_if_long, number
+from medassay.stats.names import metric_name, subgroup_name
 
 _TONES = {"replace": "pass", "inconclusive": "warn", "keep": "fail", "invalid": "fail"}
 _TITLES = {
     "replace": "{candidate} may replace {baseline}",
     "keep": "Keep {baseline}: {candidate} is worse",
-    "inconclusive": "Inconclusive: {candidate} against {baseline}",
+    "inconclusive": "Inconclusive: {candidate} may not replace {baseline} yet",
     "invalid": "Invalid: {candidate} cannot be judged against {baseline}",
 }
 _MOST_DETAILED, _MOST_DRAWN_ROWS, _MOST_CURVES = 3, 30, 16
@@ -27,7 +27,7 @@ def opening(results: Results) -> Section:
     if not (candidates := results.release["candidates"]):
         return Section("Release", [Text("There is no candidate beside the baseline yet.")])
     name, own = list(candidates.items())[-1]
-    blocks = _verdict(results, name, own)
+    blocks = _against_margins(results, name, own) or [Text(own["reason"])]
     if len(candidates) > 1:
         rows = [
             [Cell(one), Cell(its["baseline"]), Cell(its["verdict"], tone=_TONES[its["verdict"]]), Cell(its["reason"])]
@@ -53,9 +53,9 @@ def details(results: Results) -> Section:
         list(results.release.get("candidates", {}).items())[: -_MOST_DETAILED - 1 : -1]
     ):
         if "criteria" in own:
-            found = [*_affected(results, own), *_net_benefit(results, (own["baseline"], name))]
+            found = [_notice(name, own), *_affected(results, own), *_net_benefit(results, (own["baseline"], name))]
             blocks += (
-                [Folded(f"{name} against {own['baseline']}", [*_verdict(results, name, own), *found])]
+                [Folded(f"{name} against {own['baseline']}", [*found, *_against_margins(results, name, own)])]
                 if position
                 else found
             )
@@ -66,7 +66,10 @@ def methods(results: Results) -> list[str]:
     compared = [own for own in results.release.get("candidates", {}).values() if own.get("criteria")]
     if not compared:
         return []
-    margins = dict.fromkeys(f"{row['margin']:g} in {metric_name(row['metric'])}" for row in compared[-1]["criteria"])
+    margins = dict.fromkeys(
+        f"{row['margin']:g} in {metric_name(row['metric'])}" + " by subgroup" * (row["subgroup"] != "all")
+        for row in compared[-1]["criteria"]
+    )
     return [
         "Differences are candidate minus baseline, from the same resamples. A candidate may replace its baseline where "
         f"every criterion's interval rules out a loss of its margin ({listing(margins, most=10)}). P-values of "
@@ -79,9 +82,13 @@ def in_brief(name: str, own: Mapping[str, Any]) -> Cell:
     return Cell(title, own["reason"], tone=_TONES[own["verdict"]])
 
 
-def _verdict(results: Results, name: str, own: Mapping[str, Any]) -> list[Block]:
+def _notice(name: str, own: Mapping[str, Any]) -> Notice:
     said = in_brief(name, own)
-    blocks: list[Block] = [Notice(said.tone, said.text, [("Why", own["reason"])])]
+    return Notice(said.tone, said.text, [("Why", own["reason"])])
+
+
+def _against_margins(results: Results, name: str, own: Mapping[str, Any]) -> list[Block]:
+    blocks: list[Block] = []
     rows = [row for row in own.get("criteria", ()) if row["difference"] is not None]
     if len(rows) > _MOST_DRAWN_ROWS:
         rows = sorted(rows, key=lambda row: row["verdict"] == "replace")[:_MOST_DRAWN_ROWS]

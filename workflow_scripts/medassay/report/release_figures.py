@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from medassay.report.canvas import COLOURS, DASHES, GREY, Drawing, add_axes, label, stripe_rows
-from medassay.report.tables import metric_name
+from medassay.stats.names import metric_name
 
 
 def differences(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Drawing:

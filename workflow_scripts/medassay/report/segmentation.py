@@ -100,7 +100,7 @@ def methods(results: Results) -> list[str]:
         "ASSD pools both directions.",
         sentences(
             "NSD is the share of both surfaces that lies at most the tolerance from the other.",
-            f"The tolerances are: {each}." if each else f"The tolerance is {tolerance} {unit}.",
+            f"The tolerances are: {each}." if each else f"The tolerance is {tolerance or 0:g} {unit}.",
         )
         * (tolerance is not None),
         "Where one mask lacks a structure, Dice, IoU and NSD are 0, the distances are the image's diagonal, "

@@ -6,7 +6,8 @@ from medassay.report.blocks import Block, Figure, Figures, Folded, Text
 from medassay.report.canvas import COLOURS
 from medassay.report.forest import forest
 from medassay.report.results import Results
-from medassay.report.tables import estimate_table, folded_if_long, metric_name
+from medassay.report.tables import estimate_table, folded_if_long
+from medassay.stats.names import metric_name, subgroup_name
 
 _MOST_DRAWN_LEVELS = 60
 
@@ -71,7 +72,3 @@ def subgroup_blocks(
     if others := [target for target in targets if target != headline]:
         blocks.append(Folded(f"Each {noun} by subgroup", [Folded(target, table(target)) for target in others]))
     return blocks
-
-
-def subgroup_name(subgroup: str) -> str:
-    return "All" if subgroup == "all" else subgroup.replace("=", ": ", 1)

@@ -5,48 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from medassay.report.blocks import Block, Cell, Folded, Table
 from medassay.stats.estimates import Estimate
+from medassay.stats.names import metric_name
 
-METRIC_NAMES = {
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "ppv": "PPV",
-    "npv": "NPV",
-    "ece": "ECE",
-    "medmnist_auc": "MedMNIST AUC",
-    "medmnist_acc": "MedMNIST ACC",
-    "brier": "Brier score",
-    "quadratic_weighted_kappa": "Quadratic-weighted kappa",
-    "iou": "IoU",
-    **{name: name.upper() for name in ("hd95", "assd", "nsd", "mse", "rmse", "mae", "psnr", "ssim", "snr", "cnr")},
-    **{f"{stage}_iou": f"{stage.capitalize()} IoU" for stage in ("initial", "final", "peak")},
-    **{f"{stage}_dice": f"{stage.capitalize()} Dice" for stage in ("initial", "final", "peak")},
-    "noc": "NoC",
-    "reached": "Share reaching",
-    "interactions": "Interactions made",
-    "seconds_per_case": "Seconds a case",
-    "reference_snr": "Reference SNR",
-    "reference_cnr": "Reference CNR",
-    "likert_visual_score": "Visual score",
-    **{"cpm": "CPM", "map": "mAP", "ap": "AP", "afp": "AFP", "afp_per_box": "AFP by reference box"},
-    **{"wafroc": "wAFROC", "afroc": "AFROC", "wafroc1": "wAFROC1", "afroc1": "AFROC1"},
-    **{f"{unit}_auroc": f"{unit.capitalize()} AUROC" for unit in ("case", "patient")},
-    **{"saliency_iou": "IoU", "saliency_dice": "Dice", "deletion_auc": "Deletion", "insertion_auc": "Insertion"},
-    **{
-        "centre_saliency_iou": "Centre's IoU",
-        "centre_saliency_dice": "Centre's Dice",
-        "centre_pointing_game": "Centre's pointing game",
-    },
-    **{
-        "saliency_iou_over_centre": "IoU",
-        "saliency_dice_over_centre": "Dice",
-        "pointing_game_over_centre": "Pointing game",
-    },
-    **{
-        f"{test}_randomization_{name.lower()}": f"{words}: {name}"
-        for test, words in (("model", "Random weights"), ("data", "Shuffled labels"))
-        for name in ("Spearman", "SSIM")
-    },
-}
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
 _OF_ANY_SCALE = ("mse", "rmse", "mae")
 _COUNTS = ("missed", "false_marks")
@@ -54,17 +14,6 @@ _LONGEST_UNFOLDED = 20
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
 Counts = Mapping[str, str] | None  # fields such as `n_cases`, each with its heading
-
-
-def metric_name(metric: str) -> str:
-    if metric.endswith("_median"):
-        return f"{metric_name(metric.removesuffix('_median'))}, median"
-    name, _, level = metric.partition("@")
-    if level.endswith("fp"):
-        level = f"at {level.removesuffix('fp')} FP"
-    elif level[:1].isalpha():  # a match rule, which the caption states
-        level = ""
-    return f"{METRIC_NAMES.get(name, name.replace('_', ' ').capitalize())} {level}".strip()
 
 
 def number(value: float, metric: str = "") -> str:
@@ -94,7 +43,8 @@ def with_interval(row: Estimate) -> str:
 
 
 def named_with_interval(row: Estimate) -> str:
-    return f"{'macro ' * (row.target == 'macro')}{metric_name(row.metric)} {with_interval(row)}"
+    name = "macro " * (row.target == "macro") + metric_name(row.metric)
+    return f"{name}{' =' * ('@' in row.metric and name[-1].isdigit())} {with_interval(row)}"
 
 
 def estimate_table(

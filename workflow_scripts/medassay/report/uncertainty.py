@@ -8,8 +8,8 @@ from medassay.report import uncertainty_figures as draw
 from medassay.report.blocks import Block, Figure, Figures, Folded, Section
 from medassay.report.canvas import COLOURS
 from medassay.report.results import Results
-from medassay.report.subgroups import subgroup_name
 from medassay.report.tables import estimate_table, folded_if_long
+from medassay.stats.names import subgroup_name
 from medassay.tasks.uncertainty.stage import shifted_splits
 
 _MOST_CURVES = 16

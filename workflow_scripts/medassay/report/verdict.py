@@ -79,10 +79,16 @@ def all_notes(results: Results) -> list[str]:
         notes.append(f"{listing(narrow)}: few patients are behind the headline, so its interval may be too narrow.")
     if cohort and "train" in cohort.evaluate_on:
         notes.append("Results on 'train' show how well a model fits its own training data, and nothing more.")
-    unlisted = [model.name for model in results.models if not model.model.trained_on]
-    if cohort and not lists_training(cohort.partitions) and 0 < len(unlisted) < len(results.models):
+    if unlisted := unaudited_models(results):
         notes.append(f"{listing(unlisted)}: with no `trained_on`, overlap with the training patients was not checked.")
     return notes
+
+
+def unaudited_models(results: Results) -> list[str]:
+    """Those whose training patients are not known, where the other models' are."""
+    unlisted = [model.name for model in results.models if not model.model.trained_on]
+    is_listed = not results.cohort or lists_training(results.cohort.partitions)
+    return [] if is_listed or len(unlisted) == len(results.models) else unlisted
 
 
 def banner(results: Results, outcome: Outcome) -> Notice:
@@ -96,7 +102,10 @@ def banner(results: Results, outcome: Outcome) -> Notice:
             "Patient overlap could not be checked." if "PATIENT_OVERLAP" in results.split_gate.not_checked else ""
         )
         text = sentences(
-            "No gate that ran has failed.", f"Read the {' and '.join(caveats)} below." if caveats else "", unchecked
+            "No gate that ran has failed.",
+            "" if unchecked else "The numbers can be believed, as far as they were checked.",
+            f"Read the {' and '.join(caveats)} below." if caveats else "",
+            unchecked,
         )
         return Notice("warn" if caveats or unchecked else "pass", "Passed", [("", text)])
     if outcome.exit_code == Exit.BLOCKED and not any(claim.fails for claim in claims):

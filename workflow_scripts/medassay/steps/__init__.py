@@ -17,6 +17,8 @@ from medassay.workflow import layout
 from medassay.workflow.locks import held_by_a_job
 
 _READING_TABLES = ("cohort", "audit", "scores", "design")
+# Snakemake itself limits OpenMP and the BLAS libraries, and pyarrow goes by OpenMP's limit.
+_OTHER_THREAD_LIMITS = ("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "TIFFFILE_NUM_THREADS", "ARROW_IO_THREADS")
 
 
 def main(arguments: list[str]) -> int:
@@ -24,6 +26,8 @@ def main(arguments: list[str]) -> int:
     _report_progress_as(f"{' '.join(names)}, {step}: ")
     if step in _READING_TABLES:
         gc.disable()  # it would scan millions of cells again and again, and find no cycle
+    for name in _OTHER_THREAD_LIMITS:
+        os.environ[name] = str(job_threads())
     root = Path.cwd()
     keep_caches_in(root)
     limits.use(read_json(root / layout.PLAN)["limits"])
