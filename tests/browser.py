@@ -53,4 +53,5 @@ def faults_of(browser, path):
 def assert_pages_are_sound(*paths):
     with chromium() as browser:
         assert paths
-        assert [fault for path in paths for fault in faults_of(browser, path)] == []
+        faults = [fault for path in paths for fault in faults_of(browser, path)]
+    assert not faults, "\n".join(faults)

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 
 import pytest
 import yaml
@@ -10,9 +9,7 @@ import yaml
 import manual_files
 from archives import make_archive
 from medassay.cli import main
-from studies import CHECKOUT, medassay, read_result
-
-STORED = CHECKOUT / "tests" / "stored" / "format_1"
+from studies import CHECKOUT, binary_tables, medassay, read_result
 
 
 def blocks(page, language):
@@ -60,7 +57,7 @@ def test_the_readmes_commands_give_a_report_and_end_in_a_few_lines(tmp_path):
 
 def test_the_gates_commands_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(STORED / "cases.csv", "splits.csv")
+    binary_tables()[0].to_csv("splits.csv", index=False)
     (tmp_path / "metrics_manifest.json").write_text(blocks("docs/gates.md", "json")[0])
     (tmp_path / "paper.md").write_text("Dice was 0.91 (95% CI 0.89 to 0.93), and HD95 4.1 mm.")
     (tmp_path / "uncertainty_manifest.json").write_text('{"deployment_claim": true, "uncertainty_method": "none"}')

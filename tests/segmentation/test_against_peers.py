@@ -100,3 +100,18 @@ def test_the_size_of_a_block_changes_nothing(monkeypatch):
         monkeypatch.setattr(module, "BLOCK", 37)
     assert measured() == whole
     assert whole[0][70_000, 140_000] == np.sum((maps[0] == 70_000) & (maps[1] == 140_000))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_search_of_large_surfaces_equals_the_k_d_trees(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 45, size=2 + seed % 2)
+    spacing = rng.choice([0.3, 0.78, 1, 5], size=len(shape)).tolist()
+    masks = [rng.random(shape) < share for share in rng.choice([0.0005, 0.02, 0.7], size=2)]
+    masks[0].flat[0] = masks[1].flat[-1] = True
+    pair = MaskPair(*(np.asarray(own, np.uint8, order="CF"[seed // 2 % 2]) for own in masks), spacing)
+    found = []
+    for least in (0, np.inf):
+        monkeypatch.setattr("medassay.masks.distances._WORTH_COMPILED_CODE", least)
+        found.append([pair.boundary([1], convention, 2) for convention in ("border", "area")])
+    np.testing.assert_allclose(*found, rtol=1e-12)

@@ -10,6 +10,7 @@ from medassay.masks.surfaces import FramedMap, Surface
 from medassay.stats.arrays import Floats, Ints
 
 _TOLERANCE_SLACK = 1 + 1e-6  # a header's float32 spacing of 0.8 is a little more than a tolerance of 0.8
+_WORTH_COMPILED_CODE = 10_000  # points on a surface; Numba takes half a second to import
 
 
 class Boundary(NamedTuple):
@@ -58,18 +59,25 @@ class MaskPair:
         return index
 
     def _distances(self, first: Surface, second: Surface) -> tuple[Floats, Floats]:
-        points = [self.reference.indices(own.places) * np.array(self.spacing) for own in (first, second)]
-        return _nearest(first.places, second.places, *points), _nearest(second.places, first.places, *points[::-1])
+        return self._nearest(first.places, second.places), self._nearest(second.places, first.places)
 
+    def _nearest(self, places: Ints, others: Ints) -> Floats:
+        grid = self.reference
+        if len(places) >= _WORTH_COMPILED_CODE:
+            from medassay.masks.nearby import distances_nearby
 
-def _nearest(places: Ints, others: Ints, points: Floats, other_points: Floats) -> Floats:
-    from scipy.spatial import cKDTree
+            fastest_first = slice(None, None, 1 if grid.order == "F" else -1)
+            distances = distances_nearby(places, others, grid.shape[fastest_first], self.spacing[fastest_first])
+        else:
+            is_shared = others[np.minimum(np.searchsorted(others, places), len(others) - 1)] == places
+            distances = np.where(is_shared, 0.0, np.nan)
+        if (unknown := np.isnan(distances)).any():
+            from scipy.spatial import cKDTree
 
-    distances = np.zeros(len(places))
-    apart = others[np.minimum(np.searchsorted(others, places), len(others) - 1)] != places
-    if apart.any():
-        distances[apart] = cKDTree(other_points, leafsize=32, balanced_tree=False).query(points[apart])[0]
-    return distances
+            points, targets = (grid.indices(own) * np.array(self.spacing) for own in (places[unknown], others))
+            tree = cKDTree(targets, leafsize=32, balanced_tree=False, compact_nodes=False)
+            distances[unknown] = tree.query(points)[0]
+        return distances
 
 
 def _weighted_percentile(distances: Floats, weights: Floats) -> float:

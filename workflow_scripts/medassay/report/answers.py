@@ -14,7 +14,7 @@ from medassay.stats.estimates import Estimate
 from medassay.stats.vocabulary import physical_unit
 
 _MOST_LINES = 2
-_LINE = 125  # characters
+_LINE = 112  # characters
 
 
 def answers(results: Results, titles: Sequence[str]) -> list[Answer]:
@@ -26,7 +26,7 @@ def answers(results: Results, titles: Sequence[str]) -> list[Answer]:
         Answer("Failed", _few(_failed(results)), "What failed"),
         Answer("Waived", _few(_waived(results)), "Minor and waived findings"),
         Answer("Not checked", _unchecked(results, titles), "Gates"),
-        Answer("Remarks", _few(_remarks(results)), "Gates"),
+        Answer("Remarks", _few(_remarks(results), _MOST_LINES + 1), "Gates"),
     ]
     return [
         replace(own, section=own.section * (own.section in titles and own.lines[0].tone != "muted")) for own in found
@@ -37,10 +37,10 @@ def _muted(text: str) -> Cell:
     return Cell(text, tone="muted")
 
 
-def _few(lines: Sequence[Cell]) -> list[Cell]:
+def _few(lines: Sequence[Cell], most: int = _MOST_LINES) -> list[Cell]:
     shown = []
-    for number, line in enumerate(lines[:_MOST_LINES], 1):
-        rest = f"And {len(lines) - number:,} more below." if _MOST_LINES == number < len(lines) else ""
+    for number, line in enumerate(lines[:most], 1):
+        rest = f"And {len(lines) - number:,} more below." if most == number < len(lines) else ""
         room = max(20, _LINE - len(line.text) - len(rest))
         shown.append(replace(line, aside=sentences(shorten(line.aside, room, placeholder=" …"), rest)))
     return shown or [_muted("Nothing.")]
@@ -100,7 +100,7 @@ def _release(results: Results) -> Cell:
         return _muted("Not decided." if results.settings.compares and not results.release else f"Not compared. {why}")
     newest = release.in_brief(*list(candidates.items())[-1])
     others = f"{count(len(candidates) - 1, 'earlier candidate is', 'earlier candidates are')} below."
-    reason = shorten(newest.aside, 3 * _LINE - 100, placeholder=" …")
+    reason = shorten(newest.aside, 3 * _LINE - 60, placeholder=" …")
     return replace(newest, text=f"{newest.text}.", aside=sentences(reason, others * (len(candidates) > 1)))
 
 
@@ -111,7 +111,11 @@ def _failed(results: Results) -> list[Cell]:
         *((f"{model.name}:", model.crash) for model in results.models if model.crash),
         *(("Bad input:", f"{problem.cause}.") for problem in all_problems(results)),
         *((f"{owner}{claim.verdict}:", claim.finding) for owner, claim in all_claims(results) if claim.fails),
-        *([("The enforced release:", f"{listing(held)} may not replace the baseline.")] if held else []),
+        *(
+            [("The enforced release:", f"{count(len(held), 'candidate')} may not replace the baseline.")]
+            if held
+            else []
+        ),
     ]
     return [Cell(*line, tone="fail") for line in lines]
 

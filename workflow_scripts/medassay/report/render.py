@@ -15,6 +15,7 @@ from medassay.report.blocks import Figure, Page, anchor
 # Messages put config keys in backticks. None of these characters can end a code span or a table's cell.
 _CODE = re.compile(r"`([\w .,:'{}-]+)`")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=www)\.|:(?=//)")
+_UNBROKEN = re.compile(r"[^\s-]{20}")  # such a word may be broken anywhere, so that its table fits
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= )")
 
 
@@ -59,6 +60,7 @@ def templates() -> Environment:
         "anchor": anchor,
         "kind": lambda b: type(b).__name__,
     }
+    environment.tests["unbroken"] = _UNBROKEN.search
     environment.globals["version"] = __version__
     return environment
 

@@ -11,6 +11,7 @@ from medassay.io.predictions import Matched, read_predictions
 from medassay.io.tables import Column
 from medassay.io.values import read_numbers
 from medassay.phrases import count, quoted
+from medassay.progress import counted
 from medassay.settings import Assessment, Model
 from medassay.stats.arrays import Bools, Floats
 from medassay.tasks.base import Scored, Scoring
@@ -59,9 +60,9 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
 
 def to_scores(part: Matched, columns: list[Column], model: Model, settings: Assessment) -> Floats:
     problems, numbers = Problems(), []
-    for column in columns:
+    for column in counted("reading classes", columns):
         with problems.gathering():
-            numbers.append(read_numbers(part.table, column, part.rows))
+            numbers.append(np.array(read_numbers(part.table, column, part.rows)))
     problems.raise_any()
     values: Floats = np.column_stack(numbers) + 0.0  # so that -0.0 and 0.0 are one score
     pair = settings.task == "binary" and len(columns) == 2

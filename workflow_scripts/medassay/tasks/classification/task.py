@@ -7,6 +7,7 @@ from typing import Any
 from medassay.io.cohort import CaseRows, Cohort, ReferenceRead, Settled
 from medassay.io.tables import Table
 from medassay.phrases import count
+from medassay.progress import counted
 from medassay.settings import Assessment
 from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
@@ -54,7 +55,7 @@ class Classification(Task):
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
         reference, scored = Reference(**run.cohort.reference), run.scored[split]
         truth = reference.labels(len(run.cohort.case_ids)).astype("uint8")
-        for case, values in zip(scored.cases.tolist(), scored.values, strict=True):
+        for case, values in zip(counted("writing cases", scored.cases.tolist()), scored.values, strict=True):
             for target, label, score in zip(reference.targets, truth[case].tolist(), values.tolist(), strict=True):
                 yield case, target, (label, score)
 
