@@ -50,7 +50,7 @@ def test_every_metric_is_documented(study):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_configs_load(page, tmp_path):
     text = page.read_text()
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (page.parent / link).exists()] == []
+    assert [link for link in re.findall(r'(?:\]\(|src=")([^)#"]+)', text) if not (page.parent / link).exists()] == []
     for file, section in re.findall(r"\]\(([^)#]*)#([^)]+)", text):
         titles = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
         assert section in map(anchor, titles), file

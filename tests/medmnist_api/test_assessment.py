@@ -12,6 +12,7 @@ from archives import ONE_OF_EACH_TASK, contents, make_archive, make_scores, save
 from medassay.config.load import load_config
 from medassay.errors import InputError
 from medassay.medmnist import INFO, Evaluator
+from plain_intervals import plain_interval
 from studies import codes, medassay, read_metrics, read_result
 
 
@@ -37,11 +38,11 @@ def test_medmnists_figures_and_their_intervals(oracle, study, flag):
         INFO[flag]["task"],
     )
     draws = [order[rng.integers(140, size=140)] for _ in range(25)]
+    left_out = [np.delete(order, i) for i in range(140)]
     for name, function in (("medmnist_auc", oracle.evaluator.getAUC), ("medmnist_acc", oracle.evaluator.getACC)):
-        interval = np.percentile([function(labels[rows], scores[rows], task) for rows in draws], [2.5, 97.5])
-        assert list(metrics.loc[name, ["estimate", "ci_low", "ci_high"]]) == pytest.approx(
-            [function(labels, scores, task), *interval]
-        )
+        point, *values = (function(labels[rows], scores[rows], task) for rows in (order, *draws, *left_out))
+        interval = plain_interval(point, values[:25], values[25:], "share")
+        assert list(metrics.loc[name, ["estimate", "ci_low", "ci_high"]]) == pytest.approx([point, *interval])
     Evaluator(flag, "test", root=study.folder).evaluate(scores, study.folder / "saved", "m")
     assert contents(study.model_file("medmnist")) == contents(study.folder / "saved")
 

@@ -263,7 +263,7 @@ def test_a_criterion_may_name_a_subgroup(study):
     cases, new = pd.read_csv(study.folder / "cases.csv"), pd.read_csv(study.folder / "m.csv")
     study.save("m.csv", new.assign(score=new.score.where(new.merge(cases).site != "north", 0.4)))
     found = outcome(study)
-    assert (found["verdict"], found["worst_subgroup"]["subgroup"]) == ("keep", "site=north") and "site=north" in found[
+    assert (found["verdict"], found["worst_subgroup"]["subgroup"]) == ("keep", "site=north") and "site: north" in found[
         "reason"
     ]
     assert [row["verdict"] for row in found["criteria"]] == ["replace", "keep", "replace", "replace"]

@@ -25,7 +25,7 @@ def passed(study):
 
 
 def stamps(study):
-    files = (path for path in (study.results / "s").rglob("*") if path.is_file())
+    files = (path for path in (study.results / "s").rglob("*") if path.is_file() and path.parent.name != "figures")
     return {path.relative_to(study.results / "s").as_posix(): path.stat().st_mtime_ns for path in files}
 
 

@@ -8,7 +8,7 @@ from medassay.phrases import count, listing, sentences
 from medassay.report import gates, release
 from medassay.report.blocks import Answer, Cell
 from medassay.report.results import Results
-from medassay.report.tables import named_with_interval
+from medassay.report.tables import named_with_interval, with_interval
 from medassay.report.verdict import all_claims, all_notes, all_problems
 from medassay.stats.estimates import Estimate
 from medassay.stats.vocabulary import physical_unit
@@ -62,6 +62,7 @@ def _headline(results: Results) -> list[Cell]:
         unit = physical_unit(row.metric, about.get("masks", about)) * (row.estimate is not None)
         why = row.note if row.ci_low is None else ""
         lines.append(Cell(sentences(f"{model}:", named_with_interval(row), unit), why, tone="lead"))
+    lines += _other_splits(results, next(iter(rows)) if results.release else model)
     others = len(results.lead_rows) - len(rows)
     target = "" if row.target in ("all", "macro") or results.settings.task == "binary" else f" of {row.target!r}"
     how = f"By {row.unit}{target}, with {results.intervals}."
@@ -69,6 +70,14 @@ def _headline(results: Results) -> list[Cell]:
         *lines,
         _muted(sentences(how, f"{count(others, 'more model is', 'more models are')} below." * bool(others))),
     ]
+
+
+def _other_splits(results: Results, name: str) -> list[Cell]:
+    assert results.cohort and results.lead
+    model = next(own for own in results.measured if own.name == name)
+    rows = filter(None, (model.find(split, *results.lead) for split in results.cohort.evaluate_on[1:]))
+    found = listing((f"on {row.cohort!r} {with_interval(row)}" for row in rows), most=3, separator="; ")
+    return [Cell(f"{name} {found}")] * bool(found)
 
 
 def _sizes(results: Results) -> list[Cell]:

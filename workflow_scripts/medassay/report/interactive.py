@@ -63,6 +63,8 @@ def sections(results: Results, split: str) -> list[Section]:
 def methods(results: Results) -> list[str]:
     masks = _with_masks(results)
     return [
+        _rule(results),
+        f"The targets are {listing((f'{own:g}' for own in targets_of(results.settings)), most=10)}.",
         "NoC is the number of the first interaction, counted from 1, that reaches the target. An object that never "
         "does counts as the budget and stays in the mean. A run that stops early carries its last value forward.",
         "Where a log has only Dice or only IoU, the other follows for each row from Dice = 2 IoU / (1 + IoU).",

@@ -9,15 +9,16 @@ from medassay.stats.names import metric_name
 
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
 _OF_ANY_SCALE = ("mse", "rmse", "mae")
+_COARSE = ("hd95", "hausdorff", "assd", "noc", "interactions", "seconds_per_case", "likert_visual_score")
 _COUNTS = ("missed", "false_marks")
-_LONGEST_UNFOLDED = 20
+_LONGEST_UNFOLDED = 16
 
 Row = tuple[Sequence[str], Sequence[Estimate | None]]  # its labels, and an estimate for each metric
 Counts = Mapping[str, str] | None  # fields such as `n_cases`, each with its heading
 
 
 def number(value: float, metric: str = "") -> str:
-    """Three decimals; fewer from 10 up, and more where three would make a value look like exactly 0 or 1."""
+    """Three decimals; fewer from 10 up or for distances and effort, and more where a value would look like 0 or 1."""
     if math.isinf(value):
         return "infinite"
     if metric == "per_1000":
@@ -26,6 +27,8 @@ def number(value: float, metric: str = "") -> str:
         return f"{value:,.0f}"
     if metric.removesuffix("_median") in _OF_ANY_SCALE and 0 < abs(value) < 0.1:
         return f"{value:.3g}"
+    if metric.partition("@")[0].removesuffix("_median") in _COARSE and abs(value) >= 0.1:
+        return f"{value:,.{2 if abs(value) < 10 else 1}f}"
     gap = min(abs(value), abs(1 - value))
     decimals = 3 if not 0 < gap < 0.0005 else min(6, 1 - math.floor(math.log10(gap)))
     decimals = decimals if abs(value) < 10 or metric == "threshold" else 2 if abs(value) < 100 else 1

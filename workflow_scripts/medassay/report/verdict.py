@@ -104,7 +104,9 @@ def banner(results: Results, outcome: Outcome) -> Notice:
         text = sentences(
             "No gate that ran has failed.",
             "" if unchecked else "The numbers can be believed, as far as they were checked.",
-            f"Read the {' and '.join(caveats)} below." if caveats else "",
+            f"Read the {' and '.join(filter(None, (', '.join(caveats[:-1]), *caveats[-1:])))} below."
+            if caveats
+            else "",
             unchecked,
         )
         return Notice("warn" if caveats or unchecked else "pass", "Passed", [("", text)])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from medassay.stats.vocabulary import patients_to_trust
@@ -33,6 +33,10 @@ class Measure:
     fixed: bool = False  # by construction, so that an interval would say nothing
     subgroup: str = ""  # where it is one of lesions, and not the slice's
     n_trials: int = 0  # for a share: the patients who could have moved it, where that is known
+
+    def as_share(self, is_one: bool = True) -> "Measure":
+        """Of the patients that its support counts, so that a share of 0 or 1 still gets an interval."""
+        return replace(self, n_trials=self.support.n_fewest or self.support.n_patients) if is_one else self
 
     @property
     def may_be_narrow(self) -> bool:

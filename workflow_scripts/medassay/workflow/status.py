@@ -65,6 +65,7 @@ def summary(root: Path) -> str:
                 sentences(f"{own:8} {name}:", *(f"{line}." for line in headlines[-1:]), *verdicts[-1:], *remarks)
             )
             continue
+        caveats.sort(key=lambda line: line.startswith("Minor:"))
         rest = [f"The report has {count(len(caveats) - _MOST_LINES, 'more remark')}."] * (len(caveats) > _MOST_LINES)
         details = [*headlines[-_MOST_LINES:], *verdicts[-_MOST_LINES:], *caveats[:_MOST_LINES], *rest]
         lines += [f"{own:8} {name}", *(f"{'':8}   {line}" for line in details)]

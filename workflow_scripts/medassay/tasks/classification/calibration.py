@@ -142,7 +142,7 @@ def not_probabilities(split: str, sample: Sample) -> Iterator[Estimate]:
 
 def _curves(sample: Sample, level: float) -> dict[str, Any]:
     curves = {}
-    for target, probabilities in enumerate(np.ascontiguousarray(sample.probabilities.T)):
+    for target, probabilities in enumerate(counted("fitting curves", np.ascontiguousarray(sample.probabilities.T))):
         if sample.lacks(target):
             continue
         trimmed = min(_BEYOND_THE_CURVE, len(probabilities) // 20)

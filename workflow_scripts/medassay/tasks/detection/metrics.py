@@ -32,7 +32,7 @@ def froc(sample: Sample, protocol: Protocol, rates: Sequence[float]) -> Statisti
     beyond = "The model runs out of false marks, so its last sensitivity is carried on."
     names = {"cpm": CPM_RATES[-1], **{f"sensitivity@{rate:g}fp": rate for rate in rates}}
     measures = [
-        Measure(sample.target, name, support, sample.lacks_lesions, sentences(note, beyond * (rate > last)))
+        Measure(sample.target, name, support, sample.lacks_lesions, sentences(note, beyond * (rate > last))).as_share()
         for name, rate in names.items()
     ]
 
@@ -118,7 +118,10 @@ def operating_point(sample: Sample, pooled: Sample, protocol: Protocol, cut: flo
         names = [("localization_accuracy", by_lesion, 2, 0), ("afp", by_case, 1, 1)]
         names += [("afp_per_box", pooled.support("lesion"), 1, 2)] * (protocol.name == "chestxray8")
         measures += [
-            Measure(target, f"{name}@{rule.tag}", support, sample.lacks_lesions, own) for name, support, _, _ in names
+            Measure(target, f"{name}@{rule.tag}", support, sample.lacks_lesions, own).as_share(
+                name == "localization_accuracy"
+            )
+            for name, support, _, _ in names
         ]
         fractions += [(len(groups) - back, below) for _, _, back, below in names]
         counted += [Measure(target, f"{name}@{rule.tag}", by_lesion, note=own) for name in ("missed", "false_marks")]
@@ -162,5 +165,6 @@ def whole_cases(sample: Sample, protocol: Protocol, unit: str, cut: float, *, sc
         return np.vstack([ratio(found[:2], found[2:]), *([area(weights)] if scored else [])])
 
     return Statistic(
-        [Measure(sample.target, f"{unit}_{name}", own, reason, note) for name, own in supports.items()], compute
+        [Measure(sample.target, f"{unit}_{name}", own, reason, note).as_share() for name, own in supports.items()],
+        compute,
     )
