@@ -34,7 +34,8 @@ def test_the_first_screen_answers_each_question(study):
     assert f"m: AUROC {row.estimate:.3f} ({row.ci_low:.3f} to {row.ci_high:.3f})" in found["Headline"]
     assert "By case, with 95% patient-level" in found["Headline"]
     assert (
-        f"{test.patient_id.nunique()} patients, {len(test)} cases, {test.label.sum()} positives" in found["Measured on"]
+        f"{test.patient_id.nunique()} patients, {len(test)} cases, {test.label.sum()} positive cases"
+        in found["Measured on"]
     )
     assert "Keep m: coin is worse" in found["Release"]
     assert (found["Failed"].strip(), found["Waived"].strip()) == ("Nothing.", "MISSING_SEED: Lost.")
@@ -68,6 +69,32 @@ def test_the_methods_paragraph_follows_the_settings(study):
     assert "\n" not in text and "`" not in text
     study.write(model={"scores": "score"}).assess(with_report=True)
     assert [words for words in (*stated, "calibration", "threshold is 0.5") if words in methods(study)] == []
+
+
+def test_the_methods_paragraph_owns_up_to_what_was_left_out_or_assumed(study):
+    cases, predictions = binary_tables()
+    cases.loc[::9, "label"] = -1
+    val = cases.case_id[cases.split == "val"]
+    settings = {
+        "evaluate_on": ["test", "val"],
+        "missing_predictions": "exclude",
+        "unsure_labels": {"uncertain": "positive"},
+    }
+    study.write(cases, predictions[~predictions.case_id.isin(val[:10])], **settings).assess(with_report=True)
+    assert f"fewer cases: {len(val) - 10} for m on val" in methods(study)
+    assert "Uncertain labels counted as positive" in methods(study) and "m on 'val' 0." in answers(study)["Headline"]
+
+
+def test_a_model_whose_training_is_unknown_is_not_said_to_be_believable(study):
+    cases, predictions = binary_tables()
+    trained = study.save("trained.csv", cases[cases.split == "train"][["case_id", "patient_id"]])
+    models = {"old": {"predictions": "m.csv", "trained_on": trained}, "new": {"predictions": "m.csv"}}
+    assert study.write(cases[cases.split != "train"], predictions, models=models).assess(with_report=True) == []
+    assert "Patient overlap could not be checked for new." in study.report() and "believed" not in study.report()
+
+
+def test_ids_are_no_subgroup(study):
+    assert "column of ids" in study.write(*binary_tables(), subgroups=["patient_id"]).refusal()
 
 
 def test_each_figure_is_saved_twice_under_a_safe_name_and_none_outlives_its_report(study):

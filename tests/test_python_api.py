@@ -19,7 +19,7 @@ BOOTSTRAP = "resamples=2000, seed=0, level=0.95"
 SIGNATURES = {
     "classification_metrics": "labels, scores, *, patients, task='binary', classes=None, scale='probability', "
     f"threshold=None, prevalence=None, {BOOTSTRAP}",
-    "mean_with_interval": f"values, *, patients, metric, {BOOTSTRAP}",
+    "mean_with_interval": f"values, *, patients, metric=None, {BOOTSTRAP}",
     "mask_metrics": "reference, prediction, *, spacing, surface='border', nsd_tolerance=None",
     "gate_split": "table, *, id_col=None, split_col=None, seed=None, require_seed=True, aliases=None",
     "gate_metrics": "manifest",
@@ -93,6 +93,18 @@ def test_a_binary_classifier_agrees_with_scikit_learn():
         ({"scores": [[0.9, 0.1]] * 3}, "one score a case"),
         ({"scores": [[0.9, 0.9]] * 3, "task": "multiclass"}, "add up to 1"),
         ({"patients": None}, "no list of ids"),
+        ({"patients": {"a": 1, "b": 1, "c": 2}}, "no list of ids"),
+        ({"patients": pd.Series([1, 1, 2])[::-1], "labels": pd.Series([0, 1, 1])}, "rows of `labels` in another order"),
+        (
+            {
+                "labels": pd.DataFrame({"a": [0, 1, 1], "b_a": 1}),
+                "scores": pd.DataFrame({"prob_b_a": [0.5] * 3, "prob_a": 0.5}),
+                "task": "multilabel",
+            },
+            "classes of `labels` in another order",
+        ),
+        ({"classes": 2}, "distinct names"),
+        ({"resamples": 10**12}, "`resamples`"),
         ({"patients": [1, np.nan, 3]}, "`patients`, index 1"),
         ({"patients": [1, 2]}, "2 ids for 3 cases"),
         ({"threshold": "youden"}, "`threshold`"),
@@ -105,6 +117,11 @@ def test_bad_arrays_are_refused_by_name(changes, words):
         medassay.classification_metrics(
             **{"labels": [0, 1, 1], "scores": [0.1, 0.2, 0.3], "patients": range(3), **changes}
         )
+
+
+def test_a_float32_score_at_the_threshold_is_called():
+    found = medassay.classification_metrics([1, 0], np.float32([0.7, 0.1]), patients=[1, 2], threshold=0.7)
+    assert found["1", "sensitivity"].estimate == 1
 
 
 def test_masks_agree_with_medpy_and_an_empty_one_is_no_perfect_one():
@@ -123,11 +140,13 @@ def test_masks_agree_with_medpy_and_an_empty_one_is_no_perfect_one():
 
 def test_a_means_interval_is_by_patient():
     values = np.random.default_rng(0).normal(size=400)
-    once = medassay.mean_with_interval(values, patients=range(400), metric="gain")
+    once = medassay.mean_with_interval(values, patients=range(400))
     assert once.estimate == pytest.approx(values.mean())
     assert once.ci_high - once.ci_low == pytest.approx(2 * 1.96 * values.std() / 20, rel=0.1)
-    copied = medassay.mean_with_interval(values.repeat(5), patients=np.arange(400).repeat(5), metric="gain")
+    copied = medassay.mean_with_interval(values.repeat(5), patients=np.arange(400).repeat(5))
     assert (copied.ci_low, copied.ci_high, copied.n_cases) == pytest.approx((once.ci_low, once.ci_high, 2000))
+    with pytest.raises(medassay.InputError, match="`metric`"):
+        medassay.mean_with_interval([0.9, 0.8], patients=[1, 2], metric="dsc")
     for bad in ([0.9, None], [90, 80]):
         with pytest.raises(medassay.InputError, match="`values`, index"):
             medassay.mean_with_interval(bad, patients=[1, 2], metric="dice")
@@ -165,6 +184,8 @@ def test_a_gate_returns_what_its_command_writes(tmp_path, function, options, fla
     file, gate = tmp_path / "input.txt", getattr(medassay, f"gate_{function}")
     with pytest.raises(medassay.InputError, match="no such file"):
         gate(file, **options)
+    with pytest.raises(medassay.InputError, match="no path"):
+        gate({}, **options)
     file.write_text(content)
     assert main(["gate", *flags.split(), str(file), "--out", str(tmp_path / "out.json")]) == 0
     found = gate(file, **options)

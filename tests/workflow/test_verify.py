@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from medassay.cli import main
+from medassay.workflow.status import mark_running
 from studies import Study, binary_tables, snakemake
 
 
@@ -30,13 +31,16 @@ def test_untouched_results_verify_and_nothing_is_written(original, copy, capsys)
     before = {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
     for folder in (original.results, copy / "results", copy / "results" / "s"):
         code, said = verify(capsys, folder)
-        assert (code, "2 inputs and the config are as recorded" in said) == (0, True)
+        assert (code, f"2 inputs and {folder.parents[folder.name == 's'] / 'config.yaml'} are as recorded" in said) == (
+            0,
+            True,
+        )
     assert before == {path: path.stat().st_mtime_ns for path in copy.rglob("*")}
 
 
 def test_every_input_and_result_is_covered(copy, capsys):
     files = [path for path in copy.rglob("*.*") if path.is_file() and "/." not in str(path.relative_to(copy))]
-    files = [path for path in files if path.name not in ("index.html", "status.json", "provenance.json", "config.yaml")]
+    files = [path for path in files if path.name not in ("provenance.json", "config.yaml")]
     assert {path.suffix for path in files} == {".csv", ".json", ".jsonl", ".html", ".md", ".svg", ".png"}
     for path in files:
         content = path.read_bytes()
@@ -46,6 +50,26 @@ def test_every_input_and_result_is_covered(copy, capsys):
             assert (code, f"{how} {'result' if 'results' in path.parts else 'input'}: {path}" in said) == (1, True)
         path.write_bytes(content)
     assert verify(capsys, copy / "results")[0] == 0
+
+
+def test_a_copy_without_its_config_is_not_held_against_the_original(copy, capsys):
+    (copy / "config.yaml").unlink()
+    code, said = verify(capsys, copy / "results")
+    assert (code, f"missing config: {copy}" in said) == (1, True)
+
+
+def test_an_absolute_path_stays_where_it_is_when_a_study_is_copied(study, tmp_path, capsys):
+    assert study.write(*binary_tables(), model={"predictions": str(study.folder / "m.csv")}).run().returncode == 0
+    moved = shutil.copytree(study.folder, tmp_path / "moved")
+    assert verify(capsys, moved / "results")[0] == 0
+    study.save("m.csv", "case_id,score\n")
+    code, said = verify(capsys, moved / "results")
+    assert (code, f"changed input: {study.folder}" in said) == (1, True)
+
+
+def test_an_assessment_that_was_never_run_is_a_change(copy, capsys):
+    (copy / "config.yaml").write_text((copy / "config.yaml").read_text() + "  added: {task: binary}\n")
+    assert [verify(capsys, copy / folder)[0] for folder in ("results", "results/s")] == [1, 0]
 
 
 def test_a_new_file_among_the_inputs_is_a_change(copy, capsys):
@@ -64,10 +88,13 @@ def test_a_setting_is_a_change_and_a_comment_is_none(copy, capsys):
     assert (code, "changed config" in said) == (1, True)
 
 
-@pytest.mark.parametrize("assessments", [{"s": "running"}, {"s": "blocked"}, {"s": "passed", "lost": "passed"}, {}])
-def test_the_status_must_agree_with_the_reports(copy, capsys, assessments):
+@pytest.mark.parametrize("edit", [{"assessments": {}}, {"exit_code": 1}, {"releases": {"s": {"m": "replace"}}}, None])
+def test_an_edited_status_or_an_unfinished_run_does_not_verify(copy, capsys, edit):
     status = copy / "results" / "status.json"
-    status.write_text(json.dumps({**json.loads(status.read_text()), "assessments": assessments}))
+    if edit:
+        status.write_text(json.dumps(json.loads(status.read_text()) | edit))
+    else:
+        mark_running(copy / "results", ["s"])
     assert verify(capsys, copy / "results")[0] == 1
 
 
@@ -86,6 +113,7 @@ def test_snakemakes_report_holds_ours_and_never_an_outdated_one(study, tmp_path)
     assert snakemake(*arguments, "--report", packed, cwd=tmp_path).returncode == 0
     assert all(name in packed.read_text() for name in ("report.html", "results.md", "metrics.csv"))
     packed.unlink()
+    assert snakemake(*arguments, "--report=s/report.html", cwd=tmp_path).returncode == 2
     study.save("m.csv", predictions.assign(score=0.5))
     done = snakemake(*arguments, "--report", packed, cwd=tmp_path)
     assert (done.returncode, "out of date" in done.stderr, packed.exists()) == (2, True, False)

@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,14 @@ def _only_reports() -> bool:
     return not flags.isdisjoint(("--report", "--reporter")) and "--report-after-run" not in flags
 
 
+def _refuse_report_over_ours(root: Path, assessments: list[str]) -> None:
+    words = [part for word in sys.argv for part in word.split("=", 1)]
+    ours = {root / layout.INDEX, *(Place(root, name)(layout.REPORT) for name in assessments)}
+    for flag, name in pairwise(words):
+        if flag == "--report" and (root / name).resolve() in ours:
+            raise locks.FolderTaken(Problem("--report", "", f"{name} is one of the results", "Choose another name."))
+
+
 def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     root = config.output_dir
     locks.lock(root)
@@ -113,6 +122,7 @@ def _issue_tickets(config: Config, *, dry_run: bool) -> list[tickets.Ticket]:
     made = tickets.make_tickets(config, hashes)
     folder.refuse_to_overwrite(made, config.file)
     stale = tickets.outdated(made, hashes)
+    _refuse_report_over_ours(root, [entry.settings.name for entry in config.assessments])
     unbuilt = (place for place, group, _ in made if group is layout.REPORT_GROUP and not place(layout.OUTCOME).exists())
     if _only_reports() and (stale or any(unbuilt)):
         cause = "the results are missing or out of date, and `--report` does not make them"

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from numbers import Integral, Real
 
+from medassay import limits
 from medassay.errors import InputError, Problem
 from medassay.phrases import quoted
 from medassay.settings import Bootstrap
@@ -28,5 +29,6 @@ def bootstrap_of(resamples: int, seed: int, level: float) -> Bootstrap:
     for argument, value, least in (("resamples", resamples, _FEWEST_RESAMPLES), ("seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
             raise refuse(argument, f"{value!r} is not a whole number from {least} up", "Correct it.")
+    require_between("resamples", resamples, _FEWEST_RESAMPLES, limits.DEFAULTS["resamples"])
     require_between("level", level, 0.5, 0.999999)
     return Bootstrap(int(resamples), int(seed), float(level))

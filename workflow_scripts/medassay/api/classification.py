@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from medassay.api.arguments import bootstrap_of, refuse, require_among, require_between
-from medassay.api.arrays import numbers, patient_rows, refuse_rows
+from medassay.api.arrays import numbers, patient_rows, refuse_rows, require_same_columns, require_same_rows
 from medassay.settings import Assessment
 from medassay.stats import bootstrap
 from medassay.stats.arrays import Bools, Floats
@@ -52,6 +52,11 @@ def classification_metrics(
     settings, values = bootstrap_of(resamples, seed, level), _scores(scores, task, scale)
     scale = "probability" if scale == "logit" and task in EXCLUSIVE_TASKS else scale
     targets, truth = _targets(classes, task, values.shape[1]), _labels(labels, task, values.shape)
+    require_same_rows(labels=labels, scores=scores, patients=patients)
+    columns = {name: list(getattr(own, "columns", ())) for name, own in (("labels", labels), ("scores", scores))}
+    require_same_columns(classes=targets, **columns)
+    if threshold is not None and scale != "logit" and np.asarray(scores).dtype in (np.float16, np.float32):
+        threshold = float(np.asarray(scores).dtype.type(threshold))  # so that a score of 0.7 is at a threshold of 0.7
     rows, n_patients = patient_rows(patients, len(values))
     sample = Sample(task, targets, truth, values, scale, rows, n_patients, len(values))
 
@@ -99,7 +104,10 @@ def _labels(labels: ArrayLike, task: str, shape: tuple[int, ...]) -> Bools:
 def _targets(classes: Sequence[str] | None, task: str, n_columns: int) -> list[str]:
     if classes is None:
         return ["1"] if task == "binary" else list(map(str, range(n_columns)))
-    names, n_wanted = list(map(str, classes)), 2 if task == "binary" else n_columns
+    names, n_wanted = (
+        list(map(str, classes if isinstance(classes, Iterable) else ())),
+        2 if task == "binary" else n_columns,
+    )
     if isinstance(classes, str) or not len(names) == len(set(names).difference(_SUMMARIES)) == n_wanted:
         remedy = f"Name each label from 0 up, and none {' or '.join(map(repr, _SUMMARIES))}."
         raise refuse("classes", f"{n_wanted} distinct names are needed", remedy)

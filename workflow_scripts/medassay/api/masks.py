@@ -51,7 +51,10 @@ def mask_metrics(
 
 
 def _mask(argument: str, values: ArrayLike) -> NDArray[Any]:
-    mask = np.asarray(values)
+    try:
+        mask = np.asarray(values)
+    except ValueError:
+        raise refuse(argument, "its rows differ in length", "Give one 2D or 3D array.") from None
     if mask.ndim not in (2, 3) or min(mask.shape) < 2:
         remedy = "Give one 2D or 3D mask, without an axis for the batch or the channel."
         raise refuse(argument, f"its shape is {mask.shape}", remedy)

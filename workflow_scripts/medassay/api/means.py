@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from medassay.api.arguments import bootstrap_of, refuse
-from medassay.api.arrays import numbers, patient_rows, refuse_rows
+from medassay.api.arrays import numbers, patient_rows, refuse_rows, require_same_rows
 from medassay.stats import bootstrap
 from medassay.stats.estimates import Estimate, Measure, to_estimate
-from medassay.stats.vocabulary import scale_of
+from medassay.stats.vocabulary import direction, scale_of
 from medassay.tasks.averages import Rows
 from medassay.tasks.base import Scored
 from medassay.tasks.slices import EVERYONE, Slice
@@ -21,17 +21,19 @@ def mean_with_interval(
     values: ArrayLike,
     *,
     patients: Iterable[object],
-    metric: str,
+    metric: str | None = None,
     resamples: int = 2000,
     seed: int = 0,
     level: float = 0.95,
 ) -> Estimate:
-    """The mean over cases. A `metric` that medassay knows, such as "dice" or "hd95", gets an interval for its range."""
+    """The mean over cases. With a `metric`, such as "dice" or "hd95", the interval respects its range."""
     settings, table = bootstrap_of(resamples, seed, level), numbers("values", values)
     if table.shape[1] != 1:
         raise refuse("values", f"its shape is {table.shape}", "Give one number a case.")
-    if not isinstance(metric, str) or scale_of(metric := metric.lower()) == "median":
-        raise refuse("metric", f"{metric!r} is not the name of a mean", 'Give a name such as "dice".')
+    if metric is not None and (not isinstance(metric, str) or not direction(metric) or scale_of(metric) == "median"):
+        raise refuse("metric", f"{metric!r} is not a mean that medassay knows", 'Give one such as "dice", or None.')
+    metric = metric or "mean"
+    require_same_rows(values=values, patients=patients)
     if bounds := _RANGES.get(scale_of(metric)):
         refuse_rows("values", (table < 0) | (table > bounds[0]), f"{metric} runs {bounds[1]}", "Mend it, or its name.")
     (drawn, n_patients), cases = patient_rows(patients, len(table)), np.arange(len(table))

@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,42 +29,46 @@ def run(options: Namespace) -> Exit:
     if not names:
         raise refuse_file(folder, "there are no results here", "Name the folder that holds status.json.")
     found = [_verify(Place(root, name), last, with_inputs=not options.results_only) for name in names]
+    shared = list(verify.changed_status(root, last)) if last or not is_one else []
     if not is_one:
+        stated = dict.fromkeys(name for _, in_config in found for name in in_config)
+        shared += [f"{name}: it is in the config, and has no results." for name in stated if name not in names]
         print(
-            *(f"{name}: left by an earlier run, and not checked.\n" for name in on_disk if name not in names),
-            end="",
+            *(f"{name}: left by an earlier run; not checked.\n" for name in on_disk if name not in names),
             sep="",
+            end="",
         )
-        if not last:
-            print(f"missing or unreadable result: {root / layout.STATUS}")
-    is_whole = all(found) and bool(last or is_one)
-    if not is_whole:
-        print("These results cannot be relied on as they stand. Restore the files, or run again with --forceall.")
-    return Exit.PASSED if is_whole else Exit.BLOCKED
+    if shared or not all(is_whole for is_whole, _ in found):
+        print(
+            *shared,
+            "These results cannot be relied on as they stand. Restore the files, or run with --forceall.",
+            sep="\n",
+        )
+        return Exit.BLOCKED
+    return Exit.PASSED
 
 
-def _verify(place: Place, last: Mapping[str, Any], *, with_inputs: bool) -> bool:
+def _verify(place: Place, last: Mapping[str, Any], *, with_inputs: bool) -> tuple[bool, Collection[str]]:
+    """Whether all is as recorded, and the assessments that its config now has."""
     name, path = place.assessment, place(layout.PROVENANCE)
     if not path.is_file():
         print(f"{name}: it has no {path.name}, so nothing can be checked.")
-        return False
+        return False, ()
     provenance = _read(path)
-    changes = [
-        *verify.changed_results(place, provenance),
-        *(verify.changed_inputs(place, provenance) if with_inputs else ()),
-    ]
+    inputs = verify.Inputs(place.root, provenance) if with_inputs else None
+    changes = [*verify.changed_results(place, provenance), *(inputs.changes() if inputs else ())]
     stated = last.get("assessments", {}).get(name, "not current") if last else provenance["status"]
     if stated != provenance["status"]:
         changes.append(f"{layout.STATUS} has it as {stated}, and its report as {provenance['status']}")
     if changes:
         rest = [f"and {len(changes) - _MOST_LINES:,} more"] * (len(changes) > _MOST_LINES)
         print(f"{name}: {count(len(changes), 'difference')}", *changes[:_MOST_LINES], *rest, sep="\n  ")
-        return False
-    inputs = f", {count(len(provenance['inputs']), 'input')} and the config" * with_inputs
-    unchecked = " The inputs were not checked." * (not with_inputs)
-    results = count(len(provenance["outputs"]), "result")
-    print(f"{name}: {results}{inputs} are as recorded. Its status is {provenance['status']}.{unchecked}")
-    return True
+    else:
+        results = count(len(provenance["outputs"]), "result")
+        others = f", {count(len(provenance['inputs']), 'input')} and {inputs.config}" if inputs else ""
+        unchecked = " The inputs were not checked." * (not inputs)
+        print(f"{name}: {results}{others} are as recorded. Its status is {provenance['status']}.{unchecked}")
+    return not changes, (inputs and inputs.stated) or ()
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from medassay.errors import InputError, Problem, Problems
 from medassay.io.cases import Cases, read_cases
-from medassay.io.columns import find_stated
+from medassay.io.columns import find_role, find_stated
 from medassay.io.factors import Factor, read_factor
 from medassay.io.ids import Ids
 from medassay.io.join import repeated_rows
@@ -155,7 +155,8 @@ def read_cohort(settings: Assessment, task: CohortReader) -> tuple[Cohort, Roste
         reference = task.read_reference(case_rows, settings)
     for name, setting in settings.subgroups.items():
         with problems.gathering():
-            factors[name] = read_factor(cases.table, rows, name, setting)
+            id_columns = [cases.id_column, find_role(cases.table, "patient", settings.columns)]
+            factors[name] = read_factor(cases.table, rows, name, setting, id_columns)
     problems.raise_any()
     labels = [""] * len(cases.table) if settings.medmnist else task.label_texts(cases.table, settings)
     profile, undated = profile_splits(cases, members, labels, settings)

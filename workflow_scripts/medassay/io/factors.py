@@ -25,8 +25,13 @@ class Factor:
     codes: list[int]  # each case's position in `levels`
 
 
-def read_factor(table: Table, rows: Sequence[int], name: str, setting: Mapping[str, Any]) -> Factor:
+def read_factor(
+    table: Table, rows: Sequence[int], name: str, setting: Mapping[str, Any], id_columns: Sequence[Column | None] = ()
+) -> Factor:
     column = require_named(table, setting["column"], f"the subgroup {name!r}")
+    if "bins" not in setting and any(own and own.name == column.name for own in id_columns):
+        cause = f"the subgroup {name!r} is a column of ids, which the report would print"
+        raise table.refuse(cause, "Remove it; per_case.csv has each case's and patient's values.", column=column)
     levels, codes = _binned(table, column, rows, setting["bins"]) if "bins" in setting else _named(column, rows)
     if len(levels) > _MOST_LEVELS:
         cause = f"the subgroup {name!r} has {len(levels):,} levels, and {_MOST_LEVELS} is the most"

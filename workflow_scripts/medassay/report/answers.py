@@ -9,7 +9,7 @@ from medassay.report import gates, release
 from medassay.report.blocks import Answer, Cell
 from medassay.report.results import Results
 from medassay.report.tables import named_with_interval, with_interval
-from medassay.report.verdict import all_claims, all_notes, all_problems
+from medassay.report.verdict import all_claims, all_notes, all_problems, held_back
 from medassay.stats.estimates import Estimate
 from medassay.stats.vocabulary import physical_unit
 
@@ -87,6 +87,7 @@ def _sizes(results: Results) -> list[Cell]:
     held = cohort.partitions[split]
     sizes = {name: (row.n_patients, row.n_cases, row.n_events) for name, row in rows.items()}
     events = {"classification": "positive", "interactive": "run", "detection": "lesion"}.get(results.family)
+    events = f"positive {results.unit}" if events == "positive" else events
 
     def words(n_patients: int, n_cases: int, n_events: int | None) -> str:
         parts = [count(n_patients, "patient")] * cohort.patient_level + [count(n_cases, "case")]
@@ -114,17 +115,12 @@ def _release(results: Results) -> Cell:
 
 
 def _failed(results: Results) -> list[Cell]:
-    enforced = results.release["candidates"] if results.release.get("enforce") else {}
-    held = [name for name, own in enforced.items() if own["verdict"] != "replace"]
+    held = held_back(results)
     lines = [
         *((f"{model.name}:", model.crash) for model in results.models if model.crash),
         *(("Bad input:", f"{problem.cause}.") for problem in all_problems(results)),
         *((f"{owner}{claim.verdict}:", claim.finding) for owner, claim in all_claims(results) if claim.fails),
-        *(
-            [("The enforced release:", f"{count(len(held), 'candidate')} may not replace the baseline.")]
-            if held
-            else []
-        ),
+        *([("The enforced release:", f"It holds back {listing(held)}.")] if held else []),
     ]
     return [Cell(*line, tone="fail") for line in lines]
 

@@ -30,12 +30,26 @@ def _evaluated(results: Results) -> str:
         sizes = cohort.partitions[split]
         patients = f" of {count(sizes['patients'], 'patient')}" * cohort.patient_level
         splits.append(f"the {split} split ({count(sizes['cases'], 'case')}{patients})")
-    held = cohort.partitions[cohort.evaluate_on[0]]["cases"]
-    fewer = [f"{row.n_cases:,} for {model}" for model, row in results.lead_rows.items() if row.n_cases != held]
+    rows = (
+        (model.name, model.find(split, *results.lead))
+        for split in cohort.evaluate_on
+        for model in results.measured
+        if results.lead
+    )
+    fewer = [
+        f"{row.n_cases:,} for {name} on {row.cohort}"
+        for name, row in rows
+        if row and row.n_cases != cohort.partitions[row.cohort]["cases"]
+    ]
+    effects = {"negative": "counted as negative", "positive": "counted as positive", "exclude": "excluded their case"}
+    unsure = results.settings.options.get("unsure_labels", {})
     return sentences(
         f"The saved predictions of {listing((model.name for model in results.measured), most=10)} were assessed with "
         f"medassay {results.provenance['versions']['medassay']} on {' and '.join(splits)}.",
-        f"The headline metric rests on fewer cases: {listing(fewer)}." * bool(fewer),
+        *(f"{kind.capitalize()} labels {effects[policy]}." for kind, policy in unsure.items()),
+        "Cases without a prediction were left out." * (results.settings.missing_predictions == "exclude"),
+        f"The headline metric rests on fewer cases: {listing(fewer, most=10)}." * bool(fewer),
+        "Results on the train split are on the models' own training data." * ("train" in cohort.evaluate_on),
         "The data are synthetic." * results.provenance["synthetic"],
     )
 
@@ -45,7 +59,7 @@ def _audit(results: Results) -> list[str]:
     found = [
         "Patient overlap with the training data could not be checked."
         if "PATIENT_OVERLAP" in gate.not_checked
-        else "An audit of the ids found no patient in both the development and the evaluation data."
+        else "An audit of the ids found no patient in more than one partition."
     ]
     if unlisted := unaudited_models(results):
         found.append(f"The training patients of {listing(unlisted)} were not known, and are not covered by it.")

@@ -67,13 +67,14 @@ def methods(results: Results) -> list[str]:
     if not compared:
         return []
     margins = dict.fromkeys(
-        f"{row['margin']:g} in {metric_name(row['metric'])}" + " by subgroup" * (row["subgroup"] != "all")
+        f"{row['margin']:g} in {metric_name(row['metric'])}"
+        + f" for {subgroup_name(row['subgroup'])}" * (row["subgroup"] != "all")
         for row in compared[-1]["criteria"]
     )
     return [
         "Differences are candidate minus baseline, from the same resamples. A candidate may replace its baseline where "
-        f"every criterion's interval rules out a loss of its margin ({listing(margins, most=10)}). P-values of "
-        "differences in subgroups are Holm-corrected."
+        f"every criterion's interval rules out a loss of its margin ({listing(margins, most=10, separator='; ')}). "
+        "P-values of differences in subgroups are Holm-corrected."
     ]
 
 

@@ -17,7 +17,7 @@ def judge(results: Results) -> Outcome:
         [f"{model.name}: {model.crash}" for model in results.models if model.crash],
     )
     failed = [(owner, claim) for owner, claim in all_claims(results) if claim.fails]
-    held = _held_back(results)
+    held = held_back(results).values()
     code = Exit.FAULT if crashes else Exit.BAD_INPUT if problems else Exit.BLOCKED if failed or held else Exit.PASSED
     return Outcome(
         code,
@@ -41,14 +41,14 @@ def judge(results: Results) -> Outcome:
     )
 
 
-def _held_back(results: Results) -> list[str]:
-    """With `enforce`, each candidate that may not replace its baseline."""
+def held_back(results: Results) -> dict[str, str]:
+    """With `enforce`, each candidate that may not replace its baseline, and why."""
     candidates = results.release["candidates"] if results.release.get("enforce") else {}
-    return [
-        f"{name}: the verdict is {own['verdict']}. {own['reason']}"
+    return {
+        name: f"{name}: the verdict is {own['verdict']}. {own['reason']}"
         for name, own in candidates.items()
         if own["verdict"] != "replace"
-    ]
+    }
 
 
 def _caveats(results: Results) -> list[str]:
@@ -94,26 +94,11 @@ def unaudited_models(results: Results) -> list[str]:
 def banner(results: Results, outcome: Outcome) -> Notice:
     claims = [claim for _, claim in all_claims(results)]
     if outcome.exit_code == Exit.PASSED:
-        minor, waived = sum(not claim.waived for claim in claims), sum(bool(claim.waived) for claim in claims)
-        caveats = [count(minor, "minor finding")] if minor else []
-        caveats += [count(waived, "waived finding")] if waived else []
-        caveats += [count(len(notes), "note")] if (notes := all_notes(results)) else []
-        unchecked = (
-            "Patient overlap could not be checked." if "PATIENT_OVERLAP" in results.split_gate.not_checked else ""
-        )
-        text = sentences(
-            "No gate that ran has failed.",
-            "" if unchecked else "The numbers can be believed, as far as they were checked.",
-            f"Read the {' and '.join(filter(None, (', '.join(caveats[:-1]), *caveats[-1:])))} below."
-            if caveats
-            else "",
-            unchecked,
-        )
-        return Notice("warn" if caveats or unchecked else "pass", "Passed", [("", text)])
+        return _passed(results, claims)
     if outcome.exit_code == Exit.BLOCKED and not any(claim.fails for claim in claims):
-        return Notice(
-            "fail", "Blocked", [("", "No gate has failed, but a release is enforced, and its verdict is not replace.")]
-        )
+        names = listing(held_back(results), most=2)
+        text = f"No gate has failed, but the release is enforced, and {names} may not replace the baseline."
+        return Notice("fail", "Blocked", [("", text)])
     if outcome.exit_code == Exit.BLOCKED:
         codes = listing(dict.fromkeys(claim.verdict for claim in claims if claim.fails))
         effect = (
@@ -126,6 +111,25 @@ def banner(results: Results, outcome: Outcome) -> Notice:
     lacking = [model.name for model in results.models if not model.estimates]
     effect = f"There are no results for {listing(lacking)}." if results.measured and lacking else ""
     return Notice("fail", "Error", [("", sentences(cause, effect if results.measured else "Nothing was measured."))])
+
+
+def _passed(results: Results, claims: list[Claim]) -> Notice:
+    n_waived = sum(bool(claim.waived) for claim in claims)
+    sizes = {"minor finding": len(claims) - n_waived, "waived finding": n_waived, "note": len(all_notes(results))}
+    *firsts, last = [count(size, noun) for noun, size in sizes.items() if size] or [""]
+    doubt = ""
+    if "PATIENT_OVERLAP" in results.split_gate.not_checked:
+        doubt = "Patient overlap could not be checked."
+    elif unlisted := unaudited_models(results):
+        doubt = f"Patient overlap could not be checked for {listing(unlisted, most=2)}."
+    elif results.cohort and results.cohort.evaluate_on[0] == "train":
+        doubt = "The headline is on the training data."
+    text = sentences(
+        "No gate that ran has failed.",
+        doubt or "The numbers can be believed, as far as they were checked.",
+        f"Read the {', '.join(firsts)}{' and ' * bool(firsts)}{last} below." * bool(last),
+    )
+    return Notice("warn" if last or doubt else "pass", "Passed", [("", text)])
 
 
 def all_problems(results: Results) -> list[Problem]:

@@ -1,5 +1,6 @@
 """`status.json` and `index.html`. They stand outside Snakemake's graph, so they are right after a crash too."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from medassay.report.index import render_index
 from medassay.report.outcome import STATUS_OF, Outcome
 from medassay.workflow import layout
 from medassay.workflow.folder import is_ours
+from medassay.workflow.hashes import content_hash
 from medassay.workflow.layout import Place
 
 _MOST_IN_FULL, _MOST_LINES = 3, 3
@@ -59,6 +61,8 @@ def summary(root: Path) -> str:
     for name, own in status["assessments"].items():
         headlines, caveats = status["headlines"].get(name, []), status["caveats"].get(name, [])
         verdicts = [f"Release {model}: {verdict}." for model, verdict in status["releases"].get(name, {}).items()]
+        if own == "blocked":
+            verdicts.sort(key=lambda line: not line.endswith(": replace."))  # the last are shown
         if is_brief:
             remarks = [f"{count(len(caveats), 'remark')}."] * bool(caveats)
             lines.append(
@@ -92,9 +96,16 @@ def _write(root: Path, code: Exit | None, outcomes: Mapping[str, Outcome | None]
     content: dict[str, Any] = {"status": status, "exit_code": code, "assessments": each, "messages": messages}
     for part in ("headlines", "caveats", "releases"):
         content[part] = {name: getattr(own, part) for name, own in outcomes.items() if own and getattr(own, part)}
-    write_json(root / layout.STATUS, {**content, "time": datetime.now(UTC).isoformat(timespec="seconds")})
     has_report = {name for name in outcomes if Place(root, name)(layout.REPORT).exists()}
     earlier = [path.name for path in sorted(Place(root)(layout.WORK).glob("*")) if path.name not in outcomes]
     earlier = [name for name in earlier if Place(root, name)(layout.REPORT).exists()]
     page = render_index(status, each, outcomes, has_report, earlier, [] if outcomes else messages)
+    content["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+    content["index_sha256"] = hashlib.sha256(page.encode(errors="backslashreplace")).hexdigest()
+    write_json(root / layout.STATUS, {**content, "sha256": seal(content)})
     write_text(root / layout.INDEX, page)
+
+
+def seal(content: Mapping[str, Any]) -> str:
+    """The hash of all in `status.json` but the hash itself."""
+    return content_hash({key: value for key, value in content.items() if key != "sha256"})

@@ -1,19 +1,23 @@
 """Holds an assessment's files against its `provenance.json`. It writes nothing, and trusts no remembered hash."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from medassay.config.load import as_stated
+from medassay.config.load import absolute, as_stated
 from medassay.config.yaml_text import read_yaml
 from medassay.errors import InputError, Problems
 from medassay.io.folders import files_in
-from medassay.workflow import layout
+from medassay.workflow import layout, status
 from medassay.workflow.hashes import content_hash, file_hash, tree_hash
 from medassay.workflow.layout import Place
 
 Provenance = Mapping[str, Any]
+
+_ABSOLUTE = re.compile(r'(?<=[ \[])"~?/(?:[^"\\]|\\.)*"')  # such a path does not move with its study
 
 
 def changed_results(place: Place, provenance: Provenance) -> Iterator[str]:
@@ -24,35 +28,51 @@ def changed_results(place: Place, provenance: Provenance) -> Iterator[str]:
         yield from _compare("export", place(layout.EXPORT_FOLDER), provenance["export_sha256"], is_tree=True)
 
 
-def changed_inputs(place: Place, provenance: Provenance) -> Iterator[str]:
-    moves = _moves(place.root, provenance)
-
-    def now(recorded: str) -> Path:
-        path = Path(recorded)
-        return next((new / path.relative_to(old) for old, new in moves if path.is_relative_to(old)), path)
-
-    known = {now(entry["path"]) for entry in provenance["inputs"]}
-    for entry in provenance["inputs"]:
-        yield from _compare("input", now(entry["path"]), entry["sha256"], is_tree=entry["path"] in provenance["trees"])
-    for folder in filter(Path.is_dir, map(now, provenance["folders"])):
-        yield from (f"new input: {path}" for path in files_in(folder) if path not in known)
-    config = now(provenance["config_file"])
-    try:
-        stated = as_stated(read_yaml(config, Problems()).content).get(provenance["assessment"])
-    except InputError:
-        yield f"{'unreadable' if config.exists() else 'missing'} config: {config}"
+def changed_status(root: Path, last: Mapping[str, Any]) -> Iterator[str]:
+    if not last or last.get("sha256") != status.seal(last):
+        yield f"{'changed' if (root / layout.STATUS).exists() else 'missing'} result: {root / layout.STATUS}"
     else:
-        if content_hash(stated) != provenance["config_sha256"]:
-            yield f"changed config: {config}"
+        yield from _compare("result", root / layout.INDEX, last["index_sha256"])
 
 
-def _moves(root: Path, provenance: Provenance) -> list[tuple[Path, Path]]:
-    """Old folders with their new places. A copied study is held against its own inputs, and not the original's."""
-    old_root, config = Path(provenance["results_folder"]), Path(provenance["config_file"])
-    old_study = Path(os.path.commonpath([old_root, config.parent]))
-    new_study = [root, *root.parents][min(len(old_root.relative_to(old_study).parts), len(root.parents))]
-    came_along = (new_study / config.relative_to(old_study)).exists()
-    return [(old_root, root), *[(old_study, new_study)] * came_along]
+class Inputs:
+    """An assessment's inputs, where they are now. A copied study is held against its own, and not the original's."""
+
+    def __init__(self, root: Path, provenance: Provenance) -> None:
+        self._provenance = provenance
+        old_root, config = Path(provenance["results_folder"]), Path(provenance["config_file"])
+        old_study = Path(os.path.commonpath([old_root, config.parent]))
+        new_study = [root, *root.parents][min(len(old_root.relative_to(old_study).parts), len(root.parents))]
+        self._moves = [(old_root, root)]
+        if any((new_study / path.relative_to(old_study)).exists() for path in (config, *self._within(config.parent))):
+            self._moves.append((old_study, new_study))
+        self.config = self._now(config)
+        try:
+            self.stated: dict[str, str] | None = as_stated(read_yaml(self.config, Problems()).content)
+        except InputError:
+            self.stated = None
+        self._own = (self.stated or {}).get(provenance["assessment"])
+        named = (absolute(Path(json.loads(text))) for text in _ABSOLUTE.findall(self._own or ""))
+        self._moves[:0] = [(path, path) for path in (own.parent if "{" in own.name else own for own in named)]
+
+    def changes(self) -> Iterator[str]:
+        provenance = self._provenance
+        recorded = {self._now(Path(entry["path"])): entry for entry in provenance["inputs"]}
+        for path, entry in recorded.items():
+            yield from _compare("input", path, entry["sha256"], is_tree=entry["path"] in provenance["trees"])
+        for folder in filter(Path.is_dir, (self._now(Path(own)) for own in provenance["folders"])):
+            yield from (f"new input: {path}" for path in files_in(folder) if path not in recorded)
+        if self.stated is None:
+            yield f"{'unreadable' if self.config.exists() else 'missing'} config: {self.config}"
+        elif content_hash(self._own) != provenance["config_sha256"]:
+            yield f"changed config: {self.config}"
+
+    def _within(self, folder: Path) -> Iterator[Path]:
+        paths = (Path(entry["path"]) for entry in self._provenance["inputs"])
+        return (own for own in paths if own.is_relative_to(folder))
+
+    def _now(self, path: Path) -> Path:
+        return next((new / path.relative_to(old) for old, new in self._moves if path.is_relative_to(old)), path)
 
 
 def _compare(kind: str, path: Path, recorded: str | None, *, is_tree: bool = False) -> Iterator[str]:
