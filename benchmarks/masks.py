@@ -105,7 +105,7 @@ def compare_speed(targets: Targets) -> None:
         print(f"4 organs, {name}: " + ", ".join(f"`{own}` {taken:.2f} s" for own, taken in seconds.items()))
         for peer, work, convention, least in (
             ("surface-distance", by_surface_distance, "area", 5),
-            ("mikan-rs", by_mikan, "pooled", 1),
+            ("mikan-rs", by_mikan, "border", 1),
             ("MedPy's Dice and HD95 of one organ", by_medpy, "pooled", 1),
         ):
             theirs, expected = timed(work, *masks, repeats=1 if work is by_medpy else REPEATS)

@@ -21,7 +21,7 @@ def answers(results: Results, titles: Sequence[str]) -> list[Answer]:
     """`titles` are those of the report's sections."""
     found = [
         Answer("Headline", _headline(results), "Headline metrics"),
-        Answer("Measured on", _sizes(results), "Design"),
+        Answer("Measured on" if results.measured else "Cohort", _sizes(results), "Design"),
         Answer("Release", [_release(results)], "Release"),
         Answer("Failed", _few(_failed(results)), "What failed"),
         Answer("Waived", _few(_waived(results)), "Minor and waived findings"),

@@ -88,6 +88,11 @@ def stripe_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.tick_params(axis="y", length=0)
 
 
+def room_for(names: Sequence[str]) -> float:
+    """The inches that these labels of rows need."""
+    return min(3.2, 0.3 + 0.075 * max(map(len, names)))
+
+
 def log_ticks(axes: Axes) -> None:
     """For an x axis that holds logarithms to base 10. Matplotlib's own log scale would label it in mathtext."""
     low, high = axes.get_xlim()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from medassay.report.canvas import COLOURS, MARKERS, Drawing, add_axes, add_legend, label, stripe_rows
+from medassay.report.canvas import COLOURS, MARKERS, Drawing, add_axes, add_legend, label, room_for, stripe_rows
 from medassay.stats.estimates import Estimate
 
 Panel = Mapping[str, Sequence[Estimate | None]]  # model to its estimate in each row
@@ -16,7 +16,9 @@ def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> Drawing:
     """The first row is the whole split, and a faint line carries its value down the panel."""
     models = list(next(iter(panels.values())))
     height = len(rows) * max(0.26, 0.13 * len(models))
-    left, gap, width = 2.7, 0.35, 6.7 / len(panels) - 0.35
+    names = [label(row, 42) for row in rows]
+    left, gap = room_for(names), 0.35
+    width = (9.4 - left) / len(panels) - gap
 
     def paint(figure: Figure) -> None:
         for column, (title, panel) in enumerate(panels.items()):
@@ -32,7 +34,7 @@ def forest(rows: Sequence[str], panels: Mapping[str, Panel]) -> Drawing:
                         axes.plot([row.ci_low, row.ci_high], [y + shift] * 2, color=COLOURS[m])
                     face = "white" if row.ci_low is None else COLOURS[m]
                     axes.plot(row.estimate, y + shift, MARKERS[m], color=COLOURS[m], markerfacecolor=face, markersize=4)
-            stripe_rows(axes, [label(row, 42) if column == 0 else "" for row in rows])
+            stripe_rows(axes, [name * (column == 0) for name in names])
             axes.set_xlabel(title)
             axes.xaxis.set_major_locator(MaxNLocator(4))
         if any(models):

@@ -65,7 +65,7 @@ def overview(results: Results) -> list[Block]:
     items += [f"Note: {note}" for note in all_notes(results)]
     if gap := results.pixels.get("not_checked"):
         items.append(f"{'Partly' if results.pixels['n_pictures'] else 'Not'} checked for duplicate images. {gap}")
-    if unchecked := unchecked_topics(results):
+    if unchecked := [topic for topic in unchecked_topics(results) if not (gap and "duplicate images" in topic)]:
         items.append(f"Not checked: {listing(unchecked, most=30)}.")
     return [*blocks, Bullets(items)] if items else blocks
 

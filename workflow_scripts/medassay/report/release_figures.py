@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from medassay.report.canvas import COLOURS, DASHES, GREY, Drawing, add_axes, label, stripe_rows
+from medassay.report.canvas import COLOURS, DASHES, GREY, Drawing, add_axes, label, room_for, stripe_rows
 from medassay.stats.names import metric_name
 
 
@@ -17,13 +17,17 @@ def differences(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> Draw
     panels = [
         [row for row in rows if row["metric"] == metric] for metric in dict.fromkeys(row["metric"] for row in rows)
     ]
+    left = room_for([label(name, 46) for name in names])
     heights = [0.24 * len(own) + 0.08 for own in panels]
 
     def paint(figure: Figure) -> None:
         bottom = sum(heights) + 0.45 * len(panels) + 0.05
         for own, height in zip(panels, heights, strict=True):
             bottom -= height + 0.45
-            axes, sign = add_axes(figure, 2.9, bottom + 0.42, 6.2, height), 1 if own[0]["better"] == "higher" else -1
+            axes, sign = (
+                add_axes(figure, left, bottom + 0.42, 9.1 - left, height),
+                1 if own[0]["better"] == "higher" else -1,
+            )
             values = np.array(
                 [[row[key] for key in ("difference", "ci_low", "ci_high")] + [-sign * row["margin"], 0] for row in own],
                 dtype=float,
