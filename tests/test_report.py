@@ -127,6 +127,17 @@ def test_ids_are_printed_only_on_request(study):
             assert (secret in study.report()) == (secret in study.report("results.md")) == show_ids
 
 
+@pytest.mark.parametrize("score", [0.5, "unreadable"])
+def test_tables_that_are_named_for_their_cases_are_named_only_on_request(study, score):
+    cases = external_tables([0, 1, 0, 1])[0].assign(case_id=[f"SECRET{case}" for case in range(4)])
+    for case in cases.case_id:
+        study.save(f"scores/{case}.csv", f"case_id,score\n{case},{score}\n")
+    for show_ids in (False, True):
+        study.write(cases, model={"predictions": "scores"}, show_ids=show_ids).assess(with_report=True)
+        assert ("SECRET" in study.report()) == ("SECRET" in study.report("results.md")) == show_ids
+        assert "SECRET" in study.report("provenance.json")
+
+
 def test_rounding_never_makes_a_value_look_like_0_or_1():
     values = [0, 1, 0.8827, -0.0734, 0.00004, 0.99996, -0.0]
     assert list(map(number, values)) == ["0.000", "1.000", "0.883", "-0.073", "0.000040", "0.999960", "0.000"]

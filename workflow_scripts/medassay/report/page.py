@@ -10,11 +10,13 @@ from medassay.report.answers import answers
 from medassay.report.blocks import Block, Bullets, Cell, Folded, Page, Section, Table, Text
 from medassay.report.duplicates import duplicate_blocks
 from medassay.report.families import module_of
+from medassay.report.file_names import without_case_files
 from medassay.report.results import Results
 from medassay.report.tables import named_with_interval
 
 
 def build_page(results: Results) -> Page:
+    results = without_case_files(results)
     outcome = replace(verdict.judge(results), about=_about(results), headlines=_headlines(results))
     sections = [
         Section("What failed", list(gates.failures(results))),
