@@ -93,7 +93,7 @@ def test_bare_snakemake_runs_the_demo_and_a_browser_shows_its_reports(tmp_path):
     assert len(status["headlines"]) == 15
     documented = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
     metrics = {name for path in results.rglob("metrics.csv") for name in read_metrics(path).index.unique("metric")}
-    names = {name.partition("@")[0].removesuffix("_median") for name in metrics}
+    names = {name.partition("@")[0].removesuffix("_median").replace("mc_dropout_", "ensemble_") for name in metrics}
     assert names - set(re.findall(r"`(\w+)[`@]", documented)) == set()
     assert_pages_are_sound(results / "index.html", *results.glob("*/report.html"))
 

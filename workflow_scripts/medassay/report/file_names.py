@@ -27,9 +27,11 @@ def without_case_files(results: Results) -> Results:
         return [text + f" ({count(times, 'time')})" * (times > 1) for text, times in tally.items()]
 
     def problem(own: Problem) -> Problem:
-        if own.file not in folder_of:
+        is_named = any(entry["path"] == own.file for entry in provenance["inputs"])
+        trees = (tree for tree in provenance["trees"] if Path(tree) in Path(own.file).parents and not is_named)
+        if not (folder := folder_of.get(own.file) or next(trees, "")):
             return own
-        return replace(own, file=folder_of[own.file], ids=f"in {own.file}" + f": {own.ids}" * bool(own.ids))
+        return replace(own, file=folder, ids=f"in {own.file}" + f": {own.ids}" * bool(own.ids))
 
     inputs = [own for own in provenance["inputs"] if own["path"] not in folder_of]
     inputs += [
@@ -41,4 +43,4 @@ def without_case_files(results: Results) -> Results:
         )
         for own in results.models
     ]
-    return replace(results, models=models, provenance={**provenance, "inputs": inputs}) if folders else results
+    return replace(results, models=models, provenance={**provenance, "inputs": inputs})
