@@ -12,14 +12,12 @@ from medassay.stats import bootstrap
 from medassay.stats.arrays import Bools, Floats
 from medassay.stats.estimates import Estimate, to_estimate
 from medassay.tasks.classification import calibration
-from medassay.tasks.classification.classes import EXCLUSIVE_TASKS
+from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, SUMMARY_TARGETS
 from medassay.tasks.classification.measure import annotated, statistics
 from medassay.tasks.classification.sample import Sample
 from medassay.tasks.classification.scores import do_not_add_up, outside_0_to_1, softmax
 from medassay.tasks.classification.thresholds import fix_thresholds
 from medassay.tasks.slices import EVERYONE
-
-_SUMMARIES = ("macro", "micro", "pairwise", "obuchowski", "all")
 
 
 def classification_metrics(
@@ -108,7 +106,7 @@ def _targets(classes: Sequence[str] | None, task: str, n_columns: int) -> list[s
         list(map(str, classes if isinstance(classes, Iterable) else ())),
         2 if task == "binary" else n_columns,
     )
-    if isinstance(classes, str) or not len(names) == len(set(names).difference(_SUMMARIES)) == n_wanted:
-        remedy = f"Name each label from 0 up, and none {' or '.join(map(repr, _SUMMARIES))}."
+    if isinstance(classes, str) or not len(names) == len(set(names).difference(SUMMARY_TARGETS)) == n_wanted:
+        remedy = f"Name each label from 0 up, and none {' or '.join(map(repr, SUMMARY_TARGETS))}."
         raise refuse("classes", f"{n_wanted} distinct names are needed", remedy)
     return names[-n_columns:]

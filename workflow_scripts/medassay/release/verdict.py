@@ -10,7 +10,7 @@ from medassay.phrases import count
 from medassay.release.criteria import Criterion
 from medassay.release.differences import Difference
 from medassay.stats.intervals import Spread
-from medassay.stats.names import metric_name, subgroup_name
+from medassay.stats.names import subgroup_name, summary_name
 from medassay.stats.significance import holm
 from medassay.tasks.slices import EVERYONE
 
@@ -116,7 +116,7 @@ def _clearance(evidence: Evidence) -> float:
 
 def _reason(evidence: Evidence, verdict: str, level: float, n_criteria: int) -> str:
     row, margin = evidence.row, evidence.criterion.margin
-    name = "macro " * (row.target == "macro") + metric_name(row.metric)
+    name = summary_name(row.target, row.metric)
     name += f" for {row.target!r}" * (row.target not in ("all", "macro"))
     name += f" in {subgroup_name(row.subgroup)!r}" * (row.subgroup != EVERYONE) + f" on {row.cohort!r}"
     if row.difference is None:

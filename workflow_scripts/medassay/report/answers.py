@@ -8,6 +8,7 @@ from medassay.phrases import count, listing, sentences
 from medassay.report import gates, release
 from medassay.report.blocks import Answer, Cell
 from medassay.report.results import Results
+from medassay.report.segmentation import about_masks
 from medassay.report.tables import named_with_interval, with_interval
 from medassay.report.verdict import all_claims, all_notes, all_problems, held_back
 from medassay.stats.estimates import Estimate
@@ -56,10 +57,10 @@ def _shown_rows(results: Results) -> dict[str, Estimate]:
 def _headline(results: Results) -> list[Cell]:
     if not (rows := _shown_rows(results)):
         return [_muted("Nothing was measured.")]
-    about = results.measured[0].about
+    about = about_masks(results.measured[0])
     lines = []
     for model, row in rows.items():
-        unit = physical_unit(row.metric, about.get("masks", about)) * (row.estimate is not None)
+        unit = physical_unit(row.metric, about) * (row.estimate is not None)
         why = row.note if row.ci_low is None else ""
         lines.append(Cell(sentences(f"{model}:", named_with_interval(row), unit), why, tone="lead"))
     lines += _other_splits(results, next(iter(rows)) if results.release else model)
@@ -86,8 +87,8 @@ def _sizes(results: Results) -> list[Cell]:
     split, rows = cohort.evaluate_on[0], _shown_rows(results)
     held = cohort.partitions[split]
     sizes = {name: (row.n_patients, row.n_cases, row.n_events) for name, row in rows.items()}
-    events = {"classification": "positive", "interactive": "run", "detection": "lesion"}.get(results.family)
-    events = f"positive {results.unit}" if events == "positive" else events
+    nouns = {"classification": f"positive {results.unit}", "interactive": "run", "detection": "lesion"}
+    events = nouns.get(results.family)
 
     def words(n_patients: int, n_cases: int, n_events: int | None) -> str:
         parts = [count(n_patients, "patient")] * cohort.patient_level + [count(n_cases, "case")]

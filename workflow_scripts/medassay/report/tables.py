@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from medassay.report.blocks import Block, Cell, Folded, Table
 from medassay.stats.estimates import Estimate
-from medassay.stats.names import metric_name
+from medassay.stats.names import metric_name, summary_name
 
 _WITHOUT_INTERVAL = ("prevalence", "threshold")
 _OF_ANY_SCALE = ("mse", "rmse", "mae")
@@ -46,7 +46,7 @@ def with_interval(row: Estimate) -> str:
 
 
 def named_with_interval(row: Estimate) -> str:
-    name = "macro " * (row.target == "macro") + metric_name(row.metric)
+    name = summary_name(row.target, row.metric)
     return f"{name}{' =' * ('@' in row.metric and name[-1].isdigit())} {with_interval(row)}"
 
 

@@ -54,5 +54,9 @@ def metric_name(metric: str) -> str:
     return f"{_METRICS.get(name, name.replace('_', ' ').capitalize())} {level}".strip()
 
 
+def summary_name(target: str, metric: str) -> str:
+    return "macro " * (target == "macro") + metric_name(metric)
+
+
 def subgroup_name(subgroup: str) -> str:
     return "All" if subgroup == "all" else subgroup.replace("=", ": ", 1)

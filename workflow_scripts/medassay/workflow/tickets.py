@@ -175,11 +175,11 @@ def _assessment_tickets(
             "unread": entry.unread if entry.release.get("enforce") else {},
         }
         yield place, layout.RELEASE_GROUP, {**shared, "models": models, **asked}
-    own: dict[str, Any] = {
+    own = {
         "export": export,
         "release": entry.release,
         "warnings": entry.warnings,
         "show_ids": entry.show_ids,
+        "stated": content_hash(config.stated.get(settings.name)),
     }
-    own["stated"] = content_hash(config.stated.get(settings.name))
     yield place, layout.REPORT_GROUP, {**shared, "models": models, **own}
