@@ -1,0 +1,35 @@
+"""A case's structures as separate masks, which may overlap: a DICOM SEG, an RTSTRUCT, or a file for each structure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from medassay.formats.volume import Volume
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One structure of a case.
+
+    Attributes:
+        name: What the file calls it: a segment's label, an ROI's name or the file's stem.
+        number: Its segment or ROI number, or None where it has none.
+        read: Returns its mask, in which every voxel but 0 belongs to the structure, or None if it is empty. The mask
+            may cover only a box around the structure. It is read on demand, because a hundred masks of a whole CT
+            scan do not fit in memory together.
+    """
+
+    name: str
+    number: int | None
+    read: Callable[[], Volume | None]
+
+
+@dataclass(frozen=True)
+class Segments:
+    """All structures of a case.
+
+    Attributes:
+        grid: The voxels that the masks are drawn on. Only its shape and its position in space count.
+    """
+
+    grid: Volume
+    segments: tuple[Segment, ...]
