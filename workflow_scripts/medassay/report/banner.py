@@ -24,6 +24,7 @@ from medassay.stats.labels import split_name
 from medassay.verdicts import MAJOR
 
 _MOST_NAMED_SETS = 4
+_COPIED_IMAGES = ("DUPLICATE_IMAGES", "NEAR_DUPLICATE_IMAGES")
 
 
 def banner(results: Results, outcome: Outcome, *, n_gaps: int = 0) -> Notice:
@@ -82,7 +83,7 @@ def _passed(results: Results, n_gaps: int) -> Notice:
         title = "Passed only by exception"
         checks = f"The study team accepted {count(n_overruled, 'problem')} that would otherwise block the results."
     elif decision and decision["verdict"] != "replace":
-        title = "Release not yet supported" if may_pass_with_more_data(decision) else "Release not supported"
+        title = _release_not_supported(decision)
         checks = "No check of the data failed."
     else:
         title = "No check failed"
@@ -95,7 +96,15 @@ def _passed(results: Results, n_gaps: int) -> Notice:
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""
     gaps = f"{count(n_gaps, 'item was', 'items were')} not checked (see below)." if n_gaps else ""
     findings = (checks, release) if n_overruled else (release, checks)
-    return Notice(tone, title, [("", sentences(*findings, doubt or _established(results), gaps))])
+    return Notice(tone, title, [("", sentences(*findings, doubt or _established(results), _copies(results), gaps))])
+
+
+def _release_not_supported(decision: Mapping[str, Any]) -> str:
+    if may_pass_with_more_data(decision):
+        return "Release not yet supported: more test data are needed"
+    if decision["verdict"] == "inconclusive" and not decision.get("collapse"):
+        return "Release not supported: the new model may be worse"
+    return "Release not supported"
 
 
 def _comparison(name: str, decision: Mapping[str, Any]) -> str:
@@ -119,6 +128,12 @@ def _established(results: Results) -> str:
         return "No patient ID is shared between the training data and the evaluated data."
     names = [split_name(split).removesuffix(" set") for split in splits]
     return f"No patient ID is shared between the {series(names)} sets."
+
+
+def _copies(results: Results) -> str:
+    if any(claim.code in _COPIED_IMAGES for claim in results.split_gate.claims):
+        return "Identical or nearly identical images were found in different data sets, which may inflate the results."
+    return ""
 
 
 def _main_doubt(results: Results) -> str:

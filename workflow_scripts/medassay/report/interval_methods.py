@@ -8,7 +8,7 @@ from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, IntervalMethod
-from medassay.stats.labels import in_a_sentence
+from medassay.stats.labels import class_name, in_a_sentence, is_a_class, split_name, subgroup_name
 
 _MOST_EXAMPLES = 3
 
@@ -99,31 +99,32 @@ def _two_intervals(results: Results) -> list[str]:
     if not by_scale:
         return []
     text = [
-        "Two intervals were calculated from the resamples: the bootstrap percentile interval, and a score interval "
-        "adapted from that for a proportion (Wilson 1927).",
+        "Two intervals were calculated from the resamples: the bootstrap percentile interval, and a Wilson-type "
+        "interval (Wilson 1927), which allows for the precision of a metric depending on its value.",
         "The reported CI ran from the lower of the two lower limits to the higher of the two upper limits, because "
         "the percentile interval alone is too narrow in small samples.",
-        "The score interval contained every value m that lay within t standard errors of the estimate (t is defined "
-        "below), with the standard error evaluated at m.",
-        "At the estimate itself, the standard error was the standard deviation of the resampled values.",
+        "The Wilson-type interval contained every possible true value m that differed from the estimate by at most "
+        "t × SE(m), where the multiplier t is defined in the next paragraph and SE(m) was the standard error that "
+        "the metric would have if its true value were m.",
+        "SE(m) was scaled so that, for m equal to the estimate, it was the standard deviation of the resampled values.",
     ]
     if rows := by_scale.get("share"):
         text.append(
-            f"For metrics that range from 0 to 1 ({_examples(_names(results, rows))}), the standard error was taken "
+            f"For metrics that range from 0 to 1 ({_examples(_names(results, rows))}), SE(m) was taken "
             "to vary in proportion to √(m(1 - m))."
         )
     if rows := by_scale.get("amount"):
         text.append(
-            f"For metrics that range from 0 upwards ({_examples(_names(results, rows))}), the standard error was "
+            f"For metrics that range from 0 upwards ({_examples(_names(results, rows))}), SE(m) was "
             "taken to vary in proportion to √m."
         )
     if rows := by_scale.get("other"):
         text.append(
-            f"For the {series(_names(results, rows))}, the standard error was taken to be constant, and the score "
+            f"For the {series(_names(results, rows))}, SE(m) was taken to be constant, and the Wilson-type "
             "interval was truncated at the smallest and largest resampled values."
         )
     if rows := by_scale.get("difference"):
-        text.append(f"For the {series(_names(results, rows))}, the standard error was taken to be constant.")
+        text.append(f"For the {series(_names(results, rows))}, SE(m) was taken to be constant.")
     if "median" in by_scale:
         text.append("For medians, the percentile interval alone was used.")
     return text
@@ -165,14 +166,25 @@ def _without_variation(results: Results) -> list[str]:
         "the smaller group",
     }
     text = [
-        "Where an estimate was 0 in every resample, or 1 in every resample, the exact binomial interval (Clopper and "
-        "Pearson 1934) was used."
+        "The bootstrap gives no interval for an estimate that is 0 in every resample or 1 in every resample.",
+        "Such estimates, which are marked by a note in the results, were given the exact binomial interval (Clopper "
+        "and Pearson 1934) instead.",
     ]
-    by_side = grouped((row.definition.rests_on, row) for row in rows)
-    for side, of_side in by_side.items():
-        names = series(_names(results, of_side))
-        text.append(f"This occurred for the {names}, where the denominator was {denominators[side]}.")
+    for side in dict.fromkeys(row.definition.rests_on for row in rows):
+        of_side = [row for row in rows if row.definition.rests_on == side]
+        example = _example_without_variation(results, of_side[0])
+        which = f"to {example}" if len(of_side) == 1 else f"to {len(of_side):,} estimates, such as {example}"
+        text.append(f"This applied {which}; the sample size for the binomial interval was {denominators[side]}.")
     return text
+
+
+def _example_without_variation(results: Results, row: Estimate) -> str:
+    words = f"the {in_a_sentence(row.definition.label)} of {row.estimate:g}"
+    if is_a_class(row.target) and results.task.names_its_targets(results):
+        words += f" for {class_name(results.name_of(row.target))}"
+    if row.subgroup != "all":
+        return f"{words} in the subgroup “{subgroup_name(row.subgroup)}”"
+    return f"{words} in the {split_name(row.cohort)}"
 
 
 def _proportions(results: Results) -> list[str]:
@@ -203,10 +215,12 @@ def _effective_size(results: Results) -> list[str]:
         f"Two provisional sample sizes were calculated: E = P(1 - P)/Σv², from the variance between {unit}s, and "
         f"K = N²/Σk², which assumes that the observations of each {unit} all agree.",
         "E was set to K if Σv² was 0.",
-        "The effective sample size was the larger of E(z/t)² and min(E, K).",
+        "The effective sample size was E(z/t)², which reduces E for the uncertainty in its own estimate, but not less "
+        "than the smaller of E and K.",
         f"Here z was the {_upper_quantile(results)} quantile of the standard normal distribution, and t was "
         "calculated as above with v in place of u.",
-        "The effective sample size was capped at N/g, where g was the greatest common divisor of all k and x.",
+        "Finally, so that listing every observation twice could not narrow the CI, the effective sample size was "
+        "limited to N/g, where g was the largest whole number that divided every k and every x (usually 1).",
     ]
 
 

@@ -44,7 +44,8 @@ def statements(results: Results, criteria: Sequence[Entry], counted: str) -> lis
         if row["unseen_loss"] and (terms := row["allowance"])
     )
     for rows in alike.values():
-        text += [_cost(results, rows[0]), _patients(results, rows[0], counted), _values(results, rows), NEW_PARAGRAPH]
+        text += [_cost(results, rows[0], counted), _patients(results, rows[0], counted)]
+        text += [_values(results, rows), NEW_PARAGRAPH]
     return [*text, *_without_allowance(results, [row for row in criteria if not row["unseen_loss"]])]
 
 
@@ -58,7 +59,7 @@ def _name(results: Results, row: Entry) -> str:
     return in_a_sentence(result_name(definition, row["cohort"], row["subgroup"], row["target"], results.name_of, noun))
 
 
-def _cost(results: Results, row: Entry) -> str:
+def _cost(results: Results, row: Entry, counted: str) -> str:
     definition, label = results.definition(row["metric"]), _label(results, row)
     if row["allowance"]["cost_from"] == "count":
         return f"For {label}, c was 1, because each observation was either right or wrong."
@@ -68,7 +69,15 @@ def _cost(results: Results, row: Entry) -> str:
     worst = value_of_a_failure(definition)
     result = f"the candidate's {label}"
     cost = f"the difference between {result} and {worst:g}" if worst else f"equal to {result}"
-    return f"A failure was taken to contribute {worst:g} to {label}, so c was {cost}."
+    if definition.base_name == "auroc":
+        return (
+            f"For {label}, a failure meant that a case was ranked wrongly against every case of the opposite class. "
+            f"An AUROC calculated from that case alone would be 0, so c was {cost}."
+        )
+    return (
+        f"For {label}, a failure was assumed to take the result of that {counted.removesuffix('s')} from the average "
+        f"to {worst:g}, so c was {cost}."
+    )
 
 
 def _patients(results: Results, row: Entry, counted: str) -> str:
@@ -84,8 +93,9 @@ def _patients(results: Results, row: Entry, counted: str) -> str:
     noun = results.task.subgroup_view(results, row["cohort"]).target_noun
     plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
     return (
-        f"The value of n was derived from {number}, counted separately for each {noun}. The smallest count was "
-        f"multiplied by the number of {plural} present, and the product was capped at the total number of {counted}."
+        f"To obtain n, {number} was counted for each {noun}, and the smallest count was taken, because a failure "
+        f"matters most in the rarest {noun}. Since that {noun} is only one of the {terms['n_classes']} {plural} in the "
+        f"average, this count was multiplied by {terms['n_classes']}, up to a maximum of the total number of {counted}."
     )
 
 

@@ -12,6 +12,7 @@ from medassay.evaluation.slices import EVERYONE
 from medassay.notes import Note
 from medassay.phrases import count, sentences, series
 from medassay.report.tables import number
+from medassay.stats.labels import in_a_sentence
 
 _MOST_NAMED = 3
 
@@ -58,8 +59,7 @@ def why_inconclusive(
     """Says why `evidence` decides nothing. It is the one of the `undecided` that needs the most patients."""
     row, margin = evidence.row, evidence.criterion.margin
     change, n_criteria = _change(evidence, level), len(undecided) + len(met)
-    other = _other_loss(evidence, undecided, level)
-    other += _other_criteria(evidence, met, n_criteria) if met else _also_undecided(evidence, undecided)
+    other = _also_undecided(evidence, undecided, level) + _remaining_criteria(evidence, undecided, met)
     if row.gain_interval is None:
         code, obstacle = "TOO_FEW_TO_COMPARE", f"there are too few {evidence.counted}s for a confidence interval"
         if math.isinf(row.gain):
@@ -77,7 +77,7 @@ def why_inconclusive(
             n=n_criteria,
         )
     if lowest_gain > -margin:
-        code, template = "RARE_FAILURES_UNSEEN", "{change}. However, {meaning}.{remedy}{other}"
+        code, template = "RARE_FAILURES_UNSEEN", "{change}. {meaning}.{remedy}{other}"
         meaning = _rare_failures(evidence)
         if lowest_gain == highest_gain == row.gain == 0:
             change = f"{evidence.name} was identical for the two models"
@@ -98,14 +98,13 @@ def without_size_needed(reason: Note) -> Note:
 
 
 def _rare_failures(evidence: Evidence) -> str:
-    harm = "cancel this gain"
-    if margin := evidence.criterion.margin:
-        moves = "lower" if evidence.criterion.sign > 0 else "raise"
-        harm = sentences(f"{moves} it by more than the {margin:g}", evidence.unit, "allowed")
-    sample = f"a sample of {count(evidence.n_patients, evidence.counted)}"
+    """Says why a criterion is undecided although its confidence interval is acceptable."""
+    alone, widened = "shows an improvement", "no longer does"
+    if evidence.criterion.margin:
+        alone, widened = f"rules out {_loss(evidence)}, the limit set for release", "crosses that limit"
     return (
-        f"{sample} cannot rule out that the new model fails completely in an occasional {evidence.counted}, "
-        f"which could {harm}"
+        f"This interval {alone}. But the release rule widens it to allow for rare errors that a sample of "
+        f"{count(evidence.n_patients, evidence.counted)} could miss, and the widened interval {widened}"
     )
 
 
@@ -147,19 +146,46 @@ def _tolerated_loss(met: Sequence[Evidence]) -> str:
     return f" {worst.name} did become worse, by {loss}, but its CI rules out the limit, a loss of {margin}."
 
 
-def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence]) -> str:
+def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: float) -> str:
+    """Names the other inconclusive criteria. One that looks unacceptable must not hide among them."""
     others = [item for item in undecided if item is not deciding]
     if not others:
         return ""
-    names = _metrics_in_brackets(others, deciding)
-    subject = f"criterion{names} is" if len(others) == 1 else f"{len(others)} criteria{names} are"
-    cause = ""
-    if all(item.row.gain_interval and item.row.gain_interval[0] > -item.criterion.margin for item in others):
-        cause = (
-            ": the observed change is acceptable, but so small a sample cannot rule out that the new model fails "
-            f"completely in an occasional {deciding.counted}"
-        )
-    return f" The other {subject} also inconclusive{cause}."
+    if len(others) == 1:
+        return f" A second criterion is also inconclusive: {_why_undecided(others[0], level)}."
+    names = [in_a_sentence(item.name) for item in others]
+    text = f" Another {len(others)} criteria are also inconclusive"
+    text += f": {series(names)}." if len(others) <= _MOST_NAMED else "."
+    losses = [item for item in others if item.is_estimated_beyond_margin]
+    if losses and not deciding.is_estimated_beyond_margin:
+        text += f" {_change(losses[0], level)}, which would be unacceptable if it were confirmed."
+    return text
+
+
+def _why_undecided(evidence: Evidence, level: float) -> str:
+    change, interval = in_a_sentence(_change(evidence, level)), evidence.row.gain_interval
+    if evidence.is_estimated_beyond_margin:
+        return f"{change}, which would be unacceptable if it were confirmed"
+    if interval is None:
+        return f"{change}, with no confidence interval"
+    shortfall = "does not show the improvement that is required"
+    if evidence.criterion.margin:
+        shortfall = f"does not rule out {_loss(evidence)}"
+    if interval[0] <= -evidence.criterion.margin:
+        return f"{change}, which {shortfall}"
+    return (
+        f"{change}, but the release rule widens this interval to allow for rare errors that "
+        f"{count(evidence.n_patients, evidence.counted)} might not reveal, and it then {shortfall}"
+    )
+
+
+def _remaining_criteria(deciding: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence]) -> str:
+    if not met:
+        return ""
+    if len(undecided) == 1:
+        return _other_criteria(deciding, met, len(met) + 1)
+    remaining = "criterion was" if len(met) == 1 else f"{len(met)} criteria were"
+    return f" The remaining {remaining} met.{_tolerated_loss(met)}"
 
 
 def _metrics_in_brackets(others: Sequence[Evidence], deciding: Evidence) -> str:
@@ -168,14 +194,6 @@ def _metrics_in_brackets(others: Sequence[Evidence], deciding: Evidence) -> str:
     if len(labels) > _MOST_NAMED or deciding.row.definition.label in labels:
         return ""
     return f" ({series(labels)})"
-
-
-def _other_loss(deciding: Evidence, undecided: Sequence[Evidence], level: float) -> str:
-    """A criterion that looks unacceptable must not hide behind one that only needs more patients."""
-    losses = [item for item in undecided if item.is_estimated_beyond_margin]
-    if not losses or deciding.is_estimated_beyond_margin:
-        return ""
-    return f" {_change(losses[0], level)}, which would be unacceptable if it were confirmed."
 
 
 def _change(evidence: Evidence, level: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from medassay.phrases import sentences
 from medassay.report.results import Results
 from medassay.report.verdict import criteria_met, is_estimated_beyond_margin, joined, may_pass_with_more_data
-from medassay.stats.labels import split_name
+from medassay.stats.labels import in_a_sentence, split_name
 
 Decision = Mapping[str, Any]  # a candidate's entry in release.json
 Difference = Mapping[str, Any]  # one of its criteria, or its worst subgroup
@@ -42,16 +42,13 @@ def _what_is_undecided(results: Results, name: str, decision: Decision, undecide
 
 
 def _claim(results: Results, name: str, baseline: str, undecided: Sequence[Difference]) -> str:
-    return f"{name} is {_required(results, undecided, baseline)} in {_metrics(results, undecided)}"
-
-
-def _required(results: Results, undecided: Sequence[Difference], baseline: str) -> str:
+    margin, metrics = undecided[0]["margin"], _metrics(results, undecided)
     if not any(row["margin"] for row in undecided):
-        return f"better than {baseline}"
+        return f"{name} is better than {baseline} in {metrics}"
     if len({(row["metric"], row["margin"]) for row in undecided}) > 1:
-        return "within the limits set for release"
+        return f"{name} meets every release criterion"
     unit = results.definition(undecided[0]["metric"]).unit_in(results.task.file_units(results.measured[0]))
-    return sentences(f"no more than {undecided[0]['margin']:g}", unit, f"worse than {baseline}")
+    return sentences(f"{name} is no more than {margin:g}", unit, f"worse than {baseline} in {metrics}")
 
 
 def _what_is_too_small(undecided: Sequence[Difference]) -> str:
@@ -64,4 +61,5 @@ def _what_is_too_small(undecided: Sequence[Difference]) -> str:
 
 
 def _metrics(results: Results, criteria: Sequence[Difference]) -> str:
-    return joined(list(dict.fromkeys(results.definition(row["metric"]).label for row in criteria)), most=3)
+    labels = (in_a_sentence(results.definition(row["metric"]).label) for row in criteria)
+    return joined(list(dict.fromkeys(labels)), most=3)

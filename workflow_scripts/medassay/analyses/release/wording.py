@@ -54,7 +54,8 @@ def signed(value: float, margin: float) -> str:
     """Returns a difference with its sign, and with more digits where it would otherwise look equal to the margin."""
     size = number(abs(value))
     if size == number(margin) and abs(value) != margin:
-        size = f"{abs(value):.5g}"
+        longer = (f"{abs(value):.{digits}g}" for digits in range(3, 18))
+        size = next(text for text in longer if float(text) != margin)
     if value == 0:
         return size
     return f"{'-' if value < 0 else '+'}{size}"

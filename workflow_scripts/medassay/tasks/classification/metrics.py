@@ -58,8 +58,8 @@ def auroc(scores: WeightedScores) -> Floats:
 AUPRC = Metric(
     name="auprc",
     label="AUPRC",
-    description="The area under the precision-recall curve, where the prevalence is chance and 1 is perfect. It is "
-    "computed as average precision, without interpolation.",
+    description="The area under the precision-recall curve, where 1 is perfect and guessing gives the prevalence. "
+    "It is computed as average precision, without interpolation.",
     better="higher",
     lowest=0,
     highest=1,
