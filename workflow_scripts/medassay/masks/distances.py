@@ -83,10 +83,23 @@ class MaskPair:
         self.reference = FramedMap(reference, order)
         self.prediction = FramedMap(prediction, order)
         self.spacing = tuple(spacing)
+        self._sheared_steps = sheared_steps
         self._is_sheared = sheared_steps is not None
         self._steps = _triangular_steps(spacing, sheared_steps)
         self.voxel_size = float(np.prod(np.diag(self._steps)))
         self.diagonal = float(np.linalg.norm(self._coordinates(np.array([reference.shape]))))
+
+    def of_voxels(self, reference: Ints, prediction: Ints) -> "MaskPair":
+        """Returns a pair of masks with only these voxels, as the label 1, cropped to the box that holds them.
+
+        Each argument has one row per voxel, with its index along each axis.
+        """
+        corner = np.minimum(reference.min(axis=0), prediction.min(axis=0))
+        far_corner = np.maximum(reference.max(axis=0), prediction.max(axis=0))
+        masks = np.zeros((2, *(far_corner - corner + 1)), dtype=np.uint8)
+        for mask, voxels in zip(masks, (reference, prediction), strict=True):
+            mask[tuple((voxels - corner).T)] = 1
+        return MaskPair(masks[0], masks[1], self.spacing, self._sheared_steps)
 
     def boundary(self, labels: Sequence[int], convention: str, tolerance: float | None) -> Boundary:
         """Returns the boundary metrics of a structure that both maps have.

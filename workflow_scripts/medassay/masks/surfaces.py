@@ -56,6 +56,15 @@ class FramedMap:
         """Returns one row per position, with its index along each axis of the map without the frame."""
         return np.column_stack(np.unravel_index(positions, self.shape, order=self.order)) - 1
 
+    def voxels(self, labels: Sequence[int]) -> Ints:
+        """Returns one row for each voxel of the structure, as `indices` does."""
+        positions = [np.empty(0, np.intp)]
+        for start in range(0, self.flat.size, BLOCK):
+            foreground = np.flatnonzero(self.flat[start : start + BLOCK] != 0) + start
+            if len(foreground):
+                positions.append(foreground[self._is_inside(labels, foreground)])
+        return self.indices(np.concatenate(positions))
+
     def border(self, labels: Sequence[int]) -> Surface:
         """Returns the structure's voxels that have a face neighbour outside it: the mask minus its erosion."""
         borders = [self._border_by_label[label] for label in labels if label in self._border_by_label]

@@ -9,6 +9,7 @@ from medassay.formats.label_maps import read_label_map
 from medassay.notes import notes_to_json
 from medassay.tasks.segmentation.columns import column_values
 from medassay.tasks.segmentation.jobs import MaskJobOptions
+from medassay.tasks.segmentation.lesions.scoring import StructureLesions, score_lesions
 from medassay.tasks.segmentation.metrics import StructurePair
 from medassay.tasks.segmentation.pairs import CaseMasks, read_case
 
@@ -19,6 +20,7 @@ class CaseScores(TypedDict):
     """One case's result, as plain JSON. `CaseMasks` describes the keys that it shares with this."""
 
     values: dict[str, list[float | None]]  # by structure, in the order of `COLUMNS`
+    lesions: dict[str, StructureLesions]  # by structure; empty unless the config has `lesions`
     size_unit: str
     in_mm: bool
     in_reference: list[int]  # the labels that it has
@@ -50,6 +52,7 @@ def score_files(job: CaseJob, *, measuring: bool) -> CaseScores:
 def score_masks(case: CaseMasks, options: MaskJobOptions, *, measuring: bool) -> CaseScores:
     """Scores each structure that either mask has. Without `measuring`, no surface distances are computed."""
     size_unit = _size_unit(case)
+    size_divisor = _CUBIC_MM_PER_ML if size_unit == "mL" else 1
     values = {}
     for name, labels in case.structures.items():
         pair = StructurePair.of(
@@ -58,11 +61,12 @@ def score_masks(case: CaseMasks, options: MaskJobOptions, *, measuring: bool) ->
             labels,
             surface=options.surface if measuring else None,
             tolerance=options.tolerance_of(name),
-            size_unit=_CUBIC_MM_PER_ML if size_unit == "mL" else 1,
+            size_unit=size_divisor,
         )
         values[name] = cells(column_values(pair))
     return CaseScores(
         values=values,
+        lesions=score_lesions(case, options, size_unit=size_divisor, measuring=measuring),
         size_unit=size_unit,
         in_mm=case.in_mm,
         in_reference=sorted(case.overlap.in_reference),

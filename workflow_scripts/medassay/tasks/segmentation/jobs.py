@@ -6,6 +6,7 @@ from typing import Any
 
 from medassay.evaluation.case_files import Found
 from medassay.evaluation.task import CaseJob, Request
+from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, Structures
 
@@ -22,6 +23,7 @@ class MaskJobOptions:
     surface: str
     threshold: float | None
     logits: bool  # whether a map holds logits, and not probabilities
+    lesions: dict[str, Any] | None = None  # the fields of a `LesionRule`, where lesions are scored
 
     def tolerance_of(self, structure: str) -> float | None:
         return self.tolerances.get(structure, self.tolerances.get(OTHER_STRUCTURES))
@@ -34,6 +36,7 @@ def job_options(request: Request, cases: Iterable[int]) -> dict[int, MaskJobOpti
     """Returns the options of each of the `cases`, which are positions in the cohort."""
     reference = request.cohort.reference
     options = MaskOptions.of(request.settings)
+    lesions = lesion_rule(request.settings)
     return {
         case: MaskJobOptions(
             structures=reference["structures"],
@@ -44,6 +47,7 @@ def job_options(request: Request, cases: Iterable[int]) -> dict[int, MaskJobOpti
             surface=options.surface,
             threshold=options.threshold,
             logits=request.model.scores == "logit",
+            lesions=lesions.to_json() if lesions else None,
         )
         for case in cases
     }

@@ -20,6 +20,7 @@ from medassay.options.types import (
     Positive,
     Texts,
 )
+from medassay.tasks.segmentation.lesions.options import LesionKeys
 
 
 def _require_fixed_threshold(stated: object) -> object:
@@ -104,17 +105,19 @@ class MaskOptions(StructuresKey, CaseFileOptions):
         return options
 
 
-class SegmentationOptions(AveragedUnitKeys, MaskOptions):
+class SegmentationOptions(AveragedUnitKeys, MaskOptions, LesionKeys):
     """For the task `segmentation`; see [Segmentation](segmentation.md)."""
 
     title: ClassVar[str] = "Segmentation"
     per_model: ClassVar[type[ModelOptions]] = ScoresKey
     has_case_risk: ClassVar[bool] = True
+    late_keys: ClassVar[tuple[str, ...]] = ("size_bins",)
 
     reference: File = Field(description="The folder of reference masks, with one file per case.")
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)
+        yield from self.lesion_complaints(draft)
         yield from super().complaints(draft)
 
 

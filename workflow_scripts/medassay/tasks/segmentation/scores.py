@@ -20,6 +20,7 @@ from medassay.settings import Assessment, refuse_setting
 from medassay.tasks.segmentation.case_scores import CaseScores
 from medassay.tasks.segmentation.columns import COLUMNS
 from medassay.tasks.segmentation.jobs import mask_jobs
+from medassay.tasks.segmentation.lesions.tables import lesion_files, lesion_tables
 from medassay.tasks.segmentation.structures import Structures, structure_name
 from medassay.tasks.segmentation.swaps import find_swaps, warn_of_frequent_swaps
 
@@ -75,7 +76,8 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseScor
         "swaps": [f"{swap.describe()}." for swap in swaps],
         "files": grouped((job.split, job.files["prediction"]) for job in jobs),
     }
-    return Scoring(splits, [*count_remarks(results, "notes"), label_note], warnings, about=about)
+    files = lesion_files(splits, request.cohort, list(structures))
+    return Scoring(splits, [*count_remarks(results, "notes"), label_note], warnings, files, about)
 
 
 def _tabulate(jobs: Sequence[CaseJob], results: Sequence[CaseScores], structures: Structures) -> Scored:
@@ -84,7 +86,10 @@ def _tabulate(jobs: Sequence[CaseJob], results: Sequence[CaseScores], structures
     for row, result in enumerate(results):
         for name, values in result["values"].items():
             table[row, positions[name]] = np.array(values, dtype=float)
-    return Scored(np.array([job.case for job in jobs], dtype=np.intp), table)
+    items = {}
+    if jobs[0].options["lesions"]:
+        items = lesion_tables(jobs, [result["lesions"] for result in results], list(structures))
+    return Scored(np.array([job.case for job in jobs], dtype=np.intp), table, items=items)
 
 
 def _labels_found(results: Sequence[CaseScores]) -> tuple[set[int], set[int]]:
@@ -124,6 +129,7 @@ def _as_white(result: CaseScores) -> CaseScores:
         "in_reference": [WHITE for _ in result["in_reference"]],
         "in_prediction": [WHITE for _ in result["in_prediction"]],
         "values": {str(WHITE): result["values"]["1"]},
+        "lesions": {str(WHITE): lesions for lesions in result["lesions"].values()},
         "notes": [],
     }
 

@@ -1,0 +1,1 @@
+"""Lesion by lesion: each connected region of a structure is found, missed or false."""
