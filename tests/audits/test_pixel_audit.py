@@ -136,7 +136,10 @@ class TestAFolderOfImages:
         self.plant(lambda image: image.convert(mode), ending)
         gate = study.write(self.cases, self.predictions, images="images").audit()
         assert codes(gate) == {"DUPLICATE_IMAGES": "Major"}
-        assert "In 1 pair, the two images have different labels" in gate["claims"][0]["finding"]
+        assert gate["claims"][0]["finding"] == (
+            f"In the test set, 1 of {len(self.test)} images is identical to an image in the training set. "
+            "The two images have different labels."
+        )
         assert f"{self.copy} and {self.source}" in gate["claims"][0]["detail"]
         assert study.metrics().empty
 
@@ -166,7 +169,9 @@ class TestAFolderOfImages:
             "folds.json", json.dumps([{"train": first, "val": second}, {"train": second, "val": first}])
         )
         cases = pd.concat([self.train, self.test]).drop(columns="split")
-        assert len(study.write(cases, images="images", splits=splits, evaluate_on="val").audit()["duplicates"]) == 1
+        gate = study.write(cases, images="images", splits=splits, evaluate_on="val").audit()
+        assert len(gate["duplicates"]) == 1
+        assert f"2 of {len(cases)} images are identical" in gate["claims"][-1]["finding"]
 
     def test_files_with_one_name_are_told_apart_by_their_folders(self, study):
         self.plant()

@@ -145,6 +145,12 @@ def test_an_unofficial_or_labels_only_npz_works_with_a_note(study):
     assert "DUPLICATE_IMAGES" in study.split_gate()["not_checked"]
 
 
+def test_numbers_that_start_again_in_each_split_are_no_shared_patients(study):
+    prepare(study)
+    (claim,) = write(study, split_source="published").audit()["claims"]
+    assert claim["finding"] == "MedMNIST has no patient ids, so each image was treated as a separate patient."
+
+
 def test_a_missing_root_is_not_created(study):
     assert "does not create it" in write(study, block={"root": "absent"}).refusal()
     assert not (study.folder / "absent").exists()

@@ -22,6 +22,11 @@ def describe_table(cases: Cases) -> Note:
     splits = (
         f"the splits were read from {all_cases.split_col!r}" if all_cases.split_col else "every case is a test case"
     )
+    if table.file_name.lower().endswith(".npz"):  # its columns are of our own making, and mean nothing to the reader
+        template = (
+            "{file} holds {images}. Each is a case, known by its data set and its position there, counted from 0."
+        )
+        return Note("CASES_FROM_ARRAYS", template, file=table.file_name, images=count(len(table), "image"))
     if table.is_folder:
         return Note(
             "CASES_FROM_FOLDER",

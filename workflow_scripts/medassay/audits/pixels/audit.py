@@ -1,5 +1,6 @@
 """Gathers the pixel audit's evidence: every pair of copies, and thumbnails of as many as a report can hold."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from PIL import Image
 
 from medassay.audits.pixels.duplicates import Pair, find_duplicates, has_two_sides
 from medassay.audits.pixels.signatures import resized
-from medassay.audits.pixels.sources import Block, Source
+from medassay.audits.pixels.sources import Block, Item, Source
 from medassay.masks.views import png
 from medassay.stats.arrays import Floats
 
@@ -22,7 +23,9 @@ def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
     Returns:
         `n_images`, the number of images compared; `not_checked`, why some or all were not; `public_names`, whether
         their names may be shown; `pairs`, with exact copies first and label conflicts first among each kind; `cases`,
-        the keys of those with a copy or near-copy in another partition; and `images`, the first pairs' thumbnails.
+        the keys of those with a copy or near-copy in another partition; `images`, the first pairs' thumbnails;
+        `split_sizes`, each split's number of images; and `n_with_copy` and `n_with_near_copy`, how many of those have
+        one in an earlier split.
     """
     if not has_two_sides(source.items):
         detail = f": {source.gap}" if source.gap else ""
@@ -36,7 +39,29 @@ def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
         "pairs": [_pair_to_json(source, pair) for pair in pairs],
         "cases": sorted({source.items[item].case for item in copied_items} - {""}),
         "images": _thumbnail_pairs(source, pairs[:_MOST_SHOWN_PAIRS]),
+        "split_sizes": dict(Counter(split for item in source.items for split in _splits_of(item))),
+        "n_with_copy": _count_by_split(source, [pair for pair in pairs if pair.exact]),
+        "n_with_near_copy": _count_by_split(source, [pair for pair in pairs if not pair.exact]),
     }
+
+
+def _count_by_split(source: Source, pairs: list[Pair]) -> dict[str, int]:
+    """Counts each split's images that are the later one of a pair."""
+    affected = set()
+    for pair in pairs:
+        affected.add((pair.split, pair.item))
+        # A pair is listed once, although in another fold the two images may have changed sides.
+        if _folds(source, pair.other, pair.split) & _folds(source, pair.item, pair.other_split):
+            affected.add((pair.split, pair.other))
+    return dict(Counter(split for split, _ in sorted(affected)))
+
+
+def _splits_of(item: Item) -> list[str]:
+    return sorted({split for split, _ in item.memberships})
+
+
+def _folds(source: Source, item: int, split: str) -> set[str]:
+    return {fold for item_split, fold in source.items[item].memberships if item_split == split}
 
 
 def _nothing_compared(reason: str) -> dict[str, Any]:

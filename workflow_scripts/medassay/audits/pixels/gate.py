@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from medassay.phrases import count, listing, sentences
+from medassay.cohort.partitions import split_order
+from medassay.phrases import count, listing, sentences, series
+from medassay.stats.labels import split_name
 from medassay.verdicts import MAJOR, MINOR, Claim, GateResult
 
 _DUPLICATES = "DUPLICATE_IMAGES"
 _NEAR_DUPLICATES = "NEAR_DUPLICATE_IMAGES"
 CODES = (_DUPLICATES, _NEAR_DUPLICATES)
+_MOST_EXAMPLES = 10
 
 Pairs = Sequence[Mapping[str, Any]]  # as `audit_pixels` lists them
 
@@ -26,9 +29,9 @@ def with_pixel_verdicts(split: GateResult, evidence: Mapping[str, Any], *, publi
     """
     claims = list(split.claims)
     if copies := [pair for pair in evidence["pairs"] if pair["exact"]]:
-        claims.append(_duplicates_claim(copies, published=published, public_names=evidence["public_names"]))
+        claims.append(_duplicates_claim(copies, evidence, published=published))
     if near_copies := [pair for pair in evidence["pairs"] if not pair["exact"]]:
-        claims.append(_near_duplicates_claim(near_copies, public_names=evidence["public_names"]))
+        claims.append(_near_duplicates_claim(near_copies, evidence))
 
     not_checked = {code: reason for code, reason in split.not_checked.items() if code not in CODES}
     if evidence["not_checked"]:
@@ -40,8 +43,8 @@ def with_pixel_verdicts(split: GateResult, evidence: Mapping[str, Any], *, publi
     return replace(split, claims=claims, basis=basis, not_checked=not_checked, facts=facts)
 
 
-def _duplicates_claim(pairs: Pairs, *, published: bool, public_names: bool) -> Claim:
-    finding, ids = _finding_and_ids(pairs, "identical", public_names=public_names)
+def _duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any], *, published: bool) -> Claim:
+    finding = _finding(pairs, "identical", evidence["n_with_copy"], evidence["split_sizes"])
     why = "An image that was used in training tests the memory of the model, not its performance on new patients."
     if published:
         severity = MINOR
@@ -49,31 +52,42 @@ def _duplicates_claim(pairs: Pairs, *, published: bool, public_names: bool) -> C
     else:
         severity = MAJOR
         remedy = "Keep each image in one data set only, then retrain the model and repeat its predictions."
-    return Claim(_DUPLICATES, severity, _where(pairs), finding, why, remedy, ids)
+    return Claim(_DUPLICATES, severity, _where(pairs), finding, why, remedy, _examples(pairs))
 
 
-def _near_duplicates_claim(pairs: Pairs, *, public_names: bool) -> Claim:
-    finding, ids = _finding_and_ids(pairs, "nearly identical", public_names=public_names)
+def _near_duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any]) -> Claim:
+    finding = _finding(pairs, "nearly identical", evidence["n_with_near_copy"], evidence["split_sizes"])
     why = "Near-duplicates usually come from the same patient, or are the same image saved twice."
     remedy = "Inspect the pairs, and also report the main result without them."
-    return Claim(_NEAR_DUPLICATES, MINOR, _where(pairs), finding, why, remedy, ids)
+    return Claim(_NEAR_DUPLICATES, MINOR, _where(pairs), finding, why, remedy, _examples(pairs))
 
 
-def _finding_and_ids(pairs: Pairs, likeness: str, *, public_names: bool) -> tuple[str, str]:
-    """Returns a verdict's `finding` and `ids`. The examples go in the finding only where they name no patient."""
-    found = count(len(pairs), f"pair of {likeness} images was", f"pairs of {likeness} images were")
-    finding = f"{found} found in different data sets."
-    n_conflicts = sum(bool(pair["labels_conflict"]) for pair in pairs)
-    if n_conflicts:
-        finding += f" In {count(n_conflicts, 'pair')}, the two images have different labels."
-    if public_names:
-        return sentences(finding, _examples(pairs, most=3)), ""
-    return finding, _examples(pairs, most=10)
+def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_sizes: Mapping[str, int]) -> str:
+    """Says how many images of each split are affected, starting with the test set."""
+    parts = []
+    for split in sorted(n_affected, key=lambda split: (split != "test", split_order(split))):
+        others = {pair["images"][1]["split"] for pair in pairs if pair["images"][0]["split"] == split}
+        other_sets = series([f"the {split_name(other)}" for other in sorted(others, key=split_order)], "or")
+        parts.append(
+            f"In the {split_name(split)}, {n_affected[split]:,} of {count(split_sizes[split], 'image')} "
+            f"{'is' if n_affected[split] == 1 else 'are'} {likeness} to an image in {other_sets}."
+        )
+    if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):
+        parts.append(_in_some_pairs(n_conflicts, len(pairs), "the two images have different labels"))
+    return sentences(*parts)
 
 
-def _examples(pairs: Pairs, *, most: int) -> str:
-    names = (_both(pair, "id", " and ") for pair in pairs)
-    return f"Examples of such pairs: {listing(names, most=most, separator='; ')}."
+def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:
+    if n_pairs == 1:
+        return f"{statement[0].upper()}{statement[1:]}."
+    if n_such == n_pairs:
+        return f"In each of these pairs, {statement}."
+    return f"In {n_such:,} of these pairs, {statement}."
+
+
+def _examples(pairs: Pairs) -> str:
+    names = listing((_both(pair, "id", " and ") for pair in pairs), most=_MOST_EXAMPLES, separator="; ")
+    return f"The two images are {names}." if len(pairs) == 1 else f"The pairs are {names}."
 
 
 def _where(pairs: Pairs) -> str:

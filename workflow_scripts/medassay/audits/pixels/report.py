@@ -19,20 +19,15 @@ _SUBGROUPS = {
 }
 # These follow `signatures.py` and `neighbours.py`, which the report does not import because they are slow to load.
 _DEFINITIONS = (
-    "Exact duplicates had identical pixel values.",
-    "To find near-duplicates, images were converted to greyscale and resized to 28 pixels per side (16 voxels for a "
-    "volume).",
-    "The distance between two images was 1 minus the Pearson correlation of their pixel values.",
-    "A near-duplicate had a distance of at most 0.05, and of at most one tenth of a reference distance.",
-    "Simple images can be very similar by chance, so the factor of one tenth was replaced by (0.1/(9q))^s where that "
-    "was smaller.",
-    "Here q was the number of images being looked up, and s was the median logarithm of the ratio of an image's "
-    "distances to its 10th and 5th most similar images, divided by (1/5 + 1/6 + 1/7 + 1/8 + 1/9).",
-    "The reference distance was normally the distance to the 10th most similar image in the other data set.",
-    "The 10th most similar image could itself be a copy, so it was tested first, against the distance to the 32nd most "
-    "similar image (or to the least similar, in a smaller set).",
-    "If it was a near-duplicate by that test, this larger distance became the reference.",
-    "If the other data set had fewer than 10 images, the distance had to be at most 0.001.",
+    "Two images were exact duplicates if all their pixel values were the same.",
+    "To find near-duplicates, such as an image that was resized or saved again, each image was reduced to 28 by 28 "
+    "grey pixels (a volume to 16 by 16 by 16), and images were compared by the Pearson correlation of these pixels.",
+    "Images of different patients can also look alike, so a near-duplicate had to meet two conditions.",
+    "First, the correlation had to be at least 0.95.",
+    "Second, the match had to stand out: the difference between the two images (1 minus their correlation) had to be "
+    "at most one tenth of the difference from the tenth most similar image in the other data set.",
+    "The rule was adjusted for very simple images, for images with many copies, and for data sets of fewer than 10 "
+    "images, as described in the medassay manual (page “Gates”, section “How images are compared”).",
 )
 
 
@@ -55,7 +50,7 @@ class PixelsReport(ReportPart):
         found = "No duplicates or near-duplicates were found."
         if pairs:
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
-        searched = f"{scope}, counted over all data sets, were searched for duplicates in another data set."
+        searched = f"{scope} were compared with the images in the other data sets, to find duplicates."
         return {Methods.AUDITS: [NEW_PARAGRAPH, searched, *_DEFINITIONS, found]}
 
 

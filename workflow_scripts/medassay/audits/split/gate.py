@@ -41,6 +41,10 @@ _PIXELS_NOT_CHECKED = {
     "DUPLICATE_IMAGES": "The images themselves were not compared.",
     "NEAR_DUPLICATE_IMAGES": "The images themselves were not compared.",
 }
+_WHY_PATIENTS_MATTER = (
+    "One patient could have cases in both the training and the test set without being detected, and the confidence "
+    "intervals treat cases as independent, so they may be too narrow."
+)
 
 TrainingLists = Mapping[str, Sequence[Placement]]  # each model's `trained_on`
 
@@ -60,6 +64,7 @@ def audit_split(
     trained_on: TrainingLists | None = None,
     held_out: Collection[str] = ("test",),
     exact_ids: bool = False,
+    is_medmnist: bool = False,
 ) -> GateResult:
     """Audits a split for leakage by its ids, and returns the verdicts. The pixel audit adds its own afterwards.
 
@@ -69,6 +74,7 @@ def audit_split(
         trained_on: Each model's training patients, by the model's name.
         held_out: The splits whose patients must be in no `trained_on` list.
         exact_ids: Whether ids that are spelled differently are always different patients.
+        is_medmnist: Whether the cases are the images of a MedMNIST file, with no table from the user.
     """
     trained_on = trained_on or {}
     claims, overlaps = _compare_ids(all_cases, trained_on, held_out, scope, exact_ids=exact_ids)
@@ -80,7 +86,7 @@ def audit_split(
     if not _has_two_sides(all_cases, partitions):
         claims.append(_single_partition(all_cases, partitions, list(trained_on)))
     if not all_cases.patient_level:
-        claims.append(_not_patient_level(all_cases))
+        claims.append(_no_patients_in_medmnist(all_cases) if is_medmnist else _not_patient_level(all_cases))
 
     not_checked = dict(_PIXELS_NOT_CHECKED)
     if not overlaps and (reason := _why_overlap_is_not_ruled_out(all_cases, partitions, trained_on, claims)):
@@ -230,7 +236,7 @@ def _why_overlap_is_not_ruled_out(
         if not lists_training([*partitions, *inner_splits]):
             return "The training patients were not supplied."
     if not all_cases.patient_level:
-        return f"Only the ids in the column {all_cases.id_col} could be compared, and they do not identify patients."
+        return "The data do not say which patient each case came from."
     return ""
 
 
@@ -260,17 +266,28 @@ def _single_partition(all_cases: AllCases, partitions: Sequence[str], models: Se
 
 
 def _not_patient_level(all_cases: AllCases) -> Claim:
-    return Claim(
-        "ID_COL_NOT_PATIENT_LEVEL",
-        MINOR,
-        all_cases.file,
-        f"The data have no patient id, so each value in the column {all_cases.id_col} was treated as a separate "
-        "patient.",
-        "One patient could have cases in both the training and the test set without being detected, and the "
-        "confidence intervals treat cases as independent, so they may be too narrow.",
+    stand_ins = {patient.key for patient in all_cases.patient_of_case.values()}
+    if stand_ins and len(stand_ins) == len(all_cases.patient_of_case):
+        finding = "No patient ids were supplied, so each case was treated as a separate patient."
+    else:
+        finding = (
+            f"No patient ids were supplied, so cases with the same {all_cases.id_col!r} were treated as one patient, "
+            "and all others as different patients."
+        )
+    remedy = (
         "Add a patient column, name one with `columns: {patient: NAME}` (--id-col), or set `patient_from_case` "
-        "(--patient-from-case).",
+        "(--patient-from-case)."
     )
+    return Claim("ID_COL_NOT_PATIENT_LEVEL", MINOR, all_cases.file, finding, _WHY_PATIENTS_MATTER, remedy)
+
+
+def _no_patients_in_medmnist(all_cases: AllCases) -> Claim:
+    finding = "MedMNIST has no patient ids, so each image was treated as a separate patient."
+    remedy = (
+        "State this as a limitation. If the original data set names the patient of each image, give that in a `cases` "
+        "table."
+    )
+    return Claim("ID_COL_NOT_PATIENT_LEVEL", MINOR, all_cases.file, finding, _WHY_PATIENTS_MATTER, remedy)
 
 
 def _basis(all_cases: AllCases, n_subjects: int, partitions: Sequence[str], trained_on: TrainingLists) -> str:

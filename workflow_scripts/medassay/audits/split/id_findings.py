@@ -44,14 +44,14 @@ def look_alike_claims(
         return [Claim(POSSIBLE_OVERLAP, MAJOR, _rows(likely), finding, _WHY, remedy, _examples(likely))]
     if doubtful:
         finding = (
-            f"The ids or sites in {_sides(doubtful, list_name)} are written in different formats, and "
-            f"{count(len(doubtful), 'pair')} of ids would match if the format were ignored."
+            f"It is unclear whether {_sides(doubtful, list_name)} share patients: in {count(len(doubtful), 'pair')} "
+            "of ids, the two are the same apart from an added prefix or suffix, or the name given to the site."
         )
         return [_forms_differ_claim(doubtful, finding)]
     if gaps:
         finding = (
-            f"The ids in {_sides(gaps, list_name)} are written in different formats, so a patient who is in both would "
-            "not be detected."
+            f"The ids in {_sides(gaps, list_name)} are written in different formats, so a patient who is in more than "
+            "one of them would not be recognised."
         )
         return [_forms_differ_claim(gaps, finding)]
     return []

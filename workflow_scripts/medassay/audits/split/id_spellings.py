@@ -90,6 +90,11 @@ def without_labels(text: str) -> str:
     return key[word.end() :] if word else key
 
 
+def names_a_split(text: str) -> bool:
+    """Returns whether an id holds a split's name, as `train_20` does."""
+    return _SPLIT_NAME.search(text) is not None
+
+
 class InnerId(NamedTuple):
     """A shorter id that a longer one holds."""
 

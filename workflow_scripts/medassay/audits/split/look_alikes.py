@@ -57,6 +57,7 @@ class PatientMatcher:
         self.ids_are_numbered_alike = not exact and (self.ids_are_uniform or are_numbered_alike(keys))
         self._matches_spellings = not exact and not self.ids_are_uniform
         self._may_have_look_alikes = not exact and not self.ids_are_numbered_alike
+        self._ids_name_patients = all_cases.patient_level
         self._spelling_key = cache(spelling_key)
         self._site_key = cache(site_names.site_key)
         self._aliases: dict[str, str] = {}  # a file's name or a case's id, to the person that it stands for
@@ -190,7 +191,15 @@ class PatientMatcher:
         scan_keys = [self._spelling_key(id_spellings.without_scan_details(row.patient.key)) for row in distinct]
         yield from _pairs_with_equal_keys(distinct, scan_keys, is_likely=True)
         unlabelled_keys = [id_spellings.without_labels(row.patient.key) for row in distinct]
-        yield from _pairs_with_equal_keys(distinct, unlabelled_keys, is_likely=False)
+        for pair in _pairs_with_equal_keys(distinct, unlabelled_keys, is_likely=False):
+            if not self._are_numbered_within_splits(pair.first, pair.second):
+                yield pair
+
+    def _are_numbered_within_splits(self, first: Placement, second: Placement) -> bool:
+        """Whether these are ids of images such as `train_7` and `test_7`, whose numbers start again in each split."""
+        if self._ids_name_patients:
+            return False
+        return id_spellings.names_a_split(first.patient.key) and id_spellings.names_a_split(second.patient.key)
 
     def _one_id_within_another(self, placements: Sequence[Placement]) -> Iterator[Suspicion]:
         by_spelling = defaultdict(list)

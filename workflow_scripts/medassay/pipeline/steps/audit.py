@@ -42,6 +42,7 @@ def audit(
         trained_on=lists,
         held_out=_held_out(cohort),
         exact_ids=settings.ids == "exact",
+        is_medmnist=bool(settings.medmnist) and not settings.cases,
     )
     if pixels:
         split = with_pixel_verdicts(split, pixels, published=settings.split_source == "published")
