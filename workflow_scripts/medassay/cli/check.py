@@ -22,6 +22,7 @@ from medassay.cohort.unread_files import describe_unread
 from medassay.config.entries import Entry
 from medassay.config.load import Config, load_config
 from medassay.errors import Exit, InputError, Problems
+from medassay.evaluation.task import MATCHES
 from medassay.formats.text import describe_encodings, recording_encodings, stated_encoding
 from medassay.notes import Note
 from medassay.phrases import count
@@ -84,6 +85,11 @@ def _check_results_folder(config: Config) -> None:
 def _say(*lines: str | Note, depth: int = 1) -> None:
     for line in lines:
         print(textwrap.indent(str(line), "  " * depth))
+
+
+def _in_columns(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _check_assessment(entry: Entry, problems: Problems) -> bool:
@@ -161,6 +167,7 @@ def _check_models(entry: Entry, cohort: Cohort, all_cases: AllCases, leakage: au
             _say(*(f"{claim.severity} {claim.verdict}: {claim.describe()}" for claim in overlaps), depth=2)
             trial = check_model.try_scoring(request)
             _say(*trial.scoring.notes, *trial.scoring.warnings, depth=2)
+            _say(*_in_columns(trial.scoring.about.get(MATCHES, [])), depth=2)
             check_model.try_uncertainty(trial, entry)
             trials.append(trial)
         if SaliencyModelOptions.of(model).saliency:

@@ -1,19 +1,17 @@
-"""Tells which file of a folder belongs to which case, under the names that nnU-Net, MONAI and people give them.
+"""Tells which files of a folder belong to which case, under the names that nnU-Net, MONAI and people give them.
 
-A role is a word that says what a file is, and not whose: the `seg` of `case_7_seg.nii.gz` or of `case_7/seg.nii.gz`.
+A case has one file, or a folder of its own with a file for each structure or with DICOM.
 """
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 from medassay.cohort.ids import file_stem, id_key
-from medassay.cohort.structure_files import are_structures
 from medassay.errors import InputError, Problem
-from medassay.formats.folders import files_under, image_files, image_stem
-from medassay.formats.tables import Column, Table
+from medassay.formats.folders import files_under, format_of, image_files, image_stem
+from medassay.formats.roles import has_role, is_called_a_mask, is_scan, with_fewer_endings
 from medassay.formats.text import refuse_file
 from medassay.grouping import grouped
 from medassay.phrases import count, quoted
@@ -21,16 +19,9 @@ from medassay.phrases import count, quoted
 Key = TypeVar("Key")
 
 POSTPROCESSED = "postprocessed"  # nnU-Net's second set of masks, within the folder of the first
-_MASK_ROLES = r"seg(?:mentation)?s?|trans|pred(?:iction|icted)?s?|masks?|labels?|gt|ref(?:erence)?|out(?:put)?|rois?"
-_GENERATED_ROLES = r"(?:fake|real)(?:_b)?|synth(?:etic)?|gen(?:erated)?|recon|denoised|restored"
-_ROLES = f"{_MASK_ROLES}|{_GENERATED_ROLES}"
-_ROLE_ALONE = re.compile(_ROLES, re.IGNORECASE)
-_ROLE_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES})$", re.IGNORECASE)
-# nnU-Net's first channel is _0000.
-_ROLE_OR_CHANNEL_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES}|0000)$", re.IGNORECASE)
 
 
-def list_images(folder: str) -> list[Path]:
+def list_images(folder: str, *, with_dicom: bool = False) -> list[Path]:
     """Returns the images and masks at any depth of a folder, and refuses a folder that has none."""
     root = Path(folder)
     if not root.is_dir():
@@ -39,7 +30,7 @@ def list_images(folder: str) -> list[Path]:
             raise refuse_file(folder, "this is a file, not a folder", remedy, code="UNSUPPORTED_FORMAT")
         raise refuse_file(folder, "there is no such folder", remedy, code="MISSING_FILE")
     try:
-        files = image_files(root)
+        files = [path for path in image_files(root) if with_dicom or format_of(path) != "dicom"]
         if files:
             return files
         other_suffixes = sorted(path.suffix.lower() for path in files_under(root) if path.suffix)
@@ -51,47 +42,6 @@ def list_images(folder: str) -> list[Path]:
         cause += f", only {quoted(other_suffixes)}"
     remedy = "Save one file per case, as NIfTI, NRRD, MHA, PNG, TIFF or npy."
     raise refuse_file(folder, cause, remedy, code="MISSING_FILE")
-
-
-def cases_in(folder: str) -> Table:
-    """Returns a cases table for a study that has none, with one case for each file of a folder."""
-    root = Path(folder)
-    files = _without_images_beside_masks(list_images(folder), root)
-    if are_structures(files):
-        cause = "there seems to be one file per structure, but each case needs a single file with all its structures"
-        remedy = (
-            "Merge each case's files into one label map. If each file is in fact a separate case, list them in a "
-            "`cases` table."
-        )
-        raise refuse_files(folder, cause, remedy, files, code="AMBIGUOUS_FILE")
-    case_ids = _case_ids_of(files, root)
-    refuse_several(folder, grouped(zip(case_ids, files, strict=True)))
-    return Table(folder, [Column("case_id", case_ids)], range(len(case_ids)), is_folder=True)
-
-
-def _without_images_beside_masks(files: list[Path], root: Path) -> list[Path]:
-    """BraTS and KiTS have a folder for each case, with one mask among its images. Only the masks then count."""
-    masks = [path for path in files if _has_role(path) and path.parent != root]
-    each_folder_has_one_mask = sorted(path.parent for path in masks) == sorted({path.parent for path in files})
-    return masks if each_folder_has_one_mask else files
-
-
-def _case_ids_of(files: Sequence[Path], root: Path) -> list[str]:
-    """Returns the files' names without a role that ends them all, or their folders' if the names say nothing."""
-    names = [image_stem(path) for path in files]
-    while all(_ROLE_ENDING.search(name) for name in names):
-        names = [without_role(name) for name in names]
-    each_has_a_subfolder = len({path.parent for path in files} - {root}) == len(files)
-    if each_has_a_subfolder and _say_nothing(names):
-        return [path.parent.name for path in files]
-    return names
-
-
-def _say_nothing(names: Sequence[str]) -> bool:
-    """Several names say nothing if they are all the same, and a single one if it is only a role."""
-    if len(names) == 1:
-        return _ROLE_ALONE.fullmatch(names[0]) is not None
-    return len(set(names)) == 1
 
 
 class CaseFinder:
@@ -111,7 +61,7 @@ class CaseFinder:
 
     def named(self, name: str) -> str | None:
         """Returns the key of the case that has this name, with or without its endings, or None if there is none."""
-        for shortened in _with_fewer_endings(name):
+        for shortened in with_fewer_endings(name):
             key = id_key(shortened, self._mode)
             case = key if key in self._keys else self._key_by_stem.get(key)
             if case:
@@ -119,33 +69,70 @@ class CaseFinder:
         return None
 
     def of_file(self, path: Path, root: Path) -> str | None:
-        """Returns the key of the case that a file is named for or, below `root`, that its folder is named for."""
-        case = self.named(image_stem(path))
-        if case is None and path.parent != root:
-            return self.named(path.parent.name)
-        return case
+        """Returns the key of the case that a file is named for or, below `root`, that its folder is named for.
+
+        A DICOM file goes by its folder first, because slices are often named by numbers, which may be case ids too.
+        """
+        by_name, folder = self.named(image_stem(path)), self._folder_of(path, root)
+        if folder is None or (by_name and format_of(path) != "dicom"):
+            return by_name
+        return self.named(folder.name)
 
     def sort(self, folder: str) -> tuple[dict[str, list[Path]], list[Path]]:
         """Assigns a folder's images and masks to cases.
 
-        In a case's folder, files that are named for the case or for a role win over the rest. nnU-Net's postprocessed
-        masks count only where there are no others.
+        nnU-Net's postprocessed masks count only where there are no others.
 
         Returns:
             Each case's files by its key, and the files of no case.
         """
         root = Path(folder)
-        all_files = list_images(folder)
+        all_files = list_images(folder, with_dicom=True)
         files = [path for path in all_files if path.parent != root / POSTPROCESSED] or all_files
-        files_by_case = {}
-        unassigned = []
-        for case, candidates in grouped((self.of_file(path, root), path) for path in files).items():
-            if case is None:
-                unassigned = candidates
-            else:
-                preferred = [path for path in candidates if self.named(image_stem(path)) or _has_role(path)]
-                files_by_case[case] = preferred or candidates
-        return files_by_case, unassigned
+        by_case = grouped((self.of_file(path, root), path) for path in files)
+        unassigned = by_case.pop(None, [])
+        return {case: self._preferred(paths, root) for case, paths in by_case.items() if case}, unassigned
+
+    def sources(self, folder: str, files: Mapping[Key, Sequence[Path]]) -> dict[Key, str]:
+        """Returns what to read for each case: its one file, or its folder. Refuses files that lie in several places.
+
+        Args:
+            files: Each case's files, as `sort` gave them.
+        """
+        root = Path(folder)
+        folders = {case: {self._folder_of(path, root) for path in paths} for case, paths in files.items()}
+        own_folders = {case: found.pop() for case, found in folders.items() if len(found) == 1 and None not in found}
+        refuse_several(folder, {case: paths for case, paths in files.items() if case not in own_folders})
+        # Where files are named for structures, a case with only one of them is no label map either.
+        has_structure_files = any(len(paths) > 1 and format_of(paths[0]) != "dicom" for paths in files.values())
+        sources = {}
+        for case, paths in files.items():
+            is_whole = len(paths) == 1 and (not has_structure_files or self.named(image_stem(paths[0])))
+            sources[case] = str(paths[0] if is_whole or case not in own_folders else own_folders[case])
+        return sources
+
+    def _folder_of(self, path: Path, root: Path) -> Path | None:
+        """Returns the case's folder that a file lies in, at any depth. A series' folder may be named by a number."""
+        nearest_first = [folder for folder in path.parents if folder != root and folder.is_relative_to(root)]
+        folders = nearest_first[::-1] if format_of(path) == "dicom" else nearest_first
+        return next((folder for folder in folders if self.named(folder.name)), None)
+
+    def _preferred(self, files: list[Path], root: Path) -> list[Path]:
+        """Returns those of a case's files that are to be read.
+
+        In order, these win: the files at the top of the case's folder that are named for the case or for a role, a
+        lone file there that is not the scan, the files in a subfolder of masks, any others, and last of all DICOM.
+        """
+        images = [path for path in files if format_of(path) != "dicom"]
+        if not images:
+            return [path for path in files if self._folder_of(path, root)] or files
+        at_the_top = [path for path in images if self.named(image_stem(path)) or self.named(path.parent.name)]
+        if named := [path for path in at_the_top if self.named(image_stem(path)) or has_role(image_stem(path))]:
+            return named
+        if len(at_the_top) == 1 and not is_scan(image_stem(at_the_top[0])):
+            return at_the_top
+        masks = [path for path in images if is_called_a_mask(path, self._folder_of(path, root) or root)]
+        return masks or (at_the_top if len(at_the_top) == 1 else images)
 
 
 def refuse_several(folder: str, files: Mapping[Key, Sequence[Path]]) -> None:
@@ -158,8 +145,8 @@ def refuse_several(folder: str, files: Mapping[Key, Sequence[Path]]) -> None:
     if duplicates:
         cause = f"{count(len(duplicates), 'case has', 'cases have')} more than one file"
         remedy = (
-            "Keep one file per case, with all its labels in it, or name the subfolder that holds only the files to "
-            "be read."
+            "Keep one file per case, or give each case a folder of its own with one file per structure, or name the "
+            "subfolder that holds only the files to be read."
         )
         raise refuse_files(folder, cause, remedy, chain.from_iterable(duplicates), code="AMBIGUOUS_FILE")
 
@@ -168,21 +155,3 @@ def refuse_files(folder: str, cause: str, remedy: str, paths: Iterable[Path], *,
     """Returns the error to raise for some of a folder's files. Their names go where reports can leave them out."""
     names = quoted(str(path.relative_to(folder)) for path in paths)
     return InputError(Problem(folder, "", cause, remedy, names, code=code))
-
-
-def without_role(name: str) -> str:
-    """Returns a name without the role that ends it, if one does."""
-    return _ROLE_ENDING.sub("", name)
-
-
-def _with_fewer_endings(name: str) -> Iterator[str]:
-    """Yields `case_7_0000_seg`, then `case_7_0000`, and then `case_7`."""
-    yield name
-    while _ROLE_OR_CHANNEL_ENDING.search(name):
-        name = _ROLE_OR_CHANNEL_ENDING.sub("", name)
-        yield name
-
-
-def _has_role(path: Path) -> bool:
-    stem = image_stem(path)
-    return bool(_ROLE_ALONE.fullmatch(stem) or _ROLE_ENDING.search(stem))

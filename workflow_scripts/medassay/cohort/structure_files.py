@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from medassay.formats.folders import image_stem
+from medassay.formats.roles import FOLDERS_OF_STRUCTURES
+from medassay.grouping import grouped
 
 _ANATOMY = re.compile(
     r"(?<![a-z])(adrenal|aorta|artery|atrium|bladder|body|bone|bowel|brain(stem)?|breast|bronchus|chiasm|cochlea|colon"
@@ -17,8 +19,7 @@ _ANATOMY = re.compile(
     r"|stomach|thyroid|trachea|tumou?r|vein|ventricle|vertebrae?|vessels?)s?(?![a-z])"
 )
 _SIDE = re.compile(r"(?<![a-z])(left|right|l|r|upper|lower)(?![a-z])")
-_FOLDERS_OF_STRUCTURES = ("segmentations", "structures", "organs")
-_DIGIT = re.compile(r"\d")
+_NUMBER = re.compile(r"\d+")
 
 
 def are_structures(files: Sequence[Path]) -> bool:
@@ -34,6 +35,16 @@ def are_structures(files: Sequence[Path]) -> bool:
     if _repeat_across_folders(names_by_folder.values()):
         return True
     return any(_folder_holds_structures(folder, names) for folder, names in names_by_folder.items())
+
+
+def share_folders(files: Sequence[Path]) -> bool:
+    """Returns whether a folder has the structures of several cases, as with `p1_liver` beside `p2_liver`."""
+    names_by_folder = grouped((path.parent, image_stem(path).casefold()) for path in files)
+    for names in names_by_folder.values():
+        numbers = {tuple(_NUMBER.findall(prefix)) for prefix in _organs_by_case(names)}
+        if len(numbers) > 1 and _has_several_organs_per_case(names):
+            return True
+    return False
 
 
 def _repeat_across_folders(names_of_each_folder: Iterable[Sequence[str]]) -> bool:
@@ -52,7 +63,7 @@ def _folder_holds_structures(folder: Path, names: Sequence[str]) -> bool:
         return True
     if _has_several_organs_per_case(names):
         return True
-    return folder.name.casefold() in _FOLDERS_OF_STRUCTURES and len(names) > 1 and len(unnumbered) == len(names)
+    return folder.name.casefold() in FOLDERS_OF_STRUCTURES and len(names) > 1 and len(unnumbered) == len(names)
 
 
 def _structure_in(name: str) -> tuple[str, ...]:
@@ -63,6 +74,12 @@ def _structure_in(name: str) -> tuple[str, ...]:
 
 def _has_several_organs_per_case(names: Sequence[str]) -> bool:
     """Whether most cases have names such as `p1_liver` beside `p1_spleen`, where the case's number comes first."""
+    organs_by_case = _organs_by_case(names)
+    n_with_several = sum(len(organs) > 1 for organs in organs_by_case.values())
+    return n_with_several > len(organs_by_case) / 2
+
+
+def _organs_by_case(names: Iterable[str]) -> dict[str, set[str]]:
     organs_by_case = defaultdict(set)
     for name in names:
         organ = _ANATOMY.search(name)
@@ -72,9 +89,8 @@ def _has_several_organs_per_case(names: Sequence[str]) -> bool:
         suffix = name[organ.end() :]
         if _has_number(prefix) and not _has_number(suffix):
             organs_by_case[prefix].add(organ[1])
-    n_with_several = sum(len(organs) > 1 for organs in organs_by_case.values())
-    return n_with_several > len(organs_by_case) / 2
+    return organs_by_case
 
 
 def _has_number(name: str) -> bool:
-    return _DIGIT.search(name) is not None
+    return _NUMBER.search(name) is not None

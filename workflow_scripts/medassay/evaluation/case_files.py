@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from medassay.cohort.case_files import POSTPROCESSED, CaseFinder, cases_in, refuse_files, refuse_several
+from medassay.cohort.case_files import POSTPROCESSED, CaseFinder, refuse_files
 from medassay.cohort.cohort import CaseRows
+from medassay.cohort.folder_cases import cases_in
 from medassay.cohort.predictions import account_for_missing, path_of_each_split
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation.task import Request
+from medassay.formats.folders import format_of
 from medassay.formats.tables import Table
 from medassay.notes import Note
 from medassay.phrases import count, quoted
@@ -36,12 +38,14 @@ def find_files(folder: str, cases: CaseRows, settings: Assessment) -> tuple[list
     """Finds the scored cases' files in a folder, which may hold other files too.
 
     Returns:
-        Each case's file or None, and a note that counts the files that are used and those that are not.
+        Each case's file or folder, or None, and a note that counts the files that are used and those that are not.
     """
-    files_by_key, strays = CaseFinder(cases.known_cases, settings.ids).sort(folder)
-    refuse_several(folder, {key: files_by_key[key] for key in cases.ids.keys if key in files_by_key})
-    files = [str(files_by_key[key][0]) if key in files_by_key else None for key in cases.ids.keys]
-    n_used = len(files) - files.count(None)
+    finder = CaseFinder(cases.known_cases, settings.ids)
+    files_by_key, strays = finder.sort(folder)
+    used = {key: files_by_key[key] for key in cases.ids.keys if key in files_by_key}
+    sources = finder.sources(folder, used)
+    files = [sources.get(key) for key in cases.ids.keys]
+    n_used = sum(map(len, used.values()))
     n_others = len(strays) + sum(map(len, files_by_key.values())) - n_used
     name = Path(folder).name
     if not n_others:
@@ -96,10 +100,9 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
             keys = {case: cohort.case_keys[case] for case in cohort.splits[split]}
             files = {case: files_by_key[key] for case, key in keys.items() if key in files_by_key}
             with problems.gathering():
-                refuse_strays(split_folder, strays)
+                refuse_strays(split_folder, [path for path in strays if format_of(path) != "dicom"])
             with problems.gathering():
-                refuse_several(split_folder, files)
-            predictions.files[split] = {case: str(paths[0]) for case, paths in files.items()}
+                predictions.files[split] = finder.sources(split_folder, files)
             predictions.warnings += account_for_missing(files, split, split_folder, cohort, request.settings)
             predictions.notes += _describe_folder(split_folder, split, files, n_others=len(files_by_key) - len(files))
     problems.raise_any()
@@ -150,7 +153,7 @@ def _refuse_reference_folder(folder: str, settings: Assessment) -> None:
 def _describe_folder(folder: str, split: str, files: Mapping[int, list[Path]], *, n_others: int) -> list[Note]:
     fields = {
         "folder": Path(folder).name,
-        "files": count(len(files), "file"),
+        "files": count(sum(map(len, files.values())), "file"),
         "split": split,
         "set_name": split_name(split),
     }

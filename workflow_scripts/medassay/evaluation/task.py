@@ -54,6 +54,10 @@ class Scoring:
     about: dict[str, Any] = field(default_factory=dict)  # what later stages need to read the values, as plain JSON
 
 
+# A key of `Scoring.about`: the header and the rows of a table of what matched what, which `medassay check` prints.
+MATCHES = "matches"
+
+
 @dataclass(frozen=True)
 class CaseJob:
     """All that scoring one case from its own files depends on."""

@@ -48,12 +48,22 @@ def image_suffix(path: Path) -> str:
 
 def image_stem(path: Path) -> str:
     """Returns an image file's name without its extension."""
-    return path.name[: -len(image_suffix(path))]
+    suffix = image_suffix(path)
+    if not suffix or suffix[1:].isdigit():  # a DICOM file may be named `IM0001`, or for its UID
+        return path.name
+    return path.name[: -len(suffix)]
 
 
 def format_of(path: Path) -> str:
-    """Returns the format that the name promises: nifti, itk, numpy, tiff or bitmap, or "" for any other file."""
-    return _FORMATS_BY_SUFFIX.get(image_suffix(path), "")
+    """Returns the format that the name promises: nifti, itk, numpy, tiff or bitmap, or "" for any other file.
+
+    DICOM files often have no extension, so "dicom" is also told from a file's first bytes.
+    """
+    if file_format := _FORMATS_BY_SUFFIX.get(image_suffix(path)):
+        return file_format
+    from medassay.formats.dicom.files import is_dicom
+
+    return "dicom" if is_dicom(path) else ""
 
 
 def is_bitmap_or_tiff(path: Path) -> bool:

@@ -1,8 +1,8 @@
 """Lays one volume on another's grid, so that equal indices are the same location.
 
-Axes may be flipped or reordered. Nothing is resampled or broadcast: a volume on another grid is refused. Two volumes
-that both have a position in space are matched by it. Any others are matched by the order of their axes, and a note
-says what was assumed.
+Axes may be flipped or reordered. Nothing is resampled or broadcast: a volume on another grid is refused here, and
+`formats.other_grids` takes over for masks. Two volumes that both have a position in space are matched by it. Any others
+are matched by the order of their axes, and a note says what was assumed.
 """
 
 from collections.abc import Sequence
@@ -18,13 +18,8 @@ from medassay.notes import Note
 
 # Headers round their affines, so by default two grids may be this share of the smallest spacing apart.
 _DEFAULT_TOLERANCE_VOXELS = 0.05
-_SAVE_AGAIN = (
-    "Save it on the same voxel grid as the case's other files, with the same header geometry; medassay does not "
-    "resample images."
-)
-_OR_SAVE_AGAIN = (
-    "Otherwise save it on the same voxel grid as the case's other files; medassay does not resample images."
-)
+_SAVE_AGAIN = "Save it on the same voxel grid as the case's other files, with the same header geometry."
+_OR_SAVE_AGAIN = "Otherwise save it on the same voxel grid as the case's other files."
 
 
 class _Alignment(NamedTuple):
@@ -46,6 +41,7 @@ def on_grid_of(target: Volume, volume: Volume, tolerance_mm: float | None = None
         The volume with the target's axes, and a note of what was assumed in reading or aligning the two, or None
         where nothing was.
     """
+    require_same_frame(target, volume)
     if target.steps is not None and volume.steps is not None and len(target.shape) == len(volume.shape):
         volume, assumption = _align_by_either_affine(target, volume, tolerance_mm)
     else:
@@ -54,6 +50,22 @@ def on_grid_of(target: Volume, volume: Volume, tolerance_mm: float | None = None
     if assumption is not None:
         assumptions.append(assumption)
     return volume, _as_one_note(assumptions)
+
+
+def require_same_frame(target: Volume, volume: Volume) -> None:
+    """Refuses two DICOM files whose positions cannot be compared."""
+    if target.frame_of_reference and volume.frame_of_reference not in ("", target.frame_of_reference):
+        cause = (
+            "it is in another DICOM frame of reference than the case's other files, so their positions are unrelated"
+        )
+        remedy = "Check that all are of the same scan, and that they were de-identified together."
+        raise volume.refuse(cause, remedy, code="FRAME_OF_REFERENCE_MISMATCH")
+
+
+def with_axes_of(target: Volume, volume: Volume) -> Volume:
+    """Flips and reorders a volume's axes to run as nearly as they can like the target's. Both need a position."""
+    order, is_opposed = _nearest_axes(target, volume)
+    return _flipped(_transposed(volume, order), is_opposed)
 
 
 def upright(volume: Volume) -> tuple[list[int], tuple[int, ...]]:
@@ -171,17 +183,21 @@ def _under_each_affine(volume: Volume) -> dict[str, Volume]:
 
 
 def _align_by_position(target: Volume, volume: Volume, tolerance_mm: float | None) -> _Alignment:
-    """Pairs each of the target's axes with the volume's most nearly parallel one, and flips those that oppose it."""
-    cosines = _directions(target) @ _directions(volume).T  # one row per axis of the target
-    axes = range(len(target.shape))
-    order = max(permutations(axes), key=lambda candidate: np.abs(cosines[axes, candidate]).sum())
+    order, is_opposed = _nearest_axes(target, volume)
     volume = _transposed(volume, order)
     _require_same_shape(target, volume)
     _require_same_spacing(target, volume, tolerance_mm)
-    is_opposed = cosines[axes, order] < 0
     volume = _flipped(volume, is_opposed)
     _require_same_position(target, volume, tolerance_mm)
-    return _Alignment(volume, is_as_stored=order == tuple(axes) and not is_opposed.any())
+    return _Alignment(volume, is_as_stored=list(order) == sorted(order) and not is_opposed.any())
+
+
+def _nearest_axes(target: Volume, volume: Volume) -> tuple[tuple[int, ...], Array]:
+    """Returns the volume's most nearly parallel axis for each of the target's, and whether it runs the other way."""
+    cosines = _directions(target) @ _directions(volume).T  # one row per axis of the target
+    axes = range(len(target.shape))
+    order = max(permutations(axes), key=lambda candidate: np.abs(cosines[axes, candidate]).sum())
+    return order, cosines[axes, order] < 0
 
 
 def _affine(volume: Volume) -> Affine:
@@ -236,7 +252,7 @@ def _require_same_spacing(target: Volume, volume: Volume, tolerance_mm: float | 
     assert target.spacing and volume.spacing
     differences = np.abs(np.subtract(target.spacing, volume.spacing))
     gap = float((differences * (np.array(target.shape) - 1)).max())
-    if gap > _allowed_gap(target, tolerance_mm):
+    if gap > allowed_gap(target, tolerance_mm):
         cause = (
             f"the spacing is {_describe_spacing(volume.spacing)} mm, "
             f"but the case's other files have {_describe_spacing(target.spacing)} mm; across the image, the "
@@ -256,7 +272,7 @@ def _require_same_position(target: Volume, volume: Volume, tolerance_mm: float |
     corner_gap_mm = float(np.linalg.norm(offset + corners @ drifts, axis=1).max())
 
     judged_gap_mm = max(drift_mm, offset_mm) if tolerance_mm is None else corner_gap_mm
-    if judged_gap_mm > _allowed_gap(target, tolerance_mm):
+    if judged_gap_mm > allowed_gap(target, tolerance_mm):
         if drift_mm > offset_mm:
             cause = (
                 "the axes point in other directions than those of the case's other files, "
@@ -267,7 +283,8 @@ def _require_same_position(target: Volume, volume: Volume, tolerance_mm: float |
         raise volume.refuse(cause, _remedy(target, corner_gap_mm), code="GRID_MISMATCH")
 
 
-def _allowed_gap(target: Volume, tolerance_mm: float | None) -> float:
+def allowed_gap(target: Volume, tolerance_mm: float | None) -> float:
+    """Returns the largest gap, in mm, between another grid and the target's that counts as none."""
     if tolerance_mm is not None:
         return tolerance_mm
     return _DEFAULT_TOLERANCE_VOXELS * min(target.spacing or [1])

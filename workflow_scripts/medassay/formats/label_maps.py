@@ -28,13 +28,22 @@ def read_label_map(path: Path) -> Volume:
     One-hot channels become their argmax, and a 16-bit image in black and white becomes 0 and 255. A JPEG file, any
     other channels, and values that are not whole numbers are refused.
     """
+    return as_label_map(read_labels(path))
+
+
+def read_labels(path: Path) -> Volume:
+    """Returns a mask's whole numbers, with any channels that the file has."""
     if path.suffix.lower() in (".jpg", ".jpeg"):
         cause = "the mask is a JPEG file, and JPEG compression changes the values near every edge"
         raise refuse_case_file(path, cause, "Save the original mask as PNG.", code="LOSSY_MASK")
     volume = read_volume(path, to_labels=partial(_as_labels, path))
     if is_bitmap_or_tiff(path) and _is_16_bit_black_and_white(volume.voxels):
         volume = replace(volume, voxels=(volume.voxels >> 8).astype(np.uint8))
+    return volume
 
+
+def as_label_map(volume: Volume) -> Volume:
+    """Returns what `read_labels` gave without its channels."""
     for axis in _possible_channel_axes(volume):
         if _is_one_hot(volume.voxels, axis):
             return replace(volume, voxels=volume.voxels.argmax(axis).astype(np.uint8), has_channels=False)
@@ -84,6 +93,13 @@ def read_thresholded(path: Path, threshold: float, *, logits: bool, faint: bool)
         _require_probabilities(volume, lowest, highest)
         cutoff = threshold
     return replace(volume, voxels=(voxels >= cutoff).view(np.uint8)), True
+
+
+def labels_in(voxels: Array) -> list[int]:
+    """Returns the labels of a mask in rising order, without the background. Only the start of each run is looked at."""
+    flat = voxels.ravel("K")
+    labels = np.unique(np.concatenate([flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
+    return [int(label) for label in labels if label]
 
 
 def holds_scaled_labels(volume: Volume) -> bool:

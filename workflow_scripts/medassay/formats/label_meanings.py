@@ -5,7 +5,6 @@ the labels of each file separately, so the same number need not be the same stru
 `renumbering` maps a mask's old labels to its new ones.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from medassay.errors import InputError, Problem
-from medassay.formats.label_maps import WHITE
+from medassay.formats.colour_masks import is_colour
+from medassay.formats.label_maps import WHITE, labels_in
 from medassay.formats.values import word_key
 from medassay.formats.volume import Volume
 from medassay.notes import Note
@@ -22,7 +22,6 @@ from medassay.phrases import quoted
 
 Structures = Mapping[str, Sequence[int]]  # each structure's labels, by its name
 
-_COLOUR = re.compile(r"#[0-9a-f]{6}")  # as `Volume.meanings` writes one
 _USE_ONE_PALETTE = "Save both masks with one palette, or both as grey labels."
 
 
@@ -89,7 +88,7 @@ def require_one_numbering(numberings: Iterable[Mapping[str, Any]], folder: str) 
     )
     if not inconsistent:
         return
-    if _is_colour(inconsistent[0]):
+    if is_colour(inconsistent[0]):
         cause = f"the masks' palettes give the colour {quoted(inconsistent)} different numbers from file to file"
         remedy = "Save every mask with one palette, or as grey labels."
     else:
@@ -273,13 +272,8 @@ def _renumbered(mask: Volume, renumbering: Mapping[int, int]) -> Volume:
 
 
 def _labels_in(mask: Volume) -> set[int]:
-    return set(np.unique(mask.voxels[mask.voxels != 0]).tolist())
-
-
-def _is_colour(meaning: str) -> bool:
-    """A segment's name may start with # too, as `#1 liver` does."""
-    return _COLOUR.fullmatch(meaning) is not None
+    return set(labels_in(mask.voxels))
 
 
 def _has_colours(mask: Volume) -> bool:
-    return all(map(_is_colour, mask.meanings.values()))
+    return all(map(is_colour, mask.meanings.values()))

@@ -28,8 +28,9 @@ class Segments:
     """All structures of a case.
 
     Attributes:
-        grid: The voxels that the masks are drawn on. Only its shape and its position in space count.
+        grid: The voxels that the masks are drawn on. Only its shape and its position in space count. It is None where
+            each mask is a file with a whole grid of its own, and `read` then never returns None.
     """
 
-    grid: Volume
+    grid: Volume | None
     segments: tuple[Segment, ...]

@@ -3,13 +3,15 @@
 import math
 import re
 import struct
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from medassay.errors import InputError
-from medassay.formats.folders import format_of, refuse_case_file
+from medassay.formats.dicom.files import kind_of
+from medassay.formats.folders import format_of, image_files, refuse_case_file
 from medassay.formats.images.bitmaps import read_bitmap
 from medassay.formats.images.metaimage import read_metaimage
 from medassay.formats.images.nifti import read_nifti
@@ -32,6 +34,11 @@ def read_volume(path: Path, *, to_labels: ToLabels | None = None) -> Volume:
     Args:
         to_labels: Given for a mask only. It narrows the values to labels, and a palette's indices are then kept.
     """
+    if path.is_dir() or format_of(path) == "dicom":
+        if to_labels:
+            cause = "these masks must be one label map per case; DICOM and a file per structure are not read here"
+            raise refuse_case_file(path, cause, "Save them as NIfTI, NRRD or PNG.", code="UNSUPPORTED_FORMAT")
+        return read_image(image_files(path) if path.is_dir() else [path])
     try:
         volume = _read_by_format(path, to_labels)
     except PermissionError:
@@ -44,14 +51,37 @@ def read_volume(path: Path, *, to_labels: ToLabels | None = None) -> Volume:
     _require_real_numbers(volume)
     if to_labels and format_of(path) != "nifti":  # a NIfTI file is narrowed while it is read
         volume = replace(volume, voxels=to_labels(volume.voxels, volume.rounding))
-    return _without_flat_axes(volume)
+    return without_flat_axes(volume)
+
+
+def read_image(paths: Sequence[Path]) -> Volume:
+    """Reads a case's image: its one file, or the DICOM series among its files. A SEG or an RTSTRUCT is no image."""
+    if any(format_of(path) != "dicom" for path in paths):
+        if len(paths) > 1:
+            cause, remedy = "the case has more than one file", "Keep one file per case, or one DICOM series."
+            raise refuse_case_file(paths[0].parent, cause, remedy, code="AMBIGUOUS_FILE")
+        return read_volume(paths[0])
+
+    from medassay.formats.dicom.series import read_series
+
+    slices = [path for path in paths if kind_of(path) == "image"]
+    if not slices:
+        cause = "this is DICOM, but not an image"
+        raise refuse_case_file(paths[0], cause, "Give the scan's own series.", code="UNSUPPORTED_FORMAT")
+    return without_flat_axes(read_series(slices))
 
 
 def from_array(path: Path, array: Array) -> Volume:
     """Returns an array that came from `path` as a volume, under the same checks as `read_volume`."""
     volume = Volume(path, array)
     _require_real_numbers(volume)
-    return _without_flat_axes(volume)
+    return without_flat_axes(volume)
+
+
+def files_of(path: Path) -> list[Path]:
+    """Returns every file that reading a case's file or folder depends on, whether or not it exists."""
+    files = image_files(path) if path.is_dir() else [path]
+    return [needed for file in files for needed in (file, *companions(file))]
 
 
 def companions(path: Path) -> list[Path]:
@@ -118,7 +148,7 @@ def _require_real_numbers(volume: Volume) -> None:
         raise volume.refuse("the file holds no real numbers", "Save one real number per voxel.", code="INVALID_VALUE")
 
 
-def _without_flat_axes(volume: Volume) -> Volume:
+def without_flat_axes(volume: Volume) -> Volume:
     """Drops the axes of length 1, with their spacing and steps, so that a volume of one slice is a 2D image."""
     axes = _axes_to_keep(volume.shape)
     new_shape = [volume.shape[axis] for axis in axes]

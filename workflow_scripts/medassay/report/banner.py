@@ -131,7 +131,7 @@ def _established(results: Results) -> str:
 
 
 def _copies(results: Results) -> str:
-    if any(claim.code in _COPIED_IMAGES for claim in results.split_gate.claims):
+    if any(claim.verdict in _COPIED_IMAGES for claim in results.split_gate.claims):
         return "Identical or nearly identical images were found in different data sets, which may inflate the results."
     return ""
 

@@ -104,7 +104,7 @@ def _two_intervals(results: Results) -> list[str]:
         "The reported CI ran from the lower of the two lower limits to the higher of the two upper limits, because "
         "the percentile interval alone is too narrow in small samples.",
         "The Wilson-type interval contained every possible true value m that differed from the estimate by at most "
-        "t × SE(m), where the multiplier t is defined in the next paragraph and SE(m) was the standard error that "
+        "t times SE(m), where the multiplier t is defined in the next paragraph and SE(m) was the standard error that "
         "the metric would have if its true value were m.",
         "SE(m) was scaled so that, for m equal to the estimate, it was the standard deviation of the resampled values.",
     ]

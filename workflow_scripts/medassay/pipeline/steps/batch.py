@@ -20,13 +20,13 @@ from medassay.tasks import load_task, task_options
 
 
 def run(job: JobSettings, *, cohort: Path, all_cases: Path, audit: Path, scored_cases: Path, record: Path) -> None:
-    from medassay.formats.volumes import companions  # it brings in the image libraries
+    from medassay.formats.volumes import files_of  # it brings in the image libraries
 
     problems, read, names = Problems(), dict[str, str | None](), {}
     request, cases = _cases_of_the_batch(job, cohort, all_cases, audit)
     for case in counted("scoring cases", cases):
         assert request
-        hashes = job.hashes.of(str(path) for file in case.files.values() for path in (file, *companions(Path(file))))
+        hashes = job.hashes.of(str(path) for file in case.files.values() for path in files_of(Path(file)))
         read |= hashes
         # Each case's result is kept under all that it depends on, so a new subgroup or waiver scores no case again.
         name = content_hash(

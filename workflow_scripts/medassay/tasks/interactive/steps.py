@@ -5,12 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from medassay.cohort.case_files import CaseFinder, list_images, refuse_files, refuse_several, without_role
+from medassay.cohort.case_files import CaseFinder, list_images, refuse_files, refuse_several
 from medassay.cohort.predictions import account_for_missing, path_of_each_split
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation.task import CaseJob, Request
 from medassay.formats.folders import image_stem
-from medassay.formats.label_maps import WHITE, read_label_map
+from medassay.formats.label_maps import WHITE
+from medassay.formats.roles import without_role
 from medassay.grouping import grouped
 from medassay.notes import Note
 from medassay.phrases import count
@@ -21,7 +22,7 @@ from medassay.tasks.interactive.runs import FIRST_REMEDY, ONE_ARM, Run, RunKey, 
 from medassay.tasks.segmentation.case_scores import CaseScores, score_masks
 from medassay.tasks.segmentation.jobs import MaskJobOptions, job_options
 from medassay.tasks.segmentation.metrics import StructurePair, dice
-from medassay.tasks.segmentation.pairs import read_case
+from medassay.tasks.segmentation.pairs import read_case, read_reference
 
 _STEP_WORDS = r"clicks?|interactions?|iter(?:ation)?|step|round|prompts?"
 _STEP = re.compile(rf"(?P<name>.*?)[-_. ]?(?:(?:{_STEP_WORDS})[-_. ]?)?(?P<step>\d+)", re.IGNORECASE)
@@ -74,7 +75,7 @@ def steps_of(job: CaseJob) -> list[int]:
 def score_steps(job: CaseJob, *, measuring: bool) -> StepScores:
     """Scores each of a job's masks. Without `measuring`, the last one gets no surface distances."""
     options = MaskJobOptions(**job.options)
-    reference = read_label_map(Path(job.files["reference"]))
+    reference = read_reference(job.files["reference"])
     dice_by_step = []
     for step in steps_of(job):
         case = read_case(reference, job.files[str(step)], options)

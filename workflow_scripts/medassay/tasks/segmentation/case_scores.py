@@ -5,13 +5,13 @@ from typing import Any, NotRequired, TypedDict
 
 from medassay.evaluation.averages import cells
 from medassay.evaluation.task import CaseJob
-from medassay.formats.label_maps import read_label_map
+from medassay.formats.case_masks import is_single_image
 from medassay.notes import notes_to_json
 from medassay.tasks.segmentation.columns import column_values
 from medassay.tasks.segmentation.jobs import MaskJobOptions
 from medassay.tasks.segmentation.lesions.scoring import StructureLesions, score_lesions
 from medassay.tasks.segmentation.metrics import StructurePair
-from medassay.tasks.segmentation.pairs import CaseMasks, read_case
+from medassay.tasks.segmentation.pairs import CaseMasks, read_case, read_reference
 
 _CUBIC_MM_PER_ML = 1000
 
@@ -30,6 +30,7 @@ class CaseScores(TypedDict):
     was_map: bool
     relabelled: int | None
     numbering: dict[str, Any]
+    matches: dict[str, Any] | None
     notes: list[dict[str, Any]]
     warnings: list[dict[str, Any]]
     if_faint: NotRequired["CaseScores"]  # the scores if the prediction is a probability map after all
@@ -38,11 +39,11 @@ class CaseScores(TypedDict):
 def score_files(job: CaseJob, *, measuring: bool) -> CaseScores:
     """Reads and scores the two files of a job. Without `measuring`, no surface distances are computed."""
     options = MaskJobOptions(**job.options)
-    reference = read_label_map(Path(job.files["reference"]))
+    reference = read_reference(job.files["reference"])
     case = read_case(reference, job.files["prediction"], options)
     scores = score_masks(case, options, measuring=measuring)
     # An image of 0 and 1 is a mask, or a map that is faint throughout. Only the other cases' files show which.
-    if options.threshold and not case.was_map:
+    if options.threshold and not case.was_map and is_single_image(Path(job.files["prediction"])):
         as_faint_map = read_case(reference, job.files["prediction"], options, faint=True)
         if as_faint_map.was_map:
             scores["if_faint"] = score_masks(as_faint_map, options, measuring=measuring)
@@ -76,6 +77,7 @@ def score_masks(case: CaseMasks, options: MaskJobOptions, *, measuring: bool) ->
         was_map=case.was_map,
         relabelled=case.relabelled,
         numbering=case.numbering.to_json(),
+        matches=case.matches,
         notes=notes_to_json(case.notes),
         warnings=notes_to_json(case.warnings),
     )

@@ -8,7 +8,8 @@ from medassay.evaluation.case_files import Found
 from medassay.evaluation.task import CaseJob, Request
 from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.options import MaskOptions
-from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, Structures
+from medassay.tasks.segmentation.selection import Values
+from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, Structures, read_own_values
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class MaskJobOptions:
     surface: str
     threshold: float | None
     logits: bool  # whether a map holds logits, and not probabilities
+    values: Values | None = None  # what the config says that each structure is, unless it gives only labels
+    own_values: Values | None = None  # the model's own
+    missing: str = "refuse"  # the config's `missing_structures`
+    resample: bool = False
     lesions: dict[str, Any] | None = None  # the fields of a `LesionRule`, where lesions are scored
 
     def tolerance_of(self, structure: str) -> float | None:
@@ -37,6 +42,7 @@ def job_options(request: Request, cases: Iterable[int]) -> dict[int, MaskJobOpti
     reference = request.cohort.reference
     options = MaskOptions.of(request.settings)
     lesions = lesion_rule(request.settings)
+    own_values = read_own_values(request.model, request.settings)
     return {
         case: MaskJobOptions(
             structures=reference["structures"],
@@ -47,6 +53,10 @@ def job_options(request: Request, cases: Iterable[int]) -> dict[int, MaskJobOpti
             surface=options.surface,
             threshold=options.threshold,
             logits=request.model.scores == "logit",
+            values=reference["values"],
+            own_values=own_values,
+            missing=options.missing_structures,
+            resample=options.resample == "nearest",
             lesions=lesions.to_json() if lesions else None,
         )
         for case in cases

@@ -20,7 +20,13 @@ from medassay.options.types import (
     Positive,
     Texts,
 )
+from medassay.settings import Model
 from medassay.tasks.segmentation.lesions.options import LesionKeys
+
+_REFERENCE = (
+    "The folder of reference masks, with a file or a folder for each case. A case's folder holds a file for each "
+    "structure, or a DICOM SEG, or an RTSTRUCT beside its series."
+)
 
 
 def _require_fixed_threshold(stated: object) -> object:
@@ -30,31 +36,57 @@ def _require_fixed_threshold(stated: object) -> object:
     return stated
 
 
-def _require_column_name(stated: str) -> str:
+def _require_name(stated: str) -> str:
     if not math.isnan(parse_number(stated)):
-        raise ValueError("a number cannot be the name of a column")
+        raise ValueError("a number cannot be a name")
     return stated
 
 
-_Spacing = Positive | Annotated[str, Field(min_length=1), AfterValidator(_require_column_name)]
+_Name = Annotated[str, Field(min_length=1), AfterValidator(_require_name)]
+_Spacing = Positive | _Name
+_StatedStructures = File | NonEmpty[dict[str, Texts]] | NonEmpty[list[MaskLabel | _Name]] | None
 
 
 class StructuresKey(Options):
-    structures: File | NonEmpty[dict[str, Texts]] | NonEmpty[list[MaskLabel]] | None = Field(
+    structures: _StatedStructures = Field(
         None,
-        description="The structures to score, with their labels in the masks. Write `{1: liver}`, `{liver: 1}`, "
-        "`{whole: [1, 2]}` or a list of labels, or name a JSON file such as nnU-Net's `dataset.json`. By default, "
-        "every label found in the masks is scored.",
+        description="The structures to score, with what each is in the masks: a label, the name of a segment, an ROI "
+        'or a file, a colour such as `"#ff0000"`, `nonzero`, or a list of these. Write `{1: liver}`, `{liver: 1}`, '
+        "`{whole: [1, 2]}`, `{tumour: GTV}` or a list of labels or names, or name a JSON file such as nnU-Net's "
+        "`dataset.json`. By default, every label in the masks is scored, or every name in the reference.",
     )
 
     def structure_files(self) -> list[str]:
         return [self.structures] if isinstance(self.structures, str) else []
 
 
+class OwnStructuresKey(ModelOptions):
+    structures: _StatedStructures = Field(
+        None,
+        description="This model's own labels, names or colours for the structures, if they differ from the "
+        "reference's. It takes the same forms as the assessment's `structures`.",
+    )
+
+
+class SegmenterOptions(ScoresKey, OwnStructuresKey):
+    """The keys of a model that segments."""
+
+
 class MaskOptions(StructuresKey, CaseFileOptions):
     """How a predicted mask is compared with its reference."""
 
-    reference: File | None = Field(None, description="The folder of reference masks, with one file per case.")
+    reference: File | None = Field(None, description=_REFERENCE)
+    resample: Choice[Literal["never", "nearest"]] = Field(
+        "never",
+        description="`nearest` puts a prediction that has another voxel grid on its reference's, by nearest neighbour, "
+        "and the Methods say so. A crop or a pad of the same grid needs no resampling.",
+    )
+    missing_structures: Choice[Literal["refuse", "empty", "not_annotated"]] = Field(
+        "refuse",
+        description="What it means when a case's SEG, RTSTRUCT or folder does not name a structure. `refuse` treats "
+        "it as a mistake. With `empty`, the structure is empty there. With `not_annotated`, it is empty in a "
+        "prediction, but a case whose reference lacks it is left out for that structure.",
+    )
     surface: Choice[Literal["border", "pooled", "area"]] = Field(
         "border",
         description="The convention for surface distances: `border` (as in MONAI), `pooled` (as in MedPy) or `area` "
@@ -72,8 +104,8 @@ class MaskOptions(StructuresKey, CaseFileOptions):
     )
     threshold: Annotated[Number, BeforeValidator(_require_fixed_threshold)] | None = Field(
         None,
-        description="The probability, between 0 and 1, at which the probability map of a single structure is turned "
-        "into a mask.",
+        description="The probability, between 0 and 1, at which a structure's probability map, or a fractional DICOM "
+        "SEG, is turned into a mask.",
     )
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
@@ -95,6 +127,10 @@ class MaskOptions(StructuresKey, CaseFileOptions):
     def cohort_files(self) -> list[str]:
         return self.structure_files()
 
+    def model_tables(self, model: Model) -> list[str]:
+        own = OwnStructuresKey.of(model).structures
+        return [own] if isinstance(own, str) else []
+
     def case_folders(self) -> list[str]:
         return [self.reference] if self.reference else []
 
@@ -109,11 +145,11 @@ class SegmentationOptions(AveragedUnitKeys, MaskOptions, LesionKeys):
     """For the task `segmentation`; see [Segmentation](segmentation.md)."""
 
     title: ClassVar[str] = "Segmentation"
-    per_model: ClassVar[type[ModelOptions]] = ScoresKey
+    per_model: ClassVar[type[ModelOptions]] = SegmenterOptions
     has_case_risk: ClassVar[bool] = True
     late_keys: ClassVar[tuple[str, ...]] = ("size_bins",)
 
-    reference: File = Field(description="The folder of reference masks, with one file per case.")
+    reference: File = Field(description=_REFERENCE)
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)

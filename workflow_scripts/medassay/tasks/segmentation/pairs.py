@@ -1,18 +1,21 @@
 """Reads one case's two masks onto one grid and under one numbering."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from medassay.formats.grids import on_grid_of
-from medassay.formats.label_maps import NOT_LABELS, WHITE, read_label_map, read_thresholded
+from medassay.formats.case_masks import is_single_image, open_masks
+from medassay.formats.label_maps import NOT_LABELS, WHITE, labels_in, read_thresholded
 from medassay.formats.label_meanings import Numbering, numbered_alike
+from medassay.formats.other_grids import OnOneGrid, on_one_grid
 from medassay.formats.volume import Array, Volume
 from medassay.masks.distances import MaskPair
 from medassay.masks.overlap import Overlap
 from medassay.notes import Note
+from medassay.tasks.segmentation.by_name import Masks, match_by_name
 from medassay.tasks.segmentation.jobs import MaskJobOptions
 from medassay.tasks.segmentation.structures import Structures
 
@@ -27,6 +30,14 @@ _FILE_SPACING_USED = Note(
 
 
 @dataclass(frozen=True)
+class Reference:
+    """A case's reference as it was opened, to compare any number of predictions with."""
+
+    path: Path
+    masks: Masks
+
+
+@dataclass(frozen=True)
 class CaseMasks:
     """A case's two masks, ready to be compared."""
 
@@ -36,12 +47,13 @@ class CaseMasks:
     overlap: Overlap
     structures: Structures  # those that either mask has
     in_mm: bool
-    was_white: bool  # whether label 1 is 255 in the files, with no structure named
-    was_map: bool  # whether the prediction was a probability map
-    relabelled: int | None  # the label that was read as the one stated structure's
-    numbering: Numbering
     notes: list[Note]  # these and the warnings are fragments, for `count_remarks`
     warnings: list[Note]
+    was_white: bool = False  # whether label 1 is 255 in the files, with no structure named
+    was_map: bool = False  # whether the prediction was a probability map
+    relabelled: int | None = None  # the label that was read as the one stated structure's
+    numbering: Numbering = field(default_factory=Numbering)
+    matches: dict[str, Any] | None = None  # `Matched.record`, where the structures were matched by name
 
 
 @dataclass(frozen=True)
@@ -55,28 +67,64 @@ class _Relabelled:
     notes: tuple[Note, ...] = ()
 
 
-def read_case(reference: Volume, path: str, options: MaskJobOptions, *, faint: bool = False) -> CaseMasks:
+def read_reference(path: str) -> Reference:
+    """Opens a case's reference, which is a file or a folder."""
+    return Reference(Path(path), open_masks(Path(path)))
+
+
+def read_case(reference: Reference, path: str, options: MaskJobOptions, *, faint: bool = False) -> CaseMasks:
     """Reads a prediction and lays it on its reference.
 
     Args:
-        reference: The reference mask, as it was read.
-        path: The predicted mask or probability map.
+        path: The predicted mask or probability map, or the case's folder.
         options: How the two are compared.
         faint: Whether an image of 0 and 1 is read as a very faint probability map, and not as a mask.
     """
+    prediction, was_map = _read_prediction(Path(path), reference, options, faint=faint)
+    is_numbered = options.values is None and options.own_values is None
+    if is_numbered and isinstance(reference.masks, Volume) and isinstance(prediction, Volume):
+        return _numbered_case(reference.masks, prediction, options, was_map=was_map)
+    return _named_case(reference.masks, prediction, options, was_map=was_map)
+
+
+def _numbered_case(reference: Volume, prediction: Volume, options: MaskJobOptions, *, was_map: bool) -> CaseMasks:
     stated = options.structures
-    prediction, was_map = _read_prediction(Path(path), options, faint=faint)
-    prediction, assumption = on_grid_of(reference, prediction, options.grid_tolerance_mm)
-    reference, prediction, numbering = numbered_alike(reference, prediction, stated)
-    truth, predicted = _without_ignored(reference.voxels, prediction.voxels, options.ignore)
+    placed = on_one_grid(reference, prediction, options.grid_tolerance_mm, resample=options.resample)
+    reference, prediction, numbering = numbered_alike(placed.reference, placed.prediction, stated)
+    truth, predicted = _without_ignored(reference.voxels, prediction.voxels, [options.ignore] if options.ignore else [])
     if was_map:
         predicted = _label_thresholded_map(prediction, predicted, truth, stated)
     relabelled = _match_binary_labels(truth, predicted, stated)
+    case = _case_masks(placed, relabelled.truth, relabelled.predicted, stated, options)
+    _refuse_shades(reference, case.masks.reference.flat, case.overlap.in_reference, stated)
+    _refuse_shades(prediction, case.masks.prediction.flat, case.overlap.in_prediction, stated)
+    return replace(
+        case,
+        was_white=relabelled.was_white,
+        was_map=was_map,
+        relabelled=relabelled.old_label,
+        numbering=numbering,
+        notes=[*numbering.notes, *relabelled.notes, *case.notes],
+        warnings=[*case.warnings, *numbering.warnings],
+    )
 
-    notes = [*numbering.notes, *relabelled.notes]
-    warnings = [] if assumption is None else [assumption]
-    warnings += numbering.warnings
-    spacing = reference.spacing or prediction.spacing
+
+def _named_case(reference: Masks, prediction: Masks, options: MaskJobOptions, *, was_map: bool) -> CaseMasks:
+    for mask in (reference, prediction):
+        if isinstance(mask, Volume):
+            _refuse_shades_of(mask)
+    matched = match_by_name(reference, prediction, options, is_map=was_map)
+    placed = matched.masks
+    truth, predicted = _without_ignored(placed.reference.voxels, placed.prediction.voxels, matched.ignored)
+    case = _case_masks(placed, truth, predicted, matched.structures, options)
+    return replace(case, was_map=was_map, matches=matched.record)
+
+
+def _case_masks(
+    placed: OnOneGrid, truth: Array, predicted: Array, structures: Structures | None, options: MaskJobOptions
+) -> CaseMasks:
+    reference, notes, warnings = placed.reference, list(placed.notes), list(placed.warnings)
+    spacing = reference.spacing or placed.prediction.spacing
     if not spacing:
         _refuse_possible_channels(reference, options.spacing)
         spacing = _stated_spacing(reference, options.spacing)
@@ -85,37 +133,31 @@ def read_case(reference: Volume, path: str, options: MaskJobOptions, *, faint: b
     elif options.spacing:
         warnings.append(_FILE_SPACING_USED)
 
-    masks = MaskPair(relabelled.truth, relabelled.predicted, spacing or (1.0,) * truth.ndim, reference.sheared_steps)
+    masks = MaskPair(truth, predicted, spacing or (1.0,) * truth.ndim, reference.sheared_steps)
     overlap = Overlap(masks.reference.flat, masks.prediction.flat)
-    _refuse_shades(reference, masks.reference.flat, overlap.in_reference, stated)
-    _refuse_shades(prediction, masks.prediction.flat, overlap.in_prediction, stated)
     return CaseMasks(
-        reference=replace(reference, voxels=relabelled.truth),
-        predicted=relabelled.predicted,
+        reference=replace(reference, voxels=truth),
+        predicted=predicted,
         masks=masks,
         overlap=overlap,
-        structures=_structures_present(overlap, stated),
+        structures=_structures_present(overlap, structures),
         in_mm=bool(spacing),
-        was_white=relabelled.was_white,
-        was_map=was_map,
-        relabelled=relabelled.old_label,
-        numbering=numbering,
         notes=notes,
         warnings=warnings,
     )
 
 
-def _read_prediction(path: Path, options: MaskJobOptions, *, faint: bool) -> tuple[Volume, bool]:
-    """Returns the predicted mask, and whether it was cut from a probability map."""
-    if options.threshold is None:
-        return read_label_map(path), False
-    return read_thresholded(path, options.threshold, logits=options.logits, faint=faint)
+def _read_prediction(path: Path, reference: Reference, options: MaskJobOptions, *, faint: bool) -> tuple[Masks, bool]:
+    """Returns the predicted masks, and whether they were cut from the probability map of a single structure."""
+    if options.threshold is not None and is_single_image(path):
+        return read_thresholded(path, options.threshold, logits=options.logits, faint=faint)
+    return open_masks(path, threshold=options.threshold, logits=options.logits, series_in=reference.path), False
 
 
-def _without_ignored(truth: Array, predicted: Array, ignore_label: int | None) -> tuple[Array, Array]:
-    if not ignore_label:
+def _without_ignored(truth: Array, predicted: Array, ignored_labels: list[int]) -> tuple[Array, Array]:
+    if not ignored_labels:
         return truth, predicted
-    is_ignored = truth == ignore_label
+    is_ignored = np.isin(truth, ignored_labels)
     return np.where(is_ignored, 0, truth), np.where(is_ignored, 0, predicted)
 
 
@@ -216,6 +258,12 @@ def _stated_spacing(reference: Volume, stated: list[float] | None) -> tuple[floa
             cause, "Give one number per axis, in the order of the array's axes.", code="SHAPE_MISMATCH"
         )
     return tuple(stated)
+
+
+def _refuse_shades_of(mask: Volume) -> None:
+    if len(labels_in(mask.voxels)) >= _MANY_LABELS_WITH_WHITE:
+        flat = mask.voxels.ravel("K")
+        _refuse_shades(mask, flat, Overlap(flat, flat).in_reference, None)
 
 
 def _refuse_shades(file: Volume, flat: Array, sizes: Mapping[int, int], stated: Structures | None) -> None:

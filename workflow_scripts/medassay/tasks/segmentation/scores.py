@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from medassay.errors import InputError, Problem
 from medassay.evaluation.case_files import count_remarks, find_predictions
-from medassay.evaluation.task import CaseJob, CaseWork, Request, Scored, Scoring
+from medassay.evaluation.task import MATCHES, CaseJob, CaseWork, Request, Scored, Scoring
 from medassay.formats.label_maps import WHITE
 from medassay.formats.label_meanings import require_one_numbering
 from medassay.grouping import grouped
@@ -21,6 +21,7 @@ from medassay.tasks.segmentation.case_scores import CaseScores
 from medassay.tasks.segmentation.columns import COLUMNS
 from medassay.tasks.segmentation.jobs import mask_jobs
 from medassay.tasks.segmentation.lesions.tables import lesion_files, lesion_tables
+from medassay.tasks.segmentation.named_results import unify
 from medassay.tasks.segmentation.structures import Structures, structure_name
 from medassay.tasks.segmentation.swaps import find_swaps, warn_of_frequent_swaps
 
@@ -48,15 +49,22 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseScor
         results = [result.get("if_faint", result) for result in results]
     _refuse_ambiguous_relabelling(results, request.settings)
     structures: Structures | None = request.cohort.reference["structures"]
-    if not structures:
+    named = unify(request, jobs, results) if any(result["matches"] for result in results) else None
+    if named:
+        results, structures = named.results, named.structures
+    elif not structures:
         results = _with_white_kept_apart(results)
         structures = _one_structure_per_label(results)
     _require_one_unit(request, jobs, results)
     size_unit = results[0]["size_unit"]
     in_mm = results[0]["in_mm"]
 
-    label_note, label_warnings = _describe_labels(results, structures, str(request.settings.reference))
-    swaps = find_swaps(results, structures)
+    label_notes: list[Note] = []
+    if named:
+        label_warnings = named.warnings
+    else:
+        label_notes, label_warnings = _describe_labels(results, structures, str(request.settings.reference))
+    swaps = find_swaps(results, structures, by_name=bool(named))
     warnings = [*warn_of_frequent_swaps(swaps), *label_warnings]
     if not in_mm:
         template = (
@@ -69,15 +77,17 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseScor
     jobs_by_split = grouped((job.split, job) for job in jobs)
     results_by_split = grouped((job.split, result) for job, result in zip(jobs, results, strict=True))
     splits = {split: _tabulate(jobs_by_split[split], results_by_split[split], structures) for split in jobs_by_split}
-    about = {
+    about: dict[str, Any] = {
         "structures": structures,
         "size_unit": size_unit,
         "distance_unit": "mm" if in_mm else size_unit,
         "swaps": [f"{swap.describe()}." for swap in swaps],
         "files": grouped((job.split, job.files["prediction"]) for job in jobs),
     }
+    if named:
+        about[MATCHES] = named.table
     files = lesion_files(splits, request.cohort, list(structures))
-    return Scoring(splits, [*count_remarks(results, "notes"), label_note], warnings, files, about)
+    return Scoring(splits, [*count_remarks(results, "notes"), *label_notes], warnings, files, about)
 
 
 def _tabulate(jobs: Sequence[CaseJob], results: Sequence[CaseScores], structures: Structures) -> Scored:
@@ -153,7 +163,9 @@ def _require_one_unit(request: Request, jobs: Sequence[CaseJob], results: Sequen
     raise InputError(Problem(str(request.settings.reference), "", cause, remedy, ids, code="MIXED_UNITS"))
 
 
-def _describe_labels(results: Sequence[CaseScores], structures: Structures, folder: str) -> tuple[Note, list[Note]]:
+def _describe_labels(
+    results: Sequence[CaseScores], structures: Structures, folder: str
+) -> tuple[list[Note], list[Note]]:
     """Returns a note that counts the labels, and the warnings. Refuses a reference `folder` with nothing to score."""
     in_references, in_predictions = _labels_found(results)
     listed = {label for labels in structures.values() for label in labels}
@@ -188,4 +200,4 @@ def _describe_labels(results: Sequence[CaseScores], structures: Structures, fold
         template = "These structures were predicted but are in none of the reference masks: {structures}."
         names = listing(map(structure_name, only_predicted))
         warnings.append(Note("STRUCTURES_ONLY_PREDICTED", template, structures=names))
-    return note, warnings
+    return [note], warnings

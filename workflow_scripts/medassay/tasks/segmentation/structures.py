@@ -1,19 +1,22 @@
 """Reads what the config says of the masks: which labels make each structure, their tolerances, and the spacing."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from medassay.cohort.cohort import CaseRows
 from medassay.cohort.columns import require_named
 from medassay.errors import InputError, Problem
+from medassay.formats.colour_masks import is_colour
 from medassay.formats.label_maps import LARGEST_LABEL, WHITE
 from medassay.formats.text import read_user_json
-from medassay.formats.values import read_numbers, tidy, without_zero_decimals, word_key
+from medassay.formats.values import parse_number, read_numbers, tidy, without_zero_decimals, word_key
 from medassay.notes import Note
 from medassay.options.types import as_list
-from medassay.phrases import count, listing, suggestion
-from medassay.settings import Assessment, refuse_setting
-from medassay.tasks.segmentation.options import MaskOptions, StructuresKey
+from medassay.phrases import count, listing, quoted, suggestion
+from medassay.settings import Assessment, Model, refuse_setting
+from medassay.tasks.segmentation.options import MaskOptions, OwnStructuresKey, StructuresKey
+from medassay.tasks.segmentation.selection import NONZERO, Value, Values, is_name
 
 MACRO = "macro"  # the target of the mean over structures
 OTHER_STRUCTURES = ""  # the key of the tolerance for every structure that has none of its own
@@ -21,7 +24,7 @@ Structures = dict[str, list[int]]  # each structure's labels, by its name
 
 _Refuse = Callable[[str, str], InputError]  # from a cause and a remedy
 
-_FORMS = "Write {1: liver}, {liver: 1} or {whole: [1, 2]}."
+_FORMS = 'Write {1: liver}, {liver: 1}, {whole: [1, 2]}, {tumour: GTV}, {tumour: nonzero} or {liver: "#ff0000"}.'
 _BACKGROUND_NAMES = ("background", "bg", "0", "none", "clear_label")
 _MOST_DIGITS = len(str(LARGEST_LABEL))
 
@@ -29,18 +32,20 @@ _MOST_DIGITS = len(str(LARGEST_LABEL))
 def read_mask_options(cases: CaseRows, settings: Assessment) -> tuple[dict[str, Any], list[Note]]:
     """Returns the structures, the label to ignore, the tolerances and each case's spacing, with notes on them."""
     options = MaskOptions.of(settings)
-    structures, ignore_label = read_structures(settings)
-    if options.threshold is not None and structures and len(structures) > 1:
-        cause = f"a probability map shows one structure, but `structures` names {len(structures)}"
+    values, ignore_label = read_values(settings)
+    numbered = _if_all_labels(values)
+    if options.threshold is not None and numbered and len(numbered) > 1:
+        cause = f"a probability map shows one structure, but `structures` names {len(numbered)}"
         raise refuse_setting(settings, "threshold", cause, "Save label maps instead.", code="CONFLICTING_KEYS")
     notes = []
-    if structures:
-        names = listing((f"{name} ({'+'.join(map(str, labels))})" for name, labels in structures.items()), most=12)
+    if values:
+        names = listing((f"{name} ({'+'.join(map(str, stated))})" for name, stated in values.items()), most=12)
         notes.append(
             Note(
                 "STRUCTURES",
-                "The config names {structures}, with the mask labels in brackets: {names}.",
-                structures=count(len(structures), "structure"),
+                "The config names {structures}, with the mask {kind} in brackets: {names}.",
+                kind="labels" if numbered else "names or labels",
+                structures=count(len(values), "structure"),
                 names=names,
             )
         )
@@ -51,12 +56,18 @@ def read_mask_options(cases: CaseRows, settings: Assessment) -> tuple[dict[str, 
         )
         notes.append(Note("LABEL_IGNORED", template, label=ignore_label))
     content = {
-        "structures": structures,
+        "structures": numbered or (values and numbered_in_order(values)),
+        "values": None if numbered else values,
         "ignore": ignore_label,
-        "tolerances": _tolerances(options, structures or {}, settings),
+        "tolerances": _tolerances(options, values or {}, settings),
         "spacings": _spacings(options, cases),
     }
     return content, notes
+
+
+def numbered_in_order(names: Iterable[str]) -> Structures:
+    """Returns the labels of structures that are known by name, which are their positions, as in `Combinations`."""
+    return {name: [label] for label, name in enumerate(names, 1)}
 
 
 def structure_name(structure: str) -> str:
@@ -74,51 +85,112 @@ def names_of_numbered(structures: Structures | None) -> dict[str, str]:
 
 
 def read_structures(settings: Assessment) -> tuple[Structures | None, int | None]:
+    """Does what `read_values` does, for a task that knows its structures by label alone."""
+    values, ignore_label = read_values(settings)
+    if values and not _if_all_labels(values):
+        cause, remedy = "this task takes only labels, and not names or colours", "Write {1: liver} or {whole: [1, 2]}."
+        raise refuse_setting(settings, "structures", cause, remedy, code="INVALID_SETTING")
+    return _if_all_labels(values), ignore_label
+
+
+def read_values(settings: Assessment) -> tuple[Values | None, int | None]:
     """Returns the config's structures and the label that it names `ignore`. Either is None where it is not given."""
     stated = StructuresKey.of(settings).structures
     if stated is None:
         return None, None
+    refuse = _refusal(stated, settings, "structures")
+    values = _values_by_name(_entries(stated, refuse), refuse)
+    ignored = values.pop("ignore")[0] if "ignore" in values else None
+    if isinstance(ignored, str):
+        raise refuse("`ignore` must be a label", "Give the number that marks the voxels to be left out.")
+    if not values:
+        raise refuse("only the background is named, so there is no structure to score", _FORMS)
+    if MACRO in values:
+        raise refuse(f"the name {MACRO!r} is reserved for the mean over structures", "Rename that structure.")
+    return values, ignored
 
+
+def read_own_values(model: Model, settings: Assessment) -> Values | None:
+    """Returns a model's own values for the structures, under the assessment's names where it has any."""
+    stated = OwnStructuresKey.of(model).structures
+    if stated is None:
+        return None
+    refuse = _refusal(stated, settings, f"models.{model.name}.structures")
+    own = _values_by_name(_entries(stated, refuse), refuse)
+    own.pop("ignore", None)
+    shared, _ = read_values(settings)
+    if shared is None:
+        return own
+    spellings = {word_key(name): name for name in shared}
+    unknown = [name for name in own if word_key(name) not in spellings]
+    if unknown and not isinstance(stated, str):  # a file lists all that the model can segment
+        remedy = f"{suggestion(unknown[0], shared)}Use the names of the assessment's `structures`."
+        raise refuse(f"{unknown[0]!r} is not one of the structures", remedy)
+    own = {spellings[word_key(name)]: values for name, values in own.items() if name not in unknown}
+    # A model with labels of its own is unlikely to use the reference's for the rest.
+    unlisted = [name for name, values in shared.items() if name not in own and not any(map(is_name, values))]
+    if unlisted:
+        raise refuse(f"this gives no value for {quoted(unlisted)}", "List every structure that is scored.")
+    return own
+
+
+def _if_all_labels(values: Values | None) -> Structures | None:
+    if not values or any(isinstance(value, str) for stated in values.values() for value in stated):
+        return None
+    return {name: [int(value) for value in stated] for name, stated in values.items()}
+
+
+def _refusal(stated: object, settings: Assessment, key: str) -> _Refuse:
     def refuse(cause: str, remedy: str) -> InputError:
         if isinstance(stated, str):
             return InputError(Problem(stated, "", cause, remedy, code="INVALID_VALUE"))
-        return refuse_setting(settings, "structures", cause, remedy, code="INVALID_SETTING")
+        return refuse_setting(settings, key, cause, remedy, code="INVALID_SETTING")
 
-    content: object = stated
+    return refuse
+
+
+def _entries(stated: object, refuse: _Refuse) -> Mapping[str, Any]:
+    content = stated
     if isinstance(stated, str):
         content = read_user_json(stated)
     elif isinstance(stated, list):
-        content = {str(label): [label] for label in stated}
+        content = {str(value): [value] for value in stated}
     if not isinstance(content, dict):
         raise refuse("this does not map labels to names", _FORMS)
     if isinstance(content.get("labels"), dict):  # nnU-Net's dataset.json
         content = content["labels"]
-
-    structures = _labels_by_name(content, refuse)
-    ignore_label = structures.pop("ignore")[0] if "ignore" in structures else None
-    if not structures:
-        raise refuse("only the background is named, so there is no structure to score", _FORMS)
-    if MACRO in structures:
-        raise refuse(f"the name {MACRO!r} is reserved for the mean over structures", "Rename that structure.")
-    return structures, ignore_label
+    return dict(content)
 
 
-def _labels_by_name(content: Mapping[str, Any], refuse: _Refuse) -> Structures:
-    """An entry is a label with its name, or a name with its labels. The background is left out."""
-    structures: Structures = {}
-    for key, value in content.items():
-        if isinstance(value, str) and _as_label(key) is not None:
-            name, entries = value, [key]
+def _values_by_name(content: Mapping[str, Any], refuse: _Refuse) -> Values:
+    """An entry is a label with its name, or a name with its values. The background is left out."""
+    structures: Values = {}
+    for key, stated in content.items():
+        if isinstance(stated, str) and _as_label(key) is not None:
+            name, entries = stated.strip(), [key]
         else:
-            name, entries = key, as_list(value)
-        labels = [label for label in map(_as_label, entries) if label is not None]
-        if not labels or len(labels) < len(entries) or not name.strip():
+            name, entries = key.strip(), as_list(stated)
+        values = [value for value in map(_as_value, entries) if value is not None]
+        if not values or len(values) < len(entries) or not name:
             raise refuse(f"{key!r} must pair a name with labels that are whole numbers of 0 or more", _FORMS)
-        if 0 not in labels:
-            structures[name.strip()] = sorted({*structures.get(name.strip(), ()), *labels})
-        elif len(labels) > 1 or word_key(name) not in _BACKGROUND_NAMES:
-            raise refuse(f"{name!r} has the label 0, which is the background", "Leave it out, or renumber the masks.")
+        if 0 not in values and "#000000" not in values:
+            every = dict.fromkeys([*structures.get(name, ()), *values])
+            labels = sorted(value for value in every if isinstance(value, int))
+            structures[name] = [*labels, *(value for value in every if isinstance(value, str))]
+        elif len(values) > 1 or word_key(name) not in _BACKGROUND_NAMES:
+            background = "the label 0" if 0 in values else "the colour black"
+            raise refuse(f"{name!r} has {background}, which is the background", "Leave it out, or renumber the masks.")
     return structures
+
+
+def _as_value(entry: object) -> Value | None:
+    """Returns None for what is neither a label nor a name, such as -1 or 1.5."""
+    if (label := _as_label(entry)) is not None:
+        return label
+    if not isinstance(entry, str) or not entry.strip() or not math.isnan(parse_number(entry)):
+        return None
+    text = entry.strip()
+    return text.lower() if text.lower() == NONZERO or is_colour(text) else text
 
 
 def _as_label(value: object) -> int | None:
@@ -128,7 +200,7 @@ def _as_label(value: object) -> int | None:
     return None
 
 
-def _tolerances(options: MaskOptions, structures: Structures, settings: Assessment) -> dict[str, float]:
+def _tolerances(options: MaskOptions, structures: Values, settings: Assessment) -> dict[str, float]:
     """Returns the tolerances by structure. The config may call a structure by its name, or by its only label."""
     stated = options.nsd_tolerance_mm
     if stated is None:
@@ -136,7 +208,7 @@ def _tolerances(options: MaskOptions, structures: Structures, settings: Assessme
     if not isinstance(stated, dict):
         return {OTHER_STRUCTURES: stated}
     names = {"default": OTHER_STRUCTURES}
-    names |= {str(labels[0]): name for name, labels in structures.items() if len(labels) == 1}
+    names |= {word_key(str(labels[0])): name for name, labels in structures.items() if len(labels) == 1}
     names |= {word_key(name): name for name in structures}
     tolerances = {}
     for key, tolerance in stated.items():

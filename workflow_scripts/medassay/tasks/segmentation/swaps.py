@@ -21,15 +21,21 @@ class Swap:
     is_mutual: bool  # whether the other is predicted as this one too
     n_swapped: int  # cases
     n_present: int  # the cases whose reference has the label
+    is_named: bool = False  # whether the two are known by name alone, and have no labels
 
     def describe(self) -> str:
         cases = f"{self.n_swapped:,} of {count(self.n_present, 'case')}"
+        if self.is_named:
+            relation = (
+                f"and {self.predicted_as} look swapped" if self.is_mutual else f"is predicted as {self.predicted_as}"
+            )
+            return f"The structure{'s' if self.is_mutual else ''} {self.label} {relation} in {cases}"
         if self.is_mutual:
             return f"Labels {self.label} and {self.predicted_as} look swapped in {cases}"
         return f"Label {self.label} is predicted as {self.predicted_as} in {cases}"
 
 
-def find_swaps(results: Sequence[CaseScores], structures: Structures) -> list[Swap]:
+def find_swaps(results: Sequence[CaseScores], structures: Structures, *, by_name: bool = False) -> list[Swap]:
     """Returns the swaps that involve a scored label: mutual ones first, and then the most frequent first."""
     listed = {label for labels in structures.values() for label in labels}
     n_present: Counter[int] = Counter()
@@ -49,10 +55,14 @@ def find_swaps(results: Sequence[CaseScores], structures: Structures) -> list[Sw
     names = {labels[0]: name for name, labels in structures.items() if len(labels) == 1 and name != str(labels[0])}
 
     def with_name(label: int) -> str:
+        if by_name:
+            return names.get(label, str(label))
         return f"{label} ({names[label]})" if label in names else str(label)
 
     return [
-        Swap(with_name(label), with_name(other), is_mutual, n_swapped[label, other, is_mutual], n_present[label])
+        Swap(
+            with_name(label), with_name(other), is_mutual, n_swapped[label, other, is_mutual], n_present[label], by_name
+        )
         for label, other, is_mutual in sorted(n_swapped, key=rank)
     ]
 
@@ -67,6 +77,6 @@ def warn_of_frequent_swaps(swaps: Sequence[Swap]) -> list[Note]:
         descriptions.append(f"The same was found for {count(len(frequent) - _MOST_NAMED, 'more pair')} of labels")
     template = (
         "{swaps}. The masks were scored without correction. Check that the predictions and the reference standard "
-        "number their labels in the same way."
+        "name or number their structures in the same way."
     )
     return [Note("LABELS_SWAPPED", template, swaps=". ".join(descriptions))]

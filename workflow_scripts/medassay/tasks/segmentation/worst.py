@@ -9,7 +9,8 @@ import numpy as np
 
 from medassay.cohort.images import ImageFinder
 from medassay.evaluation.task import Evaluation, Request
-from medassay.formats.label_maps import WHITE, read_label_map
+from medassay.formats.label_maps import WHITE
+from medassay.formats.values import word_key
 from medassay.formats.volume import Volume
 from medassay.grouping import grouped
 from medassay.masks.views import View, contour_image, image_behind
@@ -25,7 +26,7 @@ from medassay.tasks.segmentation.columns import (
 )
 from medassay.tasks.segmentation.jobs import job_options
 from medassay.tasks.segmentation.metrics import DICE, HD95
-from medassay.tasks.segmentation.pairs import CaseMasks, read_case
+from medassay.tasks.segmentation.pairs import CaseMasks, read_case, read_reference
 
 _MOST_BY_DICE = 8
 _MOST_BY_DISTANCE = 4
@@ -48,7 +49,7 @@ def worst_cases(run: Evaluation, split: str) -> tuple[list[dict[str, Any]], list
     warnings = []
     for row, structures in grouped(chosen_by.keys()).items():  # so that each case is read once
         case = cases[row]
-        reference = read_label_map(Path(cohort.reference["files"][case]))
+        reference = read_reference(cohort.reference["files"][case])
         masks = read_case(reference, run.about["files"][split][row], options[case])
         image, why_no_image = image_behind(masks.reference, images, cohort.case_ids[case])
         if why_no_image is not None:
@@ -56,9 +57,8 @@ def worst_cases(run: Evaluation, split: str) -> tuple[list[dict[str, Any]], list
             warnings.append(Note("WORST_CASE_WITHOUT_IMAGE", template, reason=str(why_no_image)))
         for structure in structures:
             values = scored.values[row, structure]
-            labels = run.about["structures"][names[structure]]
-            if masks.was_white and labels == [WHITE]:
-                labels = [1]
+            name = "1" if masks.was_white and names[structure] == str(WHITE) else names[structure]
+            labels = {word_key(name): labels for name, labels in masks.structures.items()}[word_key(name)]
             entries[row, structure] = {
                 "case": cohort.case_ids[case],
                 "structure": names[structure],

@@ -1,0 +1,62 @@
+"""The words that say what a file is, and not whose.
+
+Such a word is a role: the `seg` of `case_7_seg.nii.gz` or of `case_7/seg.nii.gz`.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from medassay.formats.folders import image_stem
+
+FOLDERS_OF_STRUCTURES = ("segmentations", "structures", "organs")
+_MASK_ROLES = r"seg(?:mentation)?s?|trans|pred(?:iction|icted)?s?|masks?|labels?|gt|ref(?:erence)?|out(?:put)?|rois?"
+_GENERATED_ROLES = r"(?:fake|real)(?:_b)?|synth(?:etic)?|gen(?:erated)?|recon|denoised|restored"
+_ROLES = f"{_MASK_ROLES}|{_GENERATED_ROLES}"
+_ROLE_ALONE = re.compile(_ROLES, re.IGNORECASE)
+_ROLE_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES})$", re.IGNORECASE)
+# nnU-Net's first channel is _0000.
+_ROLE_OR_CHANNEL_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES}|0000)$", re.IGNORECASE)
+_SCAN = re.compile(r"ct|mri?|pet|suv|image|imaging|img|scan|volume|t1(?:c|ce|n|w)?|t2[fw]?|flair", re.IGNORECASE)
+
+
+def is_scan(name: str) -> bool:
+    """Returns whether a file is named as a case's scan usually is, such as `ct` or `flair`."""
+    return _SCAN.fullmatch(name) is not None
+
+
+def is_role(name: str) -> bool:
+    return _ROLE_ALONE.fullmatch(name) is not None
+
+
+def ends_with_role(name: str) -> bool:
+    return _ROLE_ENDING.search(name) is not None
+
+
+def has_role(name: str) -> bool:
+    return is_role(name) or ends_with_role(name)
+
+
+def is_called_a_mask(file: Path, folder: Path) -> bool:
+    """Returns whether a file's name, or that of a folder between it and its case's `folder`, says that it is a mask."""
+    between = file.relative_to(folder).parts[:-1]
+    in_mask_folder = any(has_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES for name in between)
+    return in_mask_folder or has_role(image_stem(file))
+
+
+def without_role(name: str) -> str:
+    """Returns a name without the role that ends it, if one does."""
+    return _ROLE_ENDING.sub("", name)
+
+
+def structure_named_by(file: Path, case_name: str) -> str:
+    """Returns `liver` for `liver.nii.gz`, `liver_mask.nii.gz` and `CASE_liver.nii.gz`."""
+    return without_role(re.sub(rf"^{re.escape(case_name)}[-_. ]+(?=.)", "", image_stem(file), flags=re.IGNORECASE))
+
+
+def with_fewer_endings(name: str) -> Iterator[str]:
+    """Yields `case_7_0000_seg`, then `case_7_0000`, and then `case_7`."""
+    yield name
+    while _ROLE_OR_CHANNEL_ENDING.search(name):
+        name = _ROLE_OR_CHANNEL_ENDING.sub("", name)
+        yield name
