@@ -466,7 +466,12 @@ class TestFolders:
             for patient in patients:
                 for name in ("liver", "kidney_left", "rib_left_1"):
                     scans.save(study.folder / folder / patient / f"{name}.nii.gz", square((4, 5, 6), 1, 3))
-        assert "one file per structure" in scans.write(study).refusal()
+        if patients == ["."]:
+            assert "one file per structure" in scans.write(study).refusal()
+        else:
+            rows = per_case(scans.write(study))
+            assert set(rows.case_id) == {patient.partition("/")[0] for patient in patients}
+            assert set(rows.target) == {"liver", "kidney_left", "rib_left_1"} and (rows.dice == 1).all()
 
     def test_cases_may_be_named_for_their_organ(self, study):
         for folder in ("ref", "pred"):
@@ -477,11 +482,11 @@ class TestFolders:
     @pytest.mark.parametrize("folder", ["ref", "pred"])
     def test_a_file_that_is_not_read_is_named(self, study, capsys, folder):
         scans.write(study, [square()], [square()], ".mhd")
-        (study.folder / folder / "MRN7731.dcm").write_bytes(b"DICM")
+        (study.folder / folder / "MRN7731.vtk").write_bytes(b"# vtk")
         text = shown(study)
-        assert "1 file was not read: '.dcm'" in text.partition("\n## ")[0] and "MRN7731" not in text + study.report()
-        assert main(["check", str(study.config)]) == 0 and f"{folder}/MRN7731.dcm" in capsys.readouterr().out
-        assert "MRN7731.dcm" in shown(scans.write(study, show_ids=True))
+        assert "1 file was not read: '.vtk'" in text.partition("\n## ")[0] and "MRN7731" not in text + study.report()
+        assert main(["check", str(study.config)]) == 0 and f"{folder}/MRN7731.vtk" in capsys.readouterr().out
+        assert "MRN7731.vtk" in shown(scans.write(study, show_ids=True))
 
     def test_a_deployment_claim_on_masks_is_told_a_remedy_that_works(self, study):
         design = {"tier": "silent", "claim": "deployment"}

@@ -43,7 +43,7 @@ def test_a_limit_just_inside_the_margin_is_not_rounded_onto_it():
 
 def test_a_likely_loss_is_named_even_where_another_criterion_needs_more_patients():
     text = reason(evidence("AUROC", -0.04, 0.2), evidence("Sensitivity", -0.2, 0.2))
-    assert text.startswith("AUROC") and "Sensitivity changed by -0.200" in text
+    assert text.startswith("AUROC") and "sensitivity changed by -0.200" in text and "would be unacceptable" in text
 
 
 @pytest.mark.parametrize(("difference", "shown"), [(0.01, "is within this limit"), (-0.1, "is unacceptably worse")])
@@ -61,5 +61,7 @@ def test_a_clear_loss_is_told_even_where_its_criterion_is_met():
 def test_a_reason_counts_the_other_criteria_that_were_met():
     undecided, met = evidence("AUROC", 0.01, 0.2), evidence("Dice", 0.01, 0.02)
     assert "The other criterion (Dice) was met" in reason(undecided, met)
-    assert "Of the other 2 criteria, 1 was met" in reason(undecided, undecided, met)
+    text = reason(undecided, evidence("NSD", 0.01, 0.1), met)
+    assert "also inconclusive: NSD changed by +0.010" in text and "The remaining criterion was met" in text
+    assert "Of the other 2 criteria, 1 was met" in reason(evidence("AUROC", -0.2, 0.02), undecided, met)
     assert "also inconclusive" in reason(undecided, evidence("NSD", 0.01, 0.1))

@@ -85,7 +85,7 @@ def test_each_way_to_name_a_structure(study, structures):
     ("settings", "words"),
     [
         ({"structures": {7: "a"}}, "only the labels 1"),
-        ({"structures": {"a": "b"}}, "must pair a name"),
+        ({"structures": {"a": 1.5}}, "must pair a name"),
         ({"structures": {"cup": 0, "disc": 1}}, "is the background"),
         ({"structures": {1: "macro"}}, "Rename"),
         ({"structures": {1: "liver"}, "nsd_tolerance_mm": {"livr": 2}}, "Did you mean 'liver'"),

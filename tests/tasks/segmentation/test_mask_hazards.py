@@ -114,14 +114,15 @@ def test_white_stays_one_class_among_greys(study):
     ]
 
 
-def test_a_colour_palette_holds_labels_and_colours_do_not(study):
+def test_a_colour_palette_holds_labels_and_colours_must_be_named(study):
     picture = Image.fromarray(square(label=2))
     picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
     write(study, [square(label=2)], [square()], ".png")
     picture.save(study.folder / "pred/c0.png")
     assert one_case(study).dice == 1
     picture.convert("RGB").save(study.folder / "pred/c0.png")
-    assert "3 channels or colours" in study.refusal()
+    assert "Name the reference's labels in the assessment's `structures`" in study.refusal()
+    assert one_case(write(study, structures={"a": 2}, model={"structures": {"a": "#008000"}})).dice == 1
 
 
 @pytest.mark.parametrize(

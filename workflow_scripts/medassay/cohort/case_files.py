@@ -84,14 +84,18 @@ class CaseFinder:
         nnU-Net's postprocessed masks count only where there are no others.
 
         Returns:
-            Each case's files by its key, and the files of no case.
+            Each case's files by its key, and the files of no case. Among those are the DICOM files of a case that also
+            has a file in another format.
         """
         root = Path(folder)
         all_files = list_images(folder, with_dicom=True)
         files = [path for path in all_files if path.parent != root / POSTPROCESSED] or all_files
         by_case = grouped((self.of_file(path, root), path) for path in files)
         unassigned = by_case.pop(None, [])
-        return {case: self._preferred(paths, root) for case, paths in by_case.items() if case}, unassigned
+        preferred = {case: self._preferred(paths, root) for case, paths in by_case.items() if case}
+        for case, paths in preferred.items():
+            unassigned += [path for path in set(by_case[case]).difference(paths) if format_of(path) == "dicom"]
+        return preferred, sorted(unassigned)
 
     def sources(self, folder: str, files: Mapping[Key, Sequence[Path]]) -> dict[Key, str]:
         """Returns what to read for each case: its one file, or its folder. Refuses files that lie in several places.

@@ -104,6 +104,7 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
             with problems.gathering():
                 predictions.files[split] = finder.sources(split_folder, files)
             predictions.warnings += account_for_missing(files, split, split_folder, cohort, request.settings)
+            predictions.warnings += _unread_dicom(split_folder, strays)
             predictions.notes += _describe_folder(split_folder, split, files, n_others=len(files_by_key) - len(files))
     problems.raise_any()
     return predictions
@@ -138,6 +139,17 @@ def count_remarks(results: Iterable[Mapping[str, Any]], kind: str) -> list[Note]
 def _code_and_words(remark: Mapping[str, Any]) -> tuple[str, str]:
     note = Note.from_json(remark)
     return note.code, str(note)
+
+
+def _unread_dicom(folder: str, strays: list[Path]) -> list[Note]:
+    """Unlike other strays, these are not refused, because scans are often kept beside the masks made from them."""
+    n_files = sum(format_of(path) == "dicom" for path in strays)
+    template = (
+        "In the folder {folder}, {files} not read. A DICOM file is read only if it is named for a case, or lies in a "
+        "case's folder, and that case has no file in another format."
+    )
+    files = count(n_files, "DICOM file was", "DICOM files were")
+    return [Note("DICOM_NOT_READ", template, folder=Path(folder).name, files=files)] if n_files else []
 
 
 def _refuse_reference_folder(folder: str, settings: Assessment) -> None:

@@ -103,7 +103,7 @@ def _rare_failures(evidence: Evidence) -> str:
     if evidence.criterion.margin:
         alone, widened = f"rules out {_loss(evidence)}, the limit set for release", "crosses that limit"
     return (
-        f"This interval {alone}. But the release rule widens it to allow for rare errors that a sample of "
+        f"The confidence interval {alone}. But the release rule widens it to allow for rare errors that a sample of "
         f"{count(evidence.n_patients, evidence.counted)} could miss, and the widened interval {widened}"
     )
 
