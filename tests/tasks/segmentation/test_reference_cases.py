@@ -56,3 +56,44 @@ def test_every_convention(reference, study, name, surface):
     model = {"predictions": str(reference / name / "predictions")}
     scans.write(study, surface=surface, nsd_tolerance_mm=1, model=model, **paths)
     compare(scans.per_case(study), reference / name, surface, 1)
+
+
+def run_unchanged(folder, tmp_path):
+    done = medassay("run", folder / "config.yaml", "--output-dir", tmp_path)
+    assert done.returncode == 0, done.stderr
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.slow
+def test_a_real_seg_is_scored_against_a_nifti_file(reference, tmp_path):
+    expected = run_unchanged(reference / "dicom-seg", tmp_path)["liver.dcm"]["segments"]["1"]
+    (row,) = pd.read_csv(tmp_path / "liver/models/shifted/per_case.csv").itertuples()
+    assert row.target == "Liver"
+    assert row.dice == pytest.approx(expected["dice_against"]["predictions/liver.nii.gz"], abs=1e-12)
+    assert row.reference_volume == pytest.approx(expected["volume_ml"], rel=1e-6)
+
+
+@pytest.mark.slow
+def test_a_real_rtstruct_is_scored_against_masks_on_other_grids(reference, tmp_path):
+    expected = run_unchanged(reference / "rtstruct", tmp_path)
+    drawn = expected["STS_002"]["rois"]["GTV_Mass_CT"]["plastimatch"]
+    for model, dice in (("ct_grid", 1), ("pet_grid", expected["other_grids"]["pet"]["dice"])):
+        (row,) = pd.read_csv(tmp_path / "sarcoma/models" / model / "per_case.csv").itertuples()
+        assert row.dice == pytest.approx(dice, abs=1e-12)
+        assert row.reference_volume == pytest.approx(drawn["volume_ml"], rel=1e-6)
+    methods = (tmp_path / "sarcoma/results.md").read_text().partition("## Methods")[2]
+    assert "pet_grid" in methods and "nearest-neighbour" in methods and "centre lay inside" in methods
+
+
+def test_the_overlapping_segments_of_a_real_seg_match_their_own_masks(reference, study):
+    folder = reference / "dicom-seg"
+    expected = json.loads((folder / "expected.json").read_text())["partial_overlaps.dcm"]["segments"]
+    for name, source in (("ref/c0.dcm", "seg/partial_overlaps.dcm"), ("pred/c0.nrrd", "masks/partial_overlaps-1.nrrd")):
+        (study.folder / name).parent.mkdir()
+        (study.folder / name).symlink_to(folder / source)
+    own = {"green": 1, "orange": 1, "purple": 1, "light blue": 4, "dark blue": 5}
+    rows = scans.per_case(scans.write(study, model={"structures": own})).set_index("target")
+    for segment in expected.values():
+        row, label = rows.loc[segment["label"]], own[segment["label"].lower().replace("_", " ")]
+        assert row.dice == pytest.approx(segment["dice_against"][f"partial_overlaps-1.nrrd label {label}"])
+        assert row.reference_volume == pytest.approx(segment["volume_ml"], rel=1e-6)
