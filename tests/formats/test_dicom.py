@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pydicom
 import pytest
+from imagecodecs import jpeg8_encode
 from pydicom import uid
 from scipy.spatial.transform import Rotation
 from skimage.measure import points_in_poly
@@ -303,6 +304,18 @@ class TestSeries:
         assert (volume.spacing, volume.steps) == ((0.1, 0.2), None)
         assert [note.code for note in volume.assumptions] == ["DETECTOR_SPACING_USED"]
 
+    def test_the_position_of_a_radiograph_is_ignored(self, tmp_path):
+        position = {"ImagePositionPatient": [0, 0, 0], "ImageOrientationPatient": [0] * 6}
+        assert read_series([write_radiograph(tmp_path / "a", np.zeros((3, 4)), **position)]).shape == (3, 4)
+
+    @pytest.mark.parametrize("n_bits", [12, 16])
+    def test_lossless_jpeg_keeps_negative_values(self, tmp_path, n_bits):
+        image = noise(AXIAL)[:, :, 0] - 1000
+        path = write_radiograph(tmp_path / "a", image, BitsStored=n_bits, HighBit=n_bits - 1)
+        unsigned = image.view(np.uint16) & (2**n_bits - 1)
+        store_compressed(path, uid.JPEGLosslessSV1, jpeg8_encode(unsigned, lossless=True, bitspersample=n_bits))
+        np.testing.assert_array_equal(read_series([path]).voxels, image)
+
     def test_a_lookup_table_replaces_the_rescale(self, tmp_path):
         table = item()
         table.add_new("LUTDescriptor", "US", [4, 0, 16])
@@ -475,6 +488,40 @@ class TestSeg:
         is_as_if_contiguous = slices == [0, 2]  # nothing in that file tells it from two slices of 5 mm
         assert found.segments[0].read().spacing == pytest.approx((0.8, 0.6, 5 if is_as_if_contiguous else 2.5))
         np.testing.assert_array_equal(on_scan(found.segments[0], AXIAL), mask)
+
+    def test_a_stated_spacing_that_the_thickness_contradicts_is_noted(self, tmp_path):
+        path = write_seg(
+            tmp_path / "seg", AXIAL, {"a": speckles(AXIAL, [0, 1])}, measures={"SpacingBetweenSlices": 0.5}
+        )
+        assert assumed(read_dicom_segments(path, [])) == ["FRAMES_SKIP_SLICES"]
+
+    @pytest.mark.parametrize("kind", ["BINARY", "FRACTIONAL", "LABELMAP"])
+    def test_what_highdicom_writes(self, tmp_path, kind):
+        import highdicom
+        from pydicom.sr.coding import Code
+
+        scan = replace(OBLIQUE, shape=(11, 9, 5))
+        blank = dict.fromkeys(("PatientSex", "StudyID", "StudyDate", "StudyTime", "AccessionNumber"), "")
+        series = write_series(tmp_path, scan, **blank)
+        masks = [speckles(scan, [0, 4]), ~speckles(scan) & speckles(scan, [2], 1)]
+        tissue = Code("85756007", "SCT", "Tissue")
+        seg = highdicom.seg.Segmentation(
+            source_images=[pydicom.dcmread(path) for path in series],
+            pixel_array=np.stack([mask.T for mask in masks], axis=-1),
+            segmentation_type=kind,
+            segment_descriptions=[highdicom.seg.SegmentDescription(n, "a", tissue, tissue, "MANUAL") for n in (1, 2)],
+            series_instance_uid=uid.generate_uid(),
+            series_number=1,
+            sop_instance_uid=uid.generate_uid(),
+            instance_number=1,
+            **dict.fromkeys(("manufacturer", "manufacturer_model_name", "software_versions"), "a"),
+            device_serial_number="1",
+        )
+        seg.save_as(tmp_path / "seg")
+        for beside in (series, []):
+            found = read_dicom_segments(tmp_path / "seg", beside)
+            assert_grid_of(scan, found.grid)
+            np.testing.assert_array_equal([on_scan(segment, scan) for segment in found.segments], masks)
 
     def test_a_rounded_spacing_does_not_add_up(self, tmp_path):
         scan = Scan(shape=(4, 4, 90), spacing=(1, 1, 2 / 3))

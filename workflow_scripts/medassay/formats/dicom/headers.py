@@ -42,7 +42,7 @@ def read_image_header(path: Path) -> ImageHeader | None:
             return None
         planes, rescales = [], []
         for frame in read_frames(file):
-            plane = plane_of(frame, path)
+            plane = None if _is_radiograph(frame) else plane_of(frame, path)
             if plane is not None:
                 planes.append(plane)
             rescales.append(_rescale_of(frame))
@@ -76,6 +76,11 @@ def series_among(paths: Sequence[Path]) -> dict[str, list[ImageHeader]]:
         for uid, headers in series.items()
         if any(header.planes and not header.is_localizer for header in headers)
     }
+
+
+def _is_radiograph(frame: Frame) -> bool:
+    """A projection has no position in the patient, although some devices fill those elements in."""
+    return frame.own_groups is None and text_of(frame.header, "Modality") in ("CR", "DX", "MG")
 
 
 def _rescale_of(frame: Frame) -> tuple[float, float]:

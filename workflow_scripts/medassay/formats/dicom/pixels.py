@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from pydicom import Dataset
 
 _PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+# 12-bit and lossless JPEG, in which many archives store their scans. pydicom needs further libraries for them.
+_DEEP_JPEG = ("1.2.840.10008.1.2.4.51", "1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
 
 
 def read_pixels(header: ImageHeader) -> list[Array]:
     """Returns each frame as rows, columns and, if it is in colour, RGB channels. Higher values are brighter."""
     from pydicom.dataset import FileMetaDataset
-    from pydicom.pixels import pixel_array
+    from pydicom.pixels.utils import pixel_array
 
     with open_dicom(header.path) as file:
         dataset = file.read_before(PIXEL_DATA + 1)
@@ -32,8 +34,10 @@ def read_pixels(header: ImageHeader) -> list[Array]:
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = file.syntax
         with decoding(file):
-            stored = pixel_array(dataset)
-        frames = stored if header.n_frames > 1 else [stored]
+            if file.syntax in _DEEP_JPEG and not header.is_colour:
+                frames = _decode_deep_jpeg(dataset, header.n_frames)
+            else:
+                frames = list(pixel_array(dataset)) if header.n_frames > 1 else [pixel_array(dataset)]
         return [_values_of(frame, dataset, *rescale) for frame, rescale in zip(frames, header.rescales, strict=True)]
 
 
@@ -50,8 +54,21 @@ def decoding(file: DicomFile) -> Iterator[None]:
         raise refuse_case_file(file.path, cause, remedy, code="UNSUPPORTED_FORMAT") from None
 
 
+def _decode_deep_jpeg(dataset: Dataset, n_frames: int) -> list[Array]:
+    from imagecodecs import jpeg8_decode
+    from pydicom.encaps import generate_frames
+
+    stored_type = np.dtype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
+    n_unused_bits = dataset.BitsAllocated - dataset.BitsStored
+    frames = []
+    for data in generate_frames(dataset.PixelData, number_of_frames=n_frames):
+        frame = jpeg8_decode(data).astype(stored_type).reshape(dataset.Rows, dataset.Columns)
+        frames.append(frame << n_unused_bits >> n_unused_bits)  # JPEG has no signs, and the shifts restore them
+    return frames
+
+
 def _values_of(stored: Array, dataset: Dataset, slope: float, intercept: float) -> Array:
-    from pydicom.pixels import apply_color_lut, apply_modality_lut
+    from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         return apply_color_lut(stored, dataset)[..., :3]
@@ -68,9 +85,8 @@ def _values_of(stored: Array, dataset: Dataset, slope: float, intercept: float) 
 
 def _inverted(values: Array, n_bits: int) -> Array:
     """Mirrors values within the range that their bits can hold, so that all images of a series are mirrored alike."""
-    if values.dtype.kind == "u":
-        return 2**n_bits - 1 - values
-    return -1 - values
+    lowest_plus_highest = (1 << n_bits) - 1 if values.dtype.kind == "u" else -1
+    return lowest_plus_highest - values
 
 
 def _rescaled(stored: Array, slope: float, intercept: float) -> Array:

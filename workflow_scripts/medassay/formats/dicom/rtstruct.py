@@ -14,7 +14,7 @@ from medassay.formats.dicom.contours import fill_contours, trace_contours
 from medassay.formats.dicom.headers import ImageHeader, series_among
 from medassay.formats.dicom.parsing import DicomFile, decimals_of, open_dicom, refuse_damaged, text_of
 from medassay.formats.dicom.planes import affine_of, box_of, indices_of, mask_in_box
-from medassay.formats.dicom.series import grid_of
+from medassay.formats.dicom.series import ADD_THE_SERIES, grid_of
 from medassay.formats.folders import refuse_case_file
 from medassay.formats.segments import Segment, Segments
 from medassay.formats.volume import LPS_TO_RAS, Array, Volume
@@ -27,7 +27,6 @@ _ROI_CONTOUR_SEQUENCE = 0x30060039
 _CLOSED_TYPES = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _MAX_OFFSET_SLICES = 0.2  # planning systems round a contour's position, some to a tenth of a millimetre
 _ON_CENTRE_VOXELS = 1e-3
-_ADD_THE_SERIES = "Put the whole series that it was drawn on in the case's folder. Only the slices' headers are read."
 
 
 @dataclass
@@ -125,7 +124,7 @@ def _choose_series(
     """Returns the series that the RTSTRUCT refers to or, since anonymisers break references, the only one that fits."""
     if not series:
         cause = "an RTSTRUCT holds only contours, and there is no image series beside it to give them a grid"
-        raise refuse_case_file(path, cause, _ADD_THE_SERIES, code="MISSING_SERIES")
+        raise refuse_case_file(path, cause, ADD_THE_SERIES, code="MISSING_SERIES")
     if len(frames_of_reference) > 1:
         cause = "the ROIs of the RTSTRUCT are in several frames of reference, whose positions are unrelated"
         remedy = "Export a structure set for one series."
@@ -168,10 +167,10 @@ def _outline_of(roi: _Roi, grid: Volume) -> tuple[_Outline, list[Note]]:
 def _require_on_slices(roi: _Roi, grid: Volume, slices: Array, offsets: Array) -> None:
     if slices.min() < 0 or slices.max() >= grid.shape[2]:
         cause = f"contours of ROI {roi.number} lie on no slice: they are beyond the end of the series"
-        raise grid.refuse(cause, _ADD_THE_SERIES, code="CONTOURS_OFF_SLICES")
+        raise grid.refuse(cause, ADD_THE_SERIES, code="CONTOURS_OFF_SLICES")
     if np.abs(offsets).max() > _MAX_OFFSET_SLICES:
         cause = f"contours of ROI {roi.number} lie on no slice: they are between the slices, or at an angle to them"
-        raise grid.refuse(cause, _ADD_THE_SERIES, code="CONTOURS_OFF_SLICES")
+        raise grid.refuse(cause, ADD_THE_SERIES, code="CONTOURS_OFF_SLICES")
 
 
 def _assumptions_of(outline: _Outline, n_contours: int, vertices: Array, grid: Volume) -> list[Note]:

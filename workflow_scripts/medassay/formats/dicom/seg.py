@@ -79,8 +79,9 @@ def read_seg(path: Path, beside: Sequence[Path], threshold: float | None) -> Seg
         header = file.dataset
         size = (int(file.required("Columns")), int(file.required("Rows")))
         names = _segment_names(file)
+        assumptions: list[Note] = []
         if header.SegmentationType == "LABELMAP":
-            patches, assumptions = _patches_of_label_map(file, names), []
+            patches = _patches_of_label_map(file, names)
         else:
             patches, assumptions = _patches_of_masks(file, names, frames.numbers, threshold)
         referenced = {text_of(series, "SeriesInstanceUID") for series in header.get("ReferencedSeriesSequence") or ()}
@@ -100,7 +101,9 @@ def read_seg(path: Path, beside: Sequence[Path], threshold: float | None) -> Seg
 
 
 def _read_frame_headers(file: DicomFile) -> _Frames:
-    planes, numbers, pixel_spacing = [], [], None
+    planes = []
+    numbers: list[int | None] = []
+    pixel_spacing = None
     for frame in read_frames(file):
         plane = plane_of(frame, file.path)
         if plane is not None:
@@ -178,7 +181,8 @@ def _require_unpadded_frames(file: DicomFile, length: int, n_frames: int, n_bits
     needed = (n_frames * n_bits + 7) // 8
     if length < needed:
         raise refuse_damaged(file.path)
-    if n_bits % 8 and length > needed + needed % 2:
+    if_padded = n_frames * ((n_bits + 7) // 8)
+    if needed + needed % 2 < if_padded <= length:
         cause = "the SEG has more pixel data than its frames need, so it is unclear where each frame starts"
         raise refuse_case_file(file.path, cause, "Export it again with a newer tool.", code="DAMAGED_FILE")
 

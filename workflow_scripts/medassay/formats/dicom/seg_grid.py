@@ -22,12 +22,11 @@ from medassay.formats.dicom.planes import (
     blank_grid,
     indices_of,
 )
-from medassay.formats.dicom.series import grid_of
+from medassay.formats.dicom.series import ADD_THE_SERIES, grid_of
 from medassay.formats.folders import refuse_case_file
 from medassay.formats.volume import Affine, Array, Volume
 from medassay.notes import Note
 
-_ADD_THE_SERIES = "Put the series that it was drawn on in the case's folder. Only the slices' headers are read."
 _SAME_SPACING = 0.01  # as a share of the spacing
 _MIN_ROOM_SLICES = 1.9  # frames this many thicknesses apart have room for another one between them
 
@@ -156,7 +155,9 @@ def _slice_spacing(seg: SegGeometry) -> tuple[float, Note | None]:
     """Returns the slice spacing of a SEG without its series, and refuses one where that would be a guess."""
     stated, thickness, gaps = seg.planes[0].slice_spacing, seg.planes[0].thickness, seg.gaps
     if stated and seg.fits(stated):
-        if len(gaps) > 1 and gaps.min() > _MIN_ROOM_SLICES * stated:
+        # Two slices far apart are ordinary, unless they are so thick that they touch.
+        is_telling = len(gaps) > 1 or (len(gaps) == 1 and thickness and _is_same_spacing(thickness, gaps[0]))
+        if is_telling and gaps.min() > _MIN_ROOM_SLICES * stated:
             return stated, Note(
                 "FRAMES_SKIP_SLICES",
                 "by the slice spacing that a SEG states, none of its frames are on neighbouring slices, and the "
@@ -173,7 +174,7 @@ def _slice_spacing(seg: SegGeometry) -> tuple[float, Note | None]:
             "the SEG has no SpacingBetweenSlices that fits its frames, and they are too few, too far apart or too "
             "uneven to tell its slice spacing"
         )
-        raise refuse_case_file(seg.path, cause, _ADD_THE_SERIES, code="UNKNOWN_SLICE_SPACING")
+        raise refuse_case_file(seg.path, cause, ADD_THE_SERIES, code="UNKNOWN_SLICE_SPACING")
     return float(gaps.min()), Note(
         "SPACING_TAKEN_FROM_FRAMES",
         "a SEG without its series states no slice spacing that fits its frames, so the distance between its nearest "
@@ -185,7 +186,7 @@ def _may_skip_slices(gaps: Array, thickness: float | None) -> bool:
     """Whether even the nearest two frames may have an empty slice between them."""
     if thickness:
         return bool(gaps.min() > _MIN_ROOM_SLICES * thickness)
-    return np.count_nonzero(np.rint(gaps / gaps.min()) == 1) < 2
+    return int(np.count_nonzero(np.rint(gaps / gaps.min()) == 1)) < 2
 
 
 def _is_same_spacing(one: float, other: float) -> bool:

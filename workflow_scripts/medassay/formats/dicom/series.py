@@ -24,6 +24,7 @@ from medassay.formats.volume import Affine, Array, Volume
 from medassay.notes import Note
 from medassay.phrases import count
 
+ADD_THE_SERIES = "Put the whole series that it was drawn on in the case's folder. Only the slices' headers are read."
 _KEEP_ONE_SERIES = "Keep the slices of one series in the case's folder, and move the others out of it."
 _MIN_GAP_SLICES = 1.5  # a step of this many times the usual one means that a slice is missing
 
@@ -105,7 +106,7 @@ def _refuse_mixed(header: ImageHeader, cause: str) -> InputError:
     return refuse_case_file(header.path, cause, _KEEP_ONE_SERIES, code="MIXED_SERIES")
 
 
-def _require_even_steps(positions: Array, normal: Array, affine: Affine, paths: Sequence[Path]) -> None:
+def _require_even_steps(positions: Array, normal: Array, affine: Affine, paths: list[Path]) -> None:
     """Refuses sorted slices that do not lie where the affine puts them, and names the file at the fault."""
     gaps = np.diff(positions @ normal)
     is_repeated = gaps < SAME_POSITION_MM
@@ -126,7 +127,7 @@ def _require_even_steps(positions: Array, normal: Array, affine: Affine, paths: 
     usual_gap = np.sort(gaps)[(len(gaps) - 1) // 2]
     if gaps.max() >= _MIN_GAP_SLICES * usual_gap:
         cause = f"the DICOM series has a gap of {gaps.max():.4g} mm between slices that are {usual_gap:.4g} mm apart"
-        remedy = f"Copy the missing slices. If none is missing: {remedy[0].lower()}{remedy[1:]}"
+        remedy = "Copy the missing slices. If none is missing, resample the series and its masks to an even grid."
         raise refuse_case_file(paths[gaps.argmax() + 1], cause, remedy, code="MISSING_SLICES")
     cause = f"the slices of the DICOM series are unevenly spaced, from {gaps.min():.4g} to {gaps.max():.4g} mm apart"
     raise refuse_case_file(paths[errors[:, 2].argmax()], cause, remedy, code="UNEVEN_SLICES")
