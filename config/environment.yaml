@@ -17,6 +17,7 @@ dependencies:
   - pyarrow >=16
   - pycocotools >=2.0.8
   - pydantic >=2.11
+  - pydicom >=3.0.1
   - python-calamine >=0.3
   - python-docx >=1.1
   - pyyaml >=6
@@ -29,5 +30,6 @@ dependencies:
   - xlrd >=2.0.1
   - pip
   - pip: # conda-forge has no build of these that fits the rest
+      - highdicom >=0.24
       - mapie >=1.6,<2
       - pynrrd >=1.1.1

@@ -32,9 +32,10 @@ from dicom_files import (
 from medassay import limits
 from medassay.errors import InputError
 from medassay.formats.dicom.contours import fill_contours, trace_contours
-from medassay.formats.dicom.files import identity_of, is_dicom, kind_of
+from medassay.formats.dicom.files import identity_of, kind_of
 from medassay.formats.dicom.series import read_series
 from medassay.formats.dicom.structures import read_dicom_segments
+from medassay.formats.folders import is_dicom
 
 AXIAL = Scan()
 OBLIQUE = Scan(orientation=tuple(Rotation.from_euler("xyz", (20, -35, 50), degrees=True).as_matrix()[:2].ravel()))
@@ -194,8 +195,8 @@ class TestFiles:
 
     def test_importing_the_readers_imports_no_dicom_library(self):
         code = (
-            "import sys, pathlib, medassay.formats.dicom.structures, medassay.formats.dicom.files as files;"
-            "files.is_dicom(pathlib.Path(sys.executable)); print({'pydicom', 'highdicom'} & set(sys.modules))"
+            "import sys, pathlib, medassay.formats.dicom.structures, medassay.formats.folders as folders;"
+            "folders.is_dicom(pathlib.Path(sys.executable)); print({'pydicom', 'highdicom'} & set(sys.modules))"
         )
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "set()\n"

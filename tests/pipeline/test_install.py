@@ -74,11 +74,16 @@ REFERENCE_CONFIGS = [
     "chestxray8-boxes/config.yaml",
     "dermamnist/lesions.yaml",
     "dermamnist/official.yaml",
+    "detection-maps/config.yaml",
+    "dicom-seg/config.yaml",
+    "lesion-wise/config.yaml",
     "luna16/config.yaml",
     "nih/config.yaml",
     "pneumoniamnist/config.yaml",
     "retinamnist/config.yaml",
+    "rtstruct/config.yaml",
     "spine/config.yaml",
+    "yolo/config.yaml",
     "adrenalmnist3d/config.yaml",
 ]
 

@@ -13,6 +13,8 @@ _FORMATS_BY_SUFFIX = {
     **dict.fromkeys((".tif", ".tiff"), "tiff"),
     **dict.fromkeys((".png", ".bmp", ".gif", ".jpg", ".jpeg", ".jp2", ".webp", ".pgm", ".ppm"), "bitmap"),
 }
+_DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
+_DICOM_MARK, _DICOM_MARK_OFFSET = b"DICM", 128
 _NNUNET_TRAINING_PLOT = "progress.png"
 
 
@@ -61,9 +63,20 @@ def format_of(path: Path) -> str:
     """
     if file_format := _FORMATS_BY_SUFFIX.get(image_suffix(path)):
         return file_format
-    from medassay.formats.dicom.files import is_dicom
-
     return "dicom" if is_dicom(path) else ""
+
+
+def is_dicom(path: Path) -> bool:
+    """Returns whether a file has a DICOM extension or the DICM mark. A DICOMDIR, which is only an index, is not one."""
+    if path.stem.upper() == "DICOMDIR":
+        return False
+    if path.suffix.lower() in _DICOM_SUFFIXES:
+        return True
+    try:
+        with path.open("rb") as file:
+            return file.read(_DICOM_MARK_OFFSET + len(_DICOM_MARK))[_DICOM_MARK_OFFSET:] == _DICOM_MARK
+    except OSError:
+        return False
 
 
 def is_bitmap_or_tiff(path: Path) -> bool:

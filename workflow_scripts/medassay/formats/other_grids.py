@@ -59,6 +59,9 @@ class OnOneGrid:
 def on_one_grid(reference: Volume, prediction: Volume, tolerance_mm: float | None, *, resample: bool) -> OnOneGrid:
     """Lays a prediction on its reference, or refuses it. `tolerance_mm` is that of `grids.on_grid_of`."""
     require_same_frame(reference, prediction)
+    # These stay separate notes, since the Methods ask for them by their codes.
+    assumptions = (*reference.assumptions, *prediction.assumptions)
+    reference, prediction = replace(reference, assumptions=()), replace(prediction, assumptions=())
     try:
         aligned, assumption = on_grid_of(reference, prediction, tolerance_mm)
     except InputError as error:
@@ -66,9 +69,8 @@ def on_one_grid(reference: Volume, prediction: Volume, tolerance_mm: float | Non
             raise
         mismatch = error.problems[0]
     else:
-        return OnOneGrid(reference, aligned, warnings=() if assumption is None else (assumption,))
+        return OnOneGrid(reference, aligned, warnings=assumptions if assumption is None else (*assumptions, assumption))
 
-    assumptions = (*reference.assumptions, *prediction.assumptions)
     if have_positions(reference, prediction):
         if placed := _as_crop(reference, prediction, tolerance_mm):
             return replace(placed, warnings=(*assumptions, *placed.warnings))

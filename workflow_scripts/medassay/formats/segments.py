@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from medassay.formats.volume import Volume
+from medassay.notes import Note
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class Segments:
     Attributes:
         grid: The voxels that the masks are drawn on. Only its shape and its position in space count. It is None where
             each mask is a file with a whole grid of its own, and `read` then never returns None.
+        notes: How the masks were made, for the Methods. Each completes the words "In 3 cases, ...".
     """
 
     grid: Volume | None
     segments: tuple[Segment, ...]
+    notes: tuple[Note, ...] = ()

@@ -32,6 +32,8 @@ _LIBRARIES = (
     "tifffile",
     "imagecodecs",
     "pynrrd",
+    "pydicom",
+    "highdicom",
     "jinja2",
     "pyarrow",
     "pycocotools",

@@ -1,4 +1,4 @@
-"""Tells whether a file is DICOM, what it holds, and whose it is."""
+"""Tells what a DICOM file holds, and whose it is."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -7,8 +7,6 @@ from medassay.formats.dicom.parsing import DicomFile, first_item, open_dicom, re
 
 Kind = Literal["seg", "rtstruct", "image", "other"]
 
-_SUFFIXES = (".dcm", ".dicom", ".ima")
-_MARK, _MARK_OFFSET = b"DICM", 128
 _AFTER_IMAGE_SIZE = 0x00280012
 _AFTER_REFERENCED_FRAMES_OF_REFERENCE = 0x30060011
 _KINDS_BY_SOP_CLASS: dict[str, Kind] = {
@@ -30,19 +28,6 @@ class Identity(NamedTuple):
     series_uid: str
     instance_uid: str
     frame_of_reference_uid: str
-
-
-def is_dicom(path: Path) -> bool:
-    """Returns whether a file has a DICOM extension or the DICM mark. A DICOMDIR, which is only an index, is not one."""
-    if path.stem.upper() == "DICOMDIR":
-        return False
-    if path.suffix.lower() in _SUFFIXES:
-        return True
-    try:
-        with path.open("rb") as file:
-            return file.read(_MARK_OFFSET + len(_MARK))[_MARK_OFFSET:] == _MARK
-    except OSError:
-        return False
 
 
 def kind_of(path: Path) -> Kind:

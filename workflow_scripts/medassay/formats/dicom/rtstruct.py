@@ -27,6 +27,7 @@ _ROI_CONTOUR_SEQUENCE = 0x30060039
 _CLOSED_TYPES = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _MAX_OFFSET_SLICES = 0.2  # planning systems round a contour's position, some to a tenth of a millimetre
 _ON_CENTRE_VOXELS = 1e-3
+_FILLED = Note("RTSTRUCT_FILLED", "the contours of an RTSTRUCT were filled on the voxel grid of their series")
 
 
 @dataclass
@@ -75,7 +76,7 @@ def read_rtstruct(path: Path, beside: Sequence[Path]) -> Segments:
         outline, notes = _outline_of(roi, grid)
         assumptions += notes
         segments.append(Segment(roi.name, roi.number, partial(_draw, outline, grid)))
-    return Segments(replace(grid, assumptions=tuple(dict.fromkeys(assumptions))), tuple(segments))
+    return Segments(replace(grid, assumptions=tuple(dict.fromkeys(assumptions))), tuple(segments), (_FILLED,))
 
 
 def _read_rois(file: DicomFile) -> list[_Roi]:

@@ -1,7 +1,7 @@
 """Reads a case whose structures are known by names or colours, or by other labels in each of its two masks."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from medassay.errors import InputError
@@ -64,8 +64,10 @@ def match_by_name(reference: Masks, prediction: Masks, options: MaskJobOptions, 
     if truth.steps is None or predicted.steps is None or len(truth.shape) != len(predicted.shape):
         # A SEG of one frame has three axes, and the image that it is compared with may have two.
         truth, predicted = without_flat_axes(truth), without_flat_axes(predicted)
+    placed = on_one_grid(truth, predicted, options.grid_tolerance_mm, resample=options.resample)
+    notes = [note for masks in (reference, prediction) if isinstance(masks, Segments) for note in masks.notes]
     return Matched(
-        masks=on_one_grid(truth, predicted, options.grid_tolerance_mm, resample=options.resample),
+        masks=replace(placed, notes=(*notes, *placed.notes)),
         structures={name: combinations.labels_of(name) for name in names},
         ignored=combinations.labels_of(_IGNORED),
         record={"structures": names, "reference": in_reference.to_json(), "prediction": in_prediction.to_json()},
