@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from medassay.formats.folders import image_files
+from medassay.formats.folders import files_under, image_files, image_suffix
 from medassay.formats.sheets import file_of
 from medassay.pipeline.hashes import InputHashes, content_hash
 
@@ -54,7 +54,7 @@ def take_fingerprint(read: UserFiles, hashes: InputHashes) -> Fingerprint:
         "hashes": hashes.of(files, trees),
         "trees": trees,
         "folders": [path for path in files if Path(path).is_dir()],
-        "names": {folder: content_hash(image_names(folder)) for folder in read.names},
+        "names": {folder: content_hash(_readable_names(folder)) for folder in read.names},
     }
 
 
@@ -79,6 +79,15 @@ def image_names(folder: str) -> list[str] | None:
 def changed_during_the_run(path: str) -> SystemExit:
     """Returns the error that fails a job whose input changed, so that its results are not saved under old hashes."""
     return SystemExit(f"{path} changed while the run was reading it. Run again.")
+
+
+def _readable_names(folder: str) -> list[str] | None:
+    """The softmax volumes that nnU-Net saves beside its masks are no images, but candidates may be taken from them."""
+    names = image_names(folder)
+    if names is None:
+        return None
+    archives = [path for path in files_under(Path(folder)) if image_suffix(path) == ".npz"]
+    return _distinct([*names, *(path.relative_to(folder).as_posix() for path in archives)])
 
 
 def _distinct(paths: Iterable[str | None]) -> list[str]:

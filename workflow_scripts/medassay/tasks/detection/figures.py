@@ -1,4 +1,4 @@
-"""FROC curves with their bands."""
+"""FROC curves with their bands, and the ROC and precision-recall curves of PI-CAI."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,7 +6,17 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from medassay.report.canvas import SINGLE_COLUMN, Drawing, Legend, draw_bands, single_plot
+from medassay.report.canvas import (
+    CURVE_SIDE,
+    GREY,
+    SINGLE_COLUMN,
+    Drawing,
+    Legend,
+    Line,
+    draw_bands,
+    draw_line,
+    single_plot,
+)
 
 _MOST_TICKS = 9
 
@@ -41,3 +51,17 @@ def froc_curves(
     if small:
         return single_plot(title, legend, paint, height=2)
     return single_plot(title, legend, paint, height=2.6, width=5.9)
+
+
+def unit_square_curves(
+    title: str, lines: Sequence[Line], x_label: str, y_label: str, *, with_diagonal: bool
+) -> Drawing:
+    """Each line's data are its points, as x and y from 0 to 1."""
+
+    def paint(axes: Axes) -> Sequence[Artist]:
+        if with_diagonal:
+            axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, linestyle=":")
+        axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02), xlabel=x_label, ylabel=y_label)
+        return [draw_line(axes, line, [x for x, _ in line.data], [y for _, y in line.data]) for line in lines]
+
+    return single_plot(title, Legend.of_lines(lines), paint, height=CURVE_SIDE)

@@ -9,19 +9,20 @@ import numpy as np
 
 from medassay.cohort.cohort import CaseRows, ReferenceRead
 from medassay.errors import InputError, Problem
-from medassay.evaluation.case_files import Found, count_remarks, find_files, find_references
+from medassay.evaluation.case_files import Found, count_remarks, find_files
 from medassay.evaluation.task import CaseJob, CaseResult, Request
 from medassay.formats.label_meanings import require_one_numbering
 from medassay.formats.text import refuse_file
 from medassay.masks.overlap import Overlap
 from medassay.notes import Note, notes_to_json
 from medassay.phrases import count
-from medassay.settings import Assessment
+from medassay.settings import Assessment, refuse_setting
 from medassay.stats.arrays import Bools, Floats
+from medassay.tasks.detection import mask_files
 from medassay.tasks.detection.geometry import Hits
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.mask_case import MaskCase, MaskJobOptions, Regions, read_case
-from medassay.tasks.detection.options import DetectionOptions
+from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.protocols import Rule
 from medassay.tasks.detection.reference import ALL, refuse_reserved
 from medassay.tasks.segmentation.structures import read_structures
@@ -52,9 +53,13 @@ class MaskFindings:
 
 def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     """Finds the reference mask of each of the `cases`, and its regions to ignore. No mask is opened yet."""
-    files, notes = find_references(cases, settings)
+    files, notes = mask_files.find_references(cases, settings)
     structures, ignore_label = read_structures(settings)
     refuse_reserved(structures or (), settings)
+    if DetectionOptions.of(settings).protocol == "picai" and len(structures or ()) > 1:
+        cause = "the protocol picai scores one kind of lesion, but several structures are named"
+        remedy = "Remove this to count every label as a lesion, or name one structure, as in {cancer: [2, 3, 4, 5]}."
+        raise refuse_setting(settings, "structures", cause, remedy, code="CONFLICTING_KEYS")
     ignored_files: list[str | None] = [None] * len(files)
     if folder := DetectionOptions.of(settings).ignore:
         ignored_files, ignored_notes = find_files(folder, cases, settings)
@@ -73,12 +78,19 @@ def mask_jobs(request: Request, predictions: Found) -> list[CaseJob]:
     """Returns a job for each of a model's `predictions`, with the files and the options that `read_case` takes."""
     reference = request.cohort.reference
     options = DetectionOptions.of(request.settings)
+    candidates = DetectorOptions.of(request.model).candidates
+    if candidates is not None and len(reference["classes"]) > 1:
+        cause = "candidates are extracted for one kind of lesion, but `structures` names several"
+        key = f"models.{request.model.name}.candidates"
+        raise refuse_setting(request.settings, key, cause, "Assess each structure separately.", code="CONFLICTING_KEYS")
     job_options = MaskJobOptions(
         structures=reference["structures"] or {},
         grid_tolerance_mm=options.grid_tolerance_mm,
         ignore_label=reference["ignore_label"],
         threshold=options.mask_threshold,
         scores=request.model.scores,
+        candidates=candidates,
+        is_picai=options.protocol == "picai",
     )
     jobs = []
     for split, paths in predictions.files.items():
@@ -155,13 +167,22 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResu
         marks=count(len(mark_rows), "mark"),
     )
     classes = request.cohort.reference["classes"]
+    notes = [*_describe_candidates(request), note]
     return MaskFindings(
         lesions=_as_marks(lesion_rows),
-        predicted=Predicted(marks.take(order), classes, has_scores, [note], count_remarks(results, "warnings")),
+        predicted=Predicted(marks.take(order), classes, has_scores, notes, count_remarks(results, "warnings")),
         touching=touching,
         ignored_shares=np.array(ignored_shares)[order],
         size_unit=results[0]["size_unit"],
     )
+
+
+def _describe_candidates(request: Request) -> list[Note]:
+    candidates = DetectorOptions.of(request.model).candidates
+    if candidates is None:
+        return []
+    how = "a dynamic threshold" if candidates == "dynamic" else f"a threshold of {candidates:g}"
+    return [Note("CANDIDATES_EXTRACTED", "Lesion candidates were extracted from softmax volumes with {how}.", how=how)]
 
 
 def _describe(
@@ -241,10 +262,11 @@ def _has_scores(request: Request, results: Sequence[CaseResult]) -> bool:
     options = DetectionOptions.of(request.settings)
     if options.threshold is not None or options.protocol:
         cause = "label maps have no scores, which `threshold` and `protocol` need"
-        raise refuse_file(
-            folder,
-            cause,
-            "Save the score of each predicted lesion as the value of its voxels.",
-            code="LABELS_AS_SCORES",
+        remedy = (
+            "Save the score of each predicted lesion as the value of its voxels. If the whole numbers are scores, such "
+            "as PI-RADS categories, set `scores: score`."
         )
+        if options.protocol == "picai":
+            remedy += " To use the softmax volumes that nnU-Net saves beside its masks, set `candidates: dynamic`."
+        raise refuse_file(folder, cause, remedy, code="LABELS_AS_SCORES")
     return False

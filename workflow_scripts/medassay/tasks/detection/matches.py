@@ -9,7 +9,7 @@ from medassay.evaluation.task import Scored
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.tasks.detection.geometry import Hits
 from medassay.tasks.detection.marks import Marks
-from medassay.tasks.detection.matching import FALSE, match, within_limit
+from medassay.tasks.detection.matching import FALSE, HIT, REPEAT, match, within_limit
 from medassay.tasks.detection.protocols import Protocol, Rule
 
 MAIN_RULE = 0  # its position in `Protocol.rules`
@@ -86,6 +86,11 @@ class Matched:
         """For marks, returns those that are false positives."""
         return self.only(self.outcomes(rule) == FALSE)
 
+    def rating_a_case(self, protocol: Protocol) -> "Matched":
+        """For marks, returns those whose highest score is their case's. PI-CAI also counts repeated hits."""
+        outcomes = (HIT, FALSE, REPEAT) if protocol.is_picai else (HIT, FALSE)
+        return self.only(np.isin(self.outcomes(), outcomes))
+
 
 def match_all(lesions: Marks, marks: Marks, protocol: Protocol, find_hits: FindHits) -> dict[str, Matched]:
     """Matches the marks to the lesions under each of the protocol's rules.
@@ -100,15 +105,11 @@ def match_all(lesions: Marks, marks: Marks, protocol: Protocol, find_hits: FindH
         The `lesions` and the `marks`, under those keys.
     """
     is_kept = within_limit(marks, protocol)
-    # Of two lesions with the same IoU, pycocotools takes the one that the file lists later.
-    tie_order = -lesions.rows if protocol.name == "coco" else np.zeros_like(lesions.rows)
     ratings_by_rule = []
     outcomes_by_rule = []
     for rule in protocol.rules:
         hits, is_ignored = find_hits(rule)
-        ratings, outcomes = match(
-            marks.values, tie_order, hits, is_ignored=is_ignored, is_kept=is_kept, repeats=protocol.repeats
-        )
+        ratings, outcomes = match(marks, lesions, hits, protocol, is_ignored=is_ignored, is_kept=is_kept)
         ratings_by_rule.append(ratings)
         outcomes_by_rule.append(outcomes)
     return {"lesions": _with_results(lesions, ratings_by_rule), "marks": _with_results(marks, outcomes_by_rule)}

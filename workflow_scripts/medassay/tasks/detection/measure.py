@@ -17,6 +17,7 @@ from medassay.stats.metric import Metric
 from medassay.tasks.detection import metrics
 from medassay.tasks.detection.examples import examples
 from medassay.tasks.detection.options import DetectionOptions
+from medassay.tasks.detection.picai_curves import picai_curves
 from medassay.tasks.detection.protocols import protocol_of, rates_of
 from medassay.tasks.detection.sample import Sample, samples_of
 
@@ -37,6 +38,8 @@ def measure(run: Evaluation) -> Measured:
         for split in run.cohort.evaluate_on:
             shown, image_warnings = examples(run, split)
             figures[split] = {"froc": plan.curves(rows, split), **shown}
+            if plan.protocol.is_picai:
+                figures[split] |= picai_curves(run.scored[split], plan.protocol)
             warnings += image_warnings
     estimates = [row for row in rows if row.definition not in plan.curve_points]
     captioned = [*(rule.note for rule in plan.protocol.rules), *plan.threshold_notes]
@@ -60,11 +63,11 @@ class _Plan:
     def statistics(self, part: Slice) -> list[Statistic]:
         pooled, *by_class = samples_of(part, self.classes)
         is_whole_split = part.subgroup == EVERYONE
-        statistics = []
+        statistics = [metrics.picai(pooled, self.protocol)] if self.protocol.is_picai else []
         for position, sample in enumerate([pooled, *by_class]):
             with_curve = is_whole_split and position <= _MOST_CLASS_CURVES
             statistics += self._of_target(sample, pooled, with_curve=with_curve)
-        if self.has_scores:
+        if self.has_scores and not self.protocol.is_picai:  # PI-CAI has an AP of its own
             statistics.append(metrics.average_precision(by_class or [pooled], pooled, self.protocol))
         if is_whole_split:
             for size, sample in _samples_by_size(pooled, self.options.size_bins).items():

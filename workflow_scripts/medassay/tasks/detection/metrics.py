@@ -18,6 +18,7 @@ from medassay.stats.arrays import Floats, Ints, Weights, add_rows, ratio
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Measure, Support
 from medassay.stats.metric import Metric
+from medassay.stats.ranking import Ranking
 from medassay.stats.shares import Share
 from medassay.stats.summaries import mean_of_defined
 from medassay.stats.totals import Totals
@@ -499,7 +500,8 @@ def whole_units(sample: Sample, protocol: Protocol, unit: str, threshold: float,
 
     columns = np.column_stack([is_found, is_clear, is_positive, is_negative]).astype(float)
     totals = Totals.of_columns(columns, patients, sample.part.n_drawn)
-    scores = np.maximum(highest_rating, highest_false_score)
+    rating_marks = sample.marks.rating_a_case(protocol)
+    scores = highest(rating_marks.values, unit_of_case[sample.case_positions(rating_marks)], n_units)
     auroc = Wins(scores[is_positive], positives, np.ones(len(positives)), scores[is_negative], negatives)
 
     def compute(weights: Weights) -> Floats:
@@ -510,3 +512,53 @@ def whole_units(sample: Sample, protocol: Protocol, unit: str, threshold: float,
         return np.vstack(rows)
 
     return Statistic(measures, compute)
+
+
+# PI-CAI.
+
+PICAI_AP = replace(
+    _share(
+        "picai_ap",
+        "Lesion-level AP",
+        "The average precision for lesions as picai_eval computes it, from 0 to 1: the mean, over all lesions, of the "
+        "precision at the score with which each was detected. A missed lesion counts as 0, and nothing is interpolated.",
+        needs_scores=True,
+    ),
+    citation="Saha et al. 2024",
+)
+PICAI_SCORE = replace(
+    _share(
+        "picai_score",
+        "PI-CAI score",
+        "The ranking score of the PI-CAI challenge, from 0 to 1. It is the mean of the per-case AUROC and the "
+        "lesion-level average precision.",
+        needs_scores=True,
+    ),
+    citation="Saha et al. 2024",
+)
+
+
+def picai(sample: Sample, protocol: Protocol) -> Statistic:
+    """Returns PI-CAI's ranking score and its AP. Both parts of the score come from the same resample."""
+    lesion_patients = sample.patients(sample.lesions)
+    ratings = sample.lesions.ratings()
+    is_detected = np.isfinite(ratings)
+    detected_patients = lesion_patients[is_detected]
+    false_marks = sample.marks.false_marks()
+    # A ranking without negatives has no AP. One for each lesion, below every mark, changes no precision.
+    scores = np.concatenate([ratings[is_detected], false_marks.values, np.full(len(ratings), -np.inf)])
+    patients = np.concatenate([detected_patients, sample.patients(false_marks), lesion_patients])
+    ranking = Ranking(scores, np.arange(len(scores)) < len(detected_patients), patients)
+
+    of_cases = whole_units(sample, protocol, "case", -np.inf, has_scores=True)
+    auroc = of_cases.only(lambda measure: measure.definition == CASE_AUROC)
+
+    def compute(weights: Weights) -> Floats:
+        _, ap_of_detected = ranking.areas(weights)
+        recall = ratio(weights[detected_patients].sum(axis=0), weights[lesion_patients].sum(axis=0))
+        ap = np.nan_to_num(ap_of_detected) * recall
+        return np.vstack([(auroc.compute(weights)[0] + ap) / 2, ap])
+
+    score = replace(auroc.measures[0], definition=PICAI_SCORE)
+    ap = Measure(sample.target, PICAI_AP, sample.support("lesion"), sample.lacks_lesions, (protocol.rule.note,))
+    return Statistic([score, ap.as_share()], compute)

@@ -19,12 +19,18 @@ from medassay.options.types import (
     NonEmpty,
     Number,
     Positive,
+    Share,
     TableFile,
 )
 from medassay.tasks.segmentation.options import StructuresKey
 
 # The match rules that each benchmark's protocol allows.
-_RULES_OF_PROTOCOL = {"luna16": {"distance"}, "coco": {"iou", "mask_iou"}, "chestxray8": {"iou", "iobb"}}
+_RULES_OF_PROTOCOL = {
+    "luna16": {"distance"},
+    "coco": {"iou", "mask_iou"},
+    "chestxray8": {"iou", "iobb"},
+    "picai": {"iou", "mask_iou"},
+}
 
 
 class Match(Options):
@@ -63,7 +69,11 @@ def _require_fixed_threshold(stated: object) -> object:
 
 
 class DetectorOptions(ScoresKey, ThresholdKey, WhereKey):
-    pass
+    candidates: Share | Choice[Literal["dynamic"]] | None = Field(
+        None,
+        description="How lesion candidates are extracted from softmax volumes: `dynamic`, as in the PI-CAI baselines, "
+        "or a fixed probability threshold. Leave it out for detection maps. See [PI-CAI](picai.md).",
+    )
 
 
 class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
@@ -85,8 +95,8 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
         description="The rule for matching a predicted mark to a lesion, or `lesion_id` if the marks were matched "
         "beforehand. Required, unless `protocol` is set.",
     )
-    protocol: Choice[Literal["luna16", "coco", "chestxray8"]] | None = Field(
-        None, description="The benchmark whose scoring rules to follow: `luna16`, `coco` or `chestxray8`."
+    protocol: Choice[Literal["luna16", "coco", "chestxray8", "picai"]] | None = Field(
+        None, description="The benchmark whose scoring rules to follow: `luna16`, `coco`, `chestxray8` or `picai`."
     )
     ignore: TableFile | None = Field(
         None,
@@ -134,6 +144,7 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)
         yield from self._matching_complaints(draft)
+        yield from self._candidate_complaints(draft)
         if self.aggregate == "mean":
             cause = "in detection, the score of a patient is always that of their highest-scoring mark"
             yield Complaint(("aggregate",), cause, "Use `aggregate: max`.", "INVALID_SETTING")
@@ -164,6 +175,22 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
                 "marks that are matched by lesion id have no coordinates, so regions to ignore cannot apply",
                 "Remove it.",
             )
+
+    def _candidate_complaints(self, draft: Draft) -> Iterator[Complaint]:
+        if self.protocol == "picai" and self.mask_threshold is not None:
+            cause = "the protocol picai has its own rules for turning a softmax volume into candidates"
+            remedy = f"Remove this, and give the model `candidates: {self.mask_threshold:g}`."
+            yield Complaint(("mask_threshold",), cause, remedy)
+        for model in draft.models:
+            if DetectorOptions.of(model).candidates is None:
+                continue
+            key = ("models", model.name, "candidates")
+            if self.mask_threshold is not None and self.protocol != "picai":
+                cause = "this and `mask_threshold` both say how a map of scores becomes marks"
+                yield Complaint(key, cause, "Remove one of the two keys.")
+            if model.scores == "score":
+                cause = "candidates are extracted from probabilities, but the model has `scores: score`"
+                yield Complaint(key, cause, "Give volumes of probabilities, or of logits with `scores: logit`.")
 
     def cohort_files(self) -> list[str]:
         if self.lesions_are_masks:

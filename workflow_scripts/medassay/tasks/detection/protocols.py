@@ -36,6 +36,7 @@ _MANIFEST_CRITERIA = {
     "lesion_id": "other:matched beforehand, by lesion id",
 }
 _DEFAULT_IOU = 0.5
+_PICAI_IOU = 0.1
 _MOST_MARKS = 100  # in both COCO and LUNA16
 
 Repeats = Literal["false", "ignore", "shared"]
@@ -95,7 +96,7 @@ class Protocol:
     """All that decides how marks are matched to lesions.
 
     Attributes:
-        name: `luna16`, `coco` or `chestxray8`. It is empty where the config gives only `match`.
+        name: `luna16`, `coco`, `chestxray8` or `picai`. It is empty where the config gives only `match`.
         rule: The main rule, which the FROC curve and the headline use.
         swept: A benchmark's series of rules. COCO averages AP over them, and ChestX-ray8 reports each.
         repeats: What a further hit on a lesion is. With `false` it is a false positive, and with `ignore` it is not.
@@ -126,7 +127,12 @@ class Protocol:
 
     @property
     def needs_scores(self) -> bool:
-        return self.name in ("coco", "luna16")
+        return self.name in ("coco", "luna16", "picai")
+
+    @property
+    def is_picai(self) -> bool:
+        """PI-CAI matches for the most overlap, whatever the scores, and rates a case by its highest candidate."""
+        return self.name == "picai"
 
     def manifest_fields(self) -> dict[str, Any]:
         """Returns the main rule as the metrics manifest declares it."""
@@ -140,6 +146,8 @@ def protocol_of(settings: Assessment) -> Protocol:
     """Returns the protocol that an assessment's `protocol`, `match` and `ignore_repeat_hits` describe."""
     options = DetectionOptions.of(settings)
     stated = _stated_rule(options)
+    if options.protocol == "picai":
+        return Protocol("picai", Rule("mask_iou", stated.limit if stated else _PICAI_IOU), repeats="ignore")
     if options.lesions_are_masks:  # `iou` then means the IoU of the masks
         stated = Rule("mask_iou", stated.limit if stated else _DEFAULT_IOU)
     if options.protocol == "luna16":

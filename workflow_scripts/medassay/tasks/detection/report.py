@@ -13,6 +13,7 @@ from medassay.report.parts import Columns, Methods, SubgroupView, TaskReport, re
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import Counts, Row, estimate_table, folded_if_long, model_table, target_rows
 from medassay.stats.labels import split_name
+from medassay.tasks.detection import report_picai
 from medassay.tasks.detection.figures import froc_curves
 from medassay.tasks.detection.metrics import ap_under
 from medassay.tasks.detection.protocols import OVERLAPS, protocol_of, rates_of
@@ -61,7 +62,8 @@ class DetectionReport(TaskReport):
 
     def placed_metrics(self, results: Results) -> Collection[str]:
         of_whole_units = (*_OF_WHOLE_UNITS["case"], *_OF_WHOLE_UNITS["patient"])
-        return ("cpm", "sensitivity", "ap", "map", "afp_per_box", *_AT_THE_THRESHOLD, *_JAFROC, *of_whole_units)
+        of_curves = ("cpm", "sensitivity", "ap", "map", *report_picai.METRICS)
+        return (*of_curves, "afp_per_box", *_AT_THE_THRESHOLD, *_JAFROC, *of_whole_units)
 
     def remarks(self, results: Results) -> list[str]:
         return remarks_on_unlike_support(results)
@@ -69,13 +71,18 @@ class DetectionReport(TaskReport):
     def headline_table(self, results: Results) -> list[Block]:
         split, pooled = results.first_split, _targets(results)[0]
         at_threshold = _under_the_rule(results, "localization_accuracy", "afp")
-        metrics = dict.fromkeys([results.headline_metric, *_OF_THE_CURVE, "map", "wafroc", *at_threshold])
+        if protocol_of(results.settings).is_picai:
+            of_curves = [*report_picai.METRICS, "sensitivity@1fp"]
+            legend = f"{report_picai.LEGEND} FP is short for false positive."
+        else:
+            of_curves = [*_OF_THE_CURVE, "map", "wafroc"]
+            legend = (
+                f"{_CPM} mAP is the mean average precision, and wAFROC is the area under the weighted alternative FROC "
+                "curve."
+            )
+        metrics = dict.fromkeys([results.headline_metric, *of_curves, *at_threshold])
         columns = [("all" if metric == "map" else pooled, metric) for metric in metrics]
         rows = [([model.name], [model.find(split, *column) for column in columns]) for model in results.measured]
-        legend = (
-            f"{_CPM} mAP is the mean average precision, and wAFROC is the area under the weighted alternative FROC "
-            "curve."
-        )
         caption = sentences(
             f"Lesion detection {_scope(results, split)}",
             _match_rule(results),
@@ -85,17 +92,22 @@ class DetectionReport(TaskReport):
         return [estimate_table(caption, ["Model"], rows, counts=results.counts)]
 
     def split_sections(self, results: Results, split: str) -> list[Section]:
+        is_picai = protocol_of(results.settings).is_picai
         return [
             Section("Localisation", _chestxray8_tables(results, split)),
+            Section("PI-CAI metrics", report_picai.blocks(results, split, _targets(results)[0]) if is_picai else []),
             Section("FROC analysis", [*_froc_curves(results, split), *_froc_table(results, split)]),
-            Section("Average precision and JAFROC", _areas(results, split)),
+            Section("JAFROC" if is_picai else "Average precision and JAFROC", _areas(results, split)),
             Section("Results at the operating point", _operating_point(results, split)),
             Section("Results by lesion size", _by_size(results, split)),
             Section("Missed lesions and false positives", example_blocks(results, split), topic="errors"),
         ]
 
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:
-        if has_scores(results) and protocol_of(results.settings).name != "chestxray8":
+        protocol = protocol_of(results.settings)
+        if protocol.is_picai:
+            metrics = list(report_picai.METRICS)
+        elif has_scores(results) and protocol.name != "chestxray8":
             metrics = [*_OF_THE_CURVE, *_under_the_rule(results, "afp")]
         else:
             metrics = _under_the_rule(results, "localization_accuracy", "afp")

@@ -6,6 +6,7 @@ from medassay.cohort.factors import SIZE_FACTOR
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import ModelResults, Results
 from medassay.stats.labels import split_name
+from medassay.tasks.detection import report_picai
 from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.protocols import OVERLAPS, Protocol, protocol_of
@@ -45,10 +46,12 @@ def methods_sentences(results: Results) -> list[str]:
         _BENCHMARK_RULES.get(protocol.name, ""),
         "Matching was done once, before any bootstrap resampling.",
         NEW_PARAGRAPH,
-        *_operating_point(results),
+        *_operating_point(results, protocol),
     ]
+    if protocol.is_picai:
+        statements += [NEW_PARAGRAPH, *report_picai.METRIC_METHODS]
     if has_scores(results):
-        statements += [NEW_PARAGRAPH, *_FROC, _average_precision(protocol)]
+        statements += [NEW_PARAGRAPH, *_FROC, "" if protocol.is_picai else _average_precision(protocol)]
         statements += [NEW_PARAGRAPH, *_JAFROC, *_variants_of_afroc(results)]
     return [*statements, NEW_PARAGRAPH, *_size_groups(results)]
 
@@ -119,7 +122,17 @@ def _findings(results: Results) -> list[str]:
             "Each connected region of a mask (26-connectivity in 3D, 8-connectivity in 2D) was treated as one lesion "
             "or one predicted finding."
         )
-    if options.lesions_are_masks and has_scores(results):
+    if options.protocol == "picai" and not options.structures:
+        statements.append("All labels above 0 in the reference standard were merged before the lesions were separated.")
+    statements += report_picai.candidate_methods(results)
+    has_plain_maps = any(
+        model.about["scored"] and DetectorOptions.of(model.model).candidates is None for model in results.measured
+    )
+    if options.protocol == "picai" and has_plain_maps:
+        statements.append(
+            "In a detection map, each region of voxels above 0 was one lesion candidate, and its value was its score."
+        )
+    elif options.lesions_are_masks and has_plain_maps:
         kept = "above 0" if options.mask_threshold is None else f"of at least {options.mask_threshold:g}"
         statements.append(
             f"In a map of scores, the regions were formed from the voxels with a score {kept}, and each region was "
@@ -146,6 +159,8 @@ def _matching(results: Results, protocol: Protocol) -> list[str]:
     ]
     if rule.kind == "lesion_id":
         return [*statements, "A mark without a lesion id was a false positive."]
+    if protocol.is_picai:
+        return [*statements, *report_picai.MATCHING_METHODS]
     if protocol.repeats == "shared":
         best = ", and was given the highest of their scores" if has_scores(results) else ""
         return [
@@ -186,7 +201,7 @@ def _ignored_regions(results: Results, protocol: Protocol) -> str:
     return f"As an exception, an unmatched mark was counted as neither a true nor a false positive if {condition}."
 
 
-def _operating_point(results: Results) -> list[str]:
+def _operating_point(results: Results, protocol: Protocol) -> list[str]:
     unit = results.unit
     statements = [
         "Lesion sensitivity (the proportion of lesions detected) and the number of false positives per case were "
@@ -196,9 +211,10 @@ def _operating_point(results: Results) -> list[str]:
         "a false positive.",
     ]
     if has_scores(results):
+        marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
         statements.append(
-            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its true-positive or "
-            f"false-positive marks. A {unit} without any ranked lowest."
+            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} without "
+            "any ranked lowest."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
         statements.append("Results for all lesions pooled the lesions and marks of every class.")

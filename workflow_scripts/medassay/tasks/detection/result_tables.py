@@ -15,6 +15,7 @@ from medassay.formats.write import csv_text
 from medassay.stats.arrays import Floats, Ints
 from medassay.tasks.detection.matches import Matched, highest
 from medassay.tasks.detection.matching import OUTCOMES
+from medassay.tasks.detection.protocols import Protocol
 
 CASE_COLUMNS = ("n_lesions", "n_found", "n_false_marks", "score")
 _HEADER = ("case_id", "patient_id", "cohort", "target", "row", "x", "y", "z", "size", "score", "outcome")
@@ -27,13 +28,11 @@ class CaseCounts(NamedTuple):
         n_lesions: The lesions in the reference.
         n_found: Those of them that are found at the operating point.
         n_false_marks: The false positives at the operating point.
-        score: The highest score of a hit or a false positive, or minus infinity where there is neither.
     """
 
     n_lesions: Ints
     n_found: Ints
     n_false_marks: Ints
-    score: Floats
 
 
 def count_by_case(scored: Scored, n_classes: int, threshold: float) -> CaseCounts:
@@ -43,29 +42,31 @@ def count_by_case(scored: Scored, n_classes: int, threshold: float) -> CaseCount
     shape = (len(scored.cases), n_classes)
     n_cells = len(scored.cases) * n_classes
 
-    def cells_of(matched: Matched) -> Ints:
-        return np.searchsorted(scored.cases, matched.cases) * n_classes + matched.classes.astype(np.intp)
-
     def count_in(positions: Ints) -> Ints:
         return np.bincount(positions, minlength=n_cells).reshape(shape)
 
-    lesion_cells = cells_of(lesions)
-    false_cells = cells_of(false_marks)
-    scores = np.concatenate([lesions.ratings(), false_marks.values])
+    lesion_cells = _cells_of(lesions, scored, n_classes)
+    false_cells = _cells_of(false_marks, scored, n_classes)
     return CaseCounts(
         n_lesions=count_in(lesion_cells),
         n_found=count_in(lesion_cells[lesions.ratings() >= threshold]),
         n_false_marks=count_in(false_cells[false_marks.values >= threshold]),
-        score=highest(scores, np.concatenate([lesion_cells, false_cells]), n_cells).reshape(shape),
     )
 
 
+def case_scores(scored: Scored, n_classes: int, protocol: Protocol) -> Floats:
+    """Returns the score of each case and class in `scored`, or minus infinity where no mark gives it one."""
+    marks = Matched.marks_of(scored).rating_a_case(protocol)
+    scores = highest(marks.values, _cells_of(marks, scored, n_classes), len(scored.cases) * n_classes)
+    return scores.reshape(len(scored.cases), n_classes)
+
+
 def case_rows(
-    scored: Scored, classes: Sequence[str], threshold: float, *, has_scores: bool
+    scored: Scored, classes: Sequence[str], protocol: Protocol, threshold: float, *, has_scores: bool
 ) -> Iterator[tuple[int, str, Sequence[object]]]:
     """Yields a case's position in the cohort, a class and the values of `CASE_COLUMNS`, for each case and class."""
     counts = count_by_case(scored, len(classes), threshold)
-    scores = _shown_scores(counts.score, has_scores=has_scores)
+    scores = _shown_scores(case_scores(scored, len(classes), protocol), has_scores=has_scores)
     tallies = np.stack([counts.n_lesions, counts.n_found, counts.n_false_marks], axis=-1).tolist()
     for row, case in enumerate(scored.cases.tolist()):
         for name, tally, score in zip(classes, tallies[row], cells(scores[row]), strict=True):
@@ -99,6 +100,11 @@ def result_files(
             outcomes[position] = "under the threshold"
         mark_rows += _rows(marks, scores, outcomes, split, cohort, classes)
     return {"lesions.csv": csv_text(_HEADER, lesion_rows), "marks.csv": csv_text(_HEADER, mark_rows)}
+
+
+def _cells_of(matched: Matched, scored: Scored, n_classes: int) -> Ints:
+    """Returns the position of each lesion or mark in a flattened table of cases by classes."""
+    return np.searchsorted(scored.cases, matched.cases) * n_classes + matched.classes.astype(np.intp)
 
 
 def _shown_scores(scores: Floats, *, has_scores: bool) -> Floats:

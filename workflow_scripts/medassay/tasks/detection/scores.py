@@ -19,19 +19,18 @@ from typing import Any
 
 import numpy as np
 
-from medassay.evaluation.case_files import find_predictions
 from medassay.evaluation.task import CaseWork, Request, Scoring
 from medassay.formats.text import refuse_file
 from medassay.notes import Note
 from medassay.phrases import count, listing
 from medassay.settings import refuse_setting
 from medassay.stats.arrays import Bools
-from medassay.tasks.detection import heatmaps, lesion_masks
+from medassay.tasks.detection import heatmaps, lesion_masks, mask_files
 from medassay.tasks.detection.geometry import Hits, Pairs
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.matches import Matched, as_scored, match_all
 from medassay.tasks.detection.matching import FALSE, HIT, IGNORED, OVER_THE_LIMIT, REPEAT
-from medassay.tasks.detection.options import DetectionOptions
+from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.predictions import read_marks
 from medassay.tasks.detection.protocols import Protocol, Rule, protocol_of
 from medassay.tasks.detection.result_tables import result_files
@@ -76,6 +75,10 @@ def score_marks(request: Request, work: CaseWork) -> Scoring:
 
 def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:
     """Matches marks to a reference that is a table or COCO JSON."""
+    if DetectorOptions.of(request.model).candidates is not None:
+        cause = "candidates from softmax volumes can only be matched to a `reference` that is a folder of masks"
+        key = f"models.{request.model.name}.candidates"
+        raise refuse_setting(request.settings, key, cause, "Remove it, or give masks.", code="CONFLICTING_KEYS")
     reference = request.cohort.reference
     lesions = Marks.from_json(reference["lesions"])
     regions = Marks.from_json(reference["regions"])
@@ -101,7 +104,7 @@ def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> 
 
 def _match_masks(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:
     """Matches marks to a reference that is a folder of masks."""
-    found = find_predictions(request)
+    found = mask_files.find_predictions(request)
     jobs = lesion_masks.mask_jobs(request, found)
     findings = lesion_masks.gather(request, jobs, work(jobs))
     predicted = replace(
@@ -158,6 +161,12 @@ def _warnings(predicted: Predicted, lesions: Matched, marks: Matched) -> list[No
             "FROC curve."
         )
         warnings.append(Note("MARKS_WITHOUT_SCORES", template))
+    elif len(marks) > 1 and (marks.values == marks.values[0]).all():
+        template = (
+            "Every mark has the same score, so the curves and the metrics that rank marks by score describe only a "
+            "single operating point."
+        )
+        warnings.append(Note("MARKS_WITH_ONE_SCORE", template))
     unmarked = [predicted.classes[int(number)] for number in np.setdiff1d(lesions.classes, marks.classes)]
     if unmarked:
         template = (

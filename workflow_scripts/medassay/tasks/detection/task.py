@@ -6,7 +6,6 @@ from typing import Any
 
 from medassay.cohort.coco import is_json, parse_coco
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead
-from medassay.evaluation.case_files import find_predictions, table_of_reference
 from medassay.evaluation.pairing import Outcomes, Test
 from medassay.evaluation.slices import Slice
 from medassay.evaluation.task import CaseJob, CaseResult, CaseWork, Evaluation, Measured, Request, Scoring, Task
@@ -16,9 +15,9 @@ from medassay.formats.text import read_user_json
 from medassay.settings import Assessment, refuse_setting
 from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
-from medassay.tasks.detection import heatmaps, lesion_masks, pairing, reference, result_tables
+from medassay.tasks.detection import heatmaps, lesion_masks, mask_files, pairing, reference, result_tables
 from medassay.tasks.detection.matches import Matched
-from medassay.tasks.detection.metrics import CPM, LOCALIZATION_ACCURACY, MAP, WHOLE_UNIT_METRICS
+from medassay.tasks.detection.metrics import CPM, LOCALIZATION_ACCURACY, MAP, PICAI_AP, PICAI_SCORE, WHOLE_UNIT_METRICS
 from medassay.tasks.detection.options import DetectionOptions, Match
 from medassay.tasks.detection.protocols import protocol_of
 from medassay.tasks.detection.scores import score_marks
@@ -34,8 +33,10 @@ class Detection(Task):
     needs_many_events = True
 
     def cases_table(self, settings: Assessment) -> Table | None:
-        if settings.cases or DetectionOptions.of(settings).lesions_are_masks:
-            return table_of_reference(settings)
+        if settings.cases:
+            return None
+        if DetectionOptions.of(settings).lesions_are_masks:
+            return mask_files.cases_table(settings)
         path = str(settings.reference)
         if is_json(path):
             return parse_coco(read_user_json(path), path).cases_table()
@@ -56,6 +57,7 @@ class Detection(Task):
             _refuse_rules_unfit_for_masks(settings)
             read = lesion_masks.read_reference(cases, settings)
         else:
+            _refuse_picai_without_masks(settings)
             read = reference.read_reference(cases, settings)
         protocol = protocol_of(settings)
         content = {
@@ -69,7 +71,7 @@ class Detection(Task):
 
     def case_jobs(self, request: Request) -> list[CaseJob]:
         if DetectionOptions.of(request.settings).lesions_are_masks:
-            return lesion_masks.mask_jobs(request, find_predictions(request))
+            return lesion_masks.mask_jobs(request, mask_files.find_predictions(request))
         if heatmaps.has_heatmaps(request):
             return heatmaps.heatmap_jobs(request)
         return []
@@ -87,7 +89,10 @@ class Detection(Task):
 
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
         about = run.about
-        return result_tables.case_rows(run.scored[split], about["classes"], about["cut"], has_scores=about["scored"])
+        protocol = protocol_of(run.settings)
+        return result_tables.case_rows(
+            run.scored[split], about["classes"], protocol, about["cut"], has_scores=about["scored"]
+        )
 
     def measure(self, run: Evaluation) -> Measured:
         from medassay.tasks.detection.measure import measure  # only this stage needs the code that draws images
@@ -95,12 +100,15 @@ class Detection(Task):
         return measure(run)
 
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
-        """It is mAP under COCO, the localization accuracy under ChestX-ray8 or without scores, and otherwise CPM."""
+        """It is the benchmark's own metric. Without a benchmark it is CPM or, without scores, the lesion sensitivity."""
         protocol = cohort.reference["protocol"]
         if protocol == "coco":
             return reference.ALL, MAP.name
         classes = cohort.reference["classes"]
         target = classes[0] if len(classes) == 1 else reference.ALL
+        if protocol == "picai":  # its score needs cases without lesions
+            has_score = any(row.metric == PICAI_SCORE.name and row.estimate is not None for row in estimates)
+            return target, PICAI_SCORE.name if has_score else PICAI_AP.name
         if protocol != "chestxray8" and any(row.metric == CPM.name for row in estimates):
             return target, CPM.name
         return target, LOCALIZATION_ACCURACY.at(cohort.reference["tag"]).name
@@ -158,11 +166,18 @@ def _refuse_keys_without_effect(settings: Assessment) -> None:
             raise refuse_setting(settings, key, cause, remedy, code="CONFLICTING_KEYS")
 
 
+def _refuse_picai_without_masks(settings: Assessment) -> None:
+    if DetectionOptions.of(settings).protocol == "picai":
+        cause = "the protocol picai needs a folder of masks, and this is none"
+        remedy = "Name the folder with one annotation per case. A relative path starts at the config's folder."
+        raise refuse_setting(settings, "reference", cause, remedy, code="CONFLICTING_KEYS")
+
+
 def _refuse_rules_unfit_for_masks(settings: Assessment) -> None:
     options = DetectionOptions.of(settings)
     match = options.match
     is_by_iou = isinstance(match, Match) and (match.iou is not None or match.mask_iou is not None)
-    if (match is not None and not is_by_iou) or options.protocol not in (None, "coco"):
+    if (match is not None and not is_by_iou) or options.protocol not in (None, "coco", "picai"):
         cause = "lesions in masks can only be matched by their overlap"
         raise refuse_setting(settings, "match", cause, "Set `match: {mask_iou: 0.1}`.", code="CONFLICTING_KEYS")
 
