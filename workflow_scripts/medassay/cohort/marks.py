@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from medassay.cohort.coco import Coco, Names, is_json, parse_coco
@@ -13,8 +14,29 @@ from medassay.formats.outlines import Outline
 from medassay.formats.tables import Column, Table, read_table
 from medassay.formats.text import read_user_json
 from medassay.formats.values import is_missing, tidy
+from medassay.formats.yolo import YoloObject
+from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
+
+
+@dataclass(frozen=True)
+class YoloFolder:
+    """What a folder of YOLO files holds, beyond the table that is made of it.
+
+    Attributes:
+        objects: One for each row of that table.
+        cases: The keys of the cases that have a file, even an empty one.
+        strays: The files that are named for no known case.
+        class_names: The names of the classes 0, 1, 2 and so on, or none where they are known only by number.
+    """
+
+    path: Path
+    objects: list[YoloObject]
+    cases: set[str]
+    strays: list[Path]
+    class_names: list[str]
+    warnings: list[Note]
 
 
 @dataclass(frozen=True)
@@ -26,7 +48,9 @@ class MarkFile:
         label_column: The column of classes, if there is one.
         names: For COCO JSON, what its numbers stand for.
         crowds: For COCO JSON, the rows that are marked `iscrowd`.
-        outlines: For COCO JSON that was read as masks, each row's mask.
+        outlines: For COCO JSON that was read as masks, each row's mask. For YOLO files, each row's `polygon`, which
+            becomes a mask once the size of its image is known.
+        yolo: For a folder of YOLO files, what else was found in it.
     """
 
     table: Table
@@ -36,6 +60,7 @@ class MarkFile:
     names: Names | None = None
     crowds: set[int] = field(default_factory=set)
     outlines: list[Outline] | None = None
+    yolo: YoloFolder | None = None
 
     def labels(self, rows: Sequence[int]) -> list[str]:
         """Returns the class of each of these rows, or "" for each if the file has no column of classes."""
@@ -91,8 +116,8 @@ def read_mark_file(
     table = read_table(path, known_names=known_names(settings.columns, "finding", "lesion") | boxes.NAMES)
     if as_masks:
         remedy = (
-            "Give a COCO JSON file with `segmentation`, or give folders of masks for both the reference and the "
-            "predictions."
+            "Give a COCO JSON file with `segmentation`, or YOLO files with polygons, or give folders of masks for both "
+            "the reference and the predictions."
         )
         raise table.refuse("masks are needed, but this is a table", remedy, code="UNSUPPORTED_FORMAT")
     id_column = find_case_column(table, settings.columns) or find_role(table, "patient", settings.columns)

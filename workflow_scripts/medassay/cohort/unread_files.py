@@ -5,6 +5,7 @@ from pathlib import Path
 
 from medassay.cohort.predictions import TABLE_SUFFIXES
 from medassay.formats.folders import files_under, format_of, image_stem
+from medassay.formats.yolo import is_yolo_folder, unread_beside_labels
 from medassay.phrases import count, quoted
 
 _COMPANIONS = (".json", ".pkl", ".raw", ".zraw", ".raw.gz")  # beside an image of the same name
@@ -23,7 +24,9 @@ def unread_in(folder: Path, named: Collection[Path], *, may_hold_images: bool) -
     except OSError:  # it is a file, or its reader will say what is wrong with it
         return []
     images = [path for path in files if format_of(path)] if may_hold_images else []
-    if images:
+    if may_hold_images and is_yolo_folder(folder):
+        unread = [path for path in unread_beside_labels(folder) if path not in named]
+    elif images:
         companions = {path.with_name(image_stem(path) + suffix) for path in images for suffix in _COMPANIONS}
         unread = [path for path in files if not (format_of(path) or path in companions or path.name in _OF_NNUNET)]
     else:

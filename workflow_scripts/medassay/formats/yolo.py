@@ -76,6 +76,11 @@ def text_files(folder: Path) -> list[Path]:
     return [path for path in files_under(folder) if _is_text(path)]
 
 
+def subfolders_with_text(folder: Path) -> list[Path]:
+    """Returns the folders at any depth below this one that hold one of its `text_files`."""
+    return sorted({path.parent for path in text_files(folder)} - {folder})
+
+
 def is_yolo_folder(folder: Path, *, may_hold_tables: bool = True) -> bool:
     """Returns whether a path is a folder of YOLO files, and not of masks, heat maps or tables.
 
@@ -95,7 +100,7 @@ def is_yolo_folder(folder: Path, *, may_hold_tables: bool = True) -> bool:
     if images:
         stems = {path.stem for path in images}
         texts = [path for path in texts if path.stem in stems or "labels" in path.relative_to(folder).parts]
-    elif not may_hold_tables:
+    elif not may_hold_tables and all(path.suffix.lower() in (".txt", ".cache") for path in files):
         return True
     if any(_is_object(_first_line(path)) for path in texts):
         return True
@@ -145,7 +150,7 @@ def refuse_objects(folder: Path, cause: str, remedy: str, objects: Iterable[Yolo
 
 
 def class_files(folder: Path) -> list[Path]:
-    """Returns the lists of classes at any depth of a folder or, for a folder `labels` without any, the one beside it."""
+    """Returns the lists of classes at any depth of a folder. A folder `labels` may have one beside it instead."""
     files = [path for path in files_under(folder) if path.name.lower() == CLASS_FILE]
     if not files and folder.name == "labels" and (folder.parent / CLASS_FILE).is_file():
         return [folder.parent / CLASS_FILE]
@@ -153,7 +158,7 @@ def class_files(folder: Path) -> list[Path]:
 
 
 def read_class_names(path: Path) -> list[str]:
-    """Returns the names of the classes 0, 1, 2 and so on, from a data.yaml or from a text file with one on each line."""
+    """Returns the names of the classes 0, 1, 2 and so on, from a data.yaml or a text file with one on each line."""
     text = read_text(path)
     names = _names_in_yaml(text, path) if path.suffix.lower() in (".yaml", ".yml") else text.rstrip().split("\n")
     names = [tidy(name) for name in names]

@@ -14,6 +14,7 @@ from medassay.formats.volume import Array
 from medassay.masks.views import View, contour_image, image_behind
 from medassay.notes import Note
 from medassay.stats.arrays import Floats, Ints
+from medassay.tasks.detection.image_sizes import FRACTIONS
 from medassay.tasks.detection.mask_case import read_case
 from medassay.tasks.detection.matches import Matched
 from medassay.tasks.detection.matching import OVER_THE_LIMIT
@@ -97,6 +98,8 @@ class _Gallery:
         is_2d = np.isnan(finding.centre[0]).tolist() == [False, False, True]
         if self._images is None or not is_2d:
             return _Drawing()
+        if self._run.about["size_unit"] == FRACTIONS:
+            return _Drawing(why_no_image="the size of at least one image is unknown")
         paths = self._images.readable(self._case_id(finding))
         if len(paths) != 1 or format_of(paths[0]) in ("nifti", "itk"):
             return _Drawing(why_no_image="`images` does not have exactly one 2D image file for the case")

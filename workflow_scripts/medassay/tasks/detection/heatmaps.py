@@ -7,16 +7,18 @@ from typing import NamedTuple
 from medassay.cohort.maps import Maps, as_heat
 from medassay.cohort.predictions import path_of_each_split
 from medassay.errors import InputError
-from medassay.evaluation.class_names import LEFT_OUT, ClassNames
+from medassay.evaluation.class_names import LEFT_OUT
 from medassay.evaluation.task import CaseJob, CaseResult, CaseWork, Request
 from medassay.formats.folders import image_files
 from medassay.formats.volume import Volume
 from medassay.formats.volumes import read_volume
+from medassay.formats.yolo import is_yolo_folder
 from medassay.masks.heat import cut_boxes, is_flat
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment, refuse_setting
 from medassay.stats.labels import split_name
+from medassay.tasks.detection.classes import class_names_of
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.options import DetectionOptions
 from medassay.tasks.detection.protocols import protocol_of
@@ -33,10 +35,10 @@ class _MapJob(NamedTuple):
 
 
 def has_heatmaps(request: Request) -> bool:
-    """Returns whether a model's predictions are heat maps, in a folder or an npz, and not tables."""
+    """Returns whether a model's predictions are heat maps, in a folder or an npz, and not tables or YOLO files."""
     path = Path(request.model.prediction_paths()[0])
     if path.is_dir():
-        return any(image_files(path))
+        return any(image_files(path)) and not is_yolo_folder(path)
     return path.suffix.lower() == ".npz"
 
 
@@ -74,7 +76,7 @@ def maps_by_pair(
             remedy = "Name each map CASE__CLASS."
         return maps.refuse(cause, remedy, names, code="UNKNOWN_CLASS")
 
-    class_numbers = ClassNames(settings).numbers((label for _, label in wanted.values()), classes, refuse)
+    class_numbers = class_names_of(settings).numbers((label for _, label in wanted.values()), classes, refuse)
     pairs = {}
     for name, (case, label) in wanted.items():
         if class_numbers[label] != LEFT_OUT:
@@ -111,7 +113,7 @@ def read_heatmaps(request: Request, work: CaseWork, lesions: Marks) -> Predicted
         lesions: The reference's lesions, which must lie within images of the stated size.
     """
     map_jobs = _map_jobs(request)
-    height, width = _image_shape_of(request.settings)
+    height, width = image_shape_of(request.settings)
     if len(lesions) and (lesions.n_axes != 2 or (lesions.centre > (width, height)).any()):
         cause = f"the reference boxes do not fit within 2D images of {width} x {height} pixels"
         remedy = "Give the size of the images on which the boxes were drawn."
@@ -141,7 +143,7 @@ def _classes(request: Request) -> list[str]:
 def _map_jobs(request: Request) -> list[_MapJob]:
     cohort = request.cohort
     settings = request.settings
-    shape = _image_shape_of(settings)
+    shape = image_shape_of(settings)
     map_jobs = []
     for split, source in path_of_each_split(request.model, cohort, settings).items():
         maps = Maps(source, request.known_cases, settings.ids)
@@ -211,7 +213,7 @@ def _describe_maps(map_jobs: Sequence[_MapJob], *, n_boxes: int, width: int, hei
     return notes
 
 
-def _image_shape_of(settings: Assessment) -> list[int]:
+def image_shape_of(settings: Assessment) -> list[int]:
     """Returns the height and width at which boxes are cut, and refuses a config that such boxes cannot serve."""
     options = DetectionOptions.of(settings)
     protocol = protocol_of(settings)

@@ -61,6 +61,11 @@ def refuse_mixed_units(entries: Entries, marks: Marks, lesions: Marks) -> None:
         raise entries.file.table.refuse(cause, "Give both in the same unit.", code="MIXED_UNITS")
 
 
+def are_fractions(marks: Marks) -> bool:
+    """Returns whether all `marks` lie so near the origin that their coordinates must be fractions of the image."""
+    return not len(marks) or _extent(marks) <= _FARTHEST_FRACTION
+
+
 def warn_of_copies(marks: Marks) -> list[Note]:
     """Returns a warning if some `marks` are exact copies of others.
 

@@ -123,6 +123,7 @@ class Predicted:
     Attributes:
         classes: The names of the classes that the marks' numbers stand for.
         has_scores: Whether the model gave scores. If it did not, each mark's value is 1.
+        is_yolo: Whether the marks are from YOLO files, and so in fractions of the image.
     """
 
     marks: Marks
@@ -130,6 +131,7 @@ class Predicted:
     has_scores: bool
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    is_yolo: bool = False
 
 
 def _by_axis(coordinates: ArrayLike | None, n_marks: int) -> Floats:

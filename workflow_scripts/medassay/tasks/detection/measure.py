@@ -32,7 +32,7 @@ def measure(run: Evaluation) -> Measured:
     """Estimates every metric in every split and subgroup, and gathers what the report draws."""
     plan = _Plan(run)
     rows = estimate_everywhere(run, plan.statistics)
-    figures = {}
+    figures: dict[str, dict[str, Any]] = {}
     warnings = []
     if not run.numbers_only:
         for split in run.cohort.evaluate_on:

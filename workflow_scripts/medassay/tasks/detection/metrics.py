@@ -521,7 +521,8 @@ PICAI_AP = replace(
         "picai_ap",
         "Lesion-level AP",
         "The average precision for lesions as picai_eval computes it, from 0 to 1: the mean, over all lesions, of the "
-        "precision at the score with which each was detected. A missed lesion counts as 0, and nothing is interpolated.",
+        "precision at the score with which each was detected. A missed lesion counts as 0, and nothing is "
+        "interpolated.",
         needs_scores=True,
     ),
     citation="Saha et al. 2024",

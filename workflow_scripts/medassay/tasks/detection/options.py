@@ -1,6 +1,7 @@
 """The config keys of detection."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -8,11 +9,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from medassay.cohort.factors import SIZE_FACTOR
 from medassay.evaluation.options import CaseFileOptions, ClassNameKeys, ScoresKey, ThresholdKey, UnitKeys, WhereKey
+from medassay.formats import yolo
 from medassay.options.base import Complaint, Draft, ModelOptions, Options
 from medassay.options.types import (
     RISING,
     Boolean,
     Choice,
+    File,
     Fraction,
     ImageSize,
     InvalidValueError,
@@ -21,6 +24,7 @@ from medassay.options.types import (
     Positive,
     Share,
     TableFile,
+    Text,
 )
 from medassay.tasks.segmentation.options import StructuresKey
 
@@ -68,6 +72,12 @@ def _require_fixed_threshold(stated: object) -> object:
     return stated
 
 
+@lru_cache
+def _holds_yolo_labels(folder: Path, modified_ns: int) -> bool:
+    """Every stage asks this many times, and a folder may hold many files. Its date is part of the cache's key."""
+    return yolo.is_yolo_folder(folder, may_hold_tables=False)
+
+
 class DetectorOptions(ScoresKey, ThresholdKey, WhereKey):
     candidates: Share | Choice[Literal["dynamic"]] | None = Field(
         None,
@@ -88,7 +98,13 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     }
 
     reference: TableFile = Field(
-        description="The reference standard: a table of lesions, a COCO JSON file or a folder of masks."
+        description="The reference standard: a table of lesions, a COCO JSON file, or a folder of masks or of "
+        "YOLO files."
+    )
+    classes: NonEmpty[list[Text]] | File | None = Field(  # type: ignore[assignment]  # here it may also be a file
+        None,
+        description="The classes, in order, or a `data.yaml` or `classes.txt` that lists them. In "
+        "[YOLO files](yolo.md), the first has the number 0. The default is those found in the reference standard.",
     )
     match: Match | Choice[Literal["lesion_id"]] | None = Field(
         None,
@@ -133,13 +149,19 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     )
     image_size: ImageSize | None = Field(
         None,
-        description="The image size in pixels to which heat maps are resized before boxes are derived from them: one "
-        "side, or `[width, height]`. With the protocol `chestxray8`, the default is 1024.",
+        description="The size of every image in pixels: one side, or `[width, height]`. YOLO's coordinates are scaled "
+        "to it, and heat maps are resized to it before boxes are derived from them. For heat maps with the protocol "
+        "`chestxray8`, the default is 1024.",
     )
 
     @property
+    def reference_is_yolo(self) -> bool:
+        folder = Path(self.reference)
+        return folder.is_dir() and _holds_yolo_labels(folder, folder.stat().st_mtime_ns)
+
+    @property
     def lesions_are_masks(self) -> bool:
-        return Path(self.reference).is_dir()
+        return Path(self.reference).is_dir() and not self.reference_is_yolo
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)
@@ -195,7 +217,15 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     def cohort_files(self) -> list[str]:
         if self.lesions_are_masks:
             return self.structure_files()
-        return [*self.structure_files(), *self._lesion_paths()]
+        files = [*self.structure_files(), *self._lesion_paths()]
+        if isinstance(self.classes, str):
+            files.append(self.classes)
+        if self.reference_is_yolo:
+            # A folder stands only for the files directly in it, and labels are often kept in one for each split.
+            folders = [Path(path) for path in self._lesion_paths() if Path(path).is_dir()]
+            files += [str(subfolder) for folder in folders for subfolder in yolo.subfolders_with_text(folder)]
+            files += [str(file) for file in yolo.class_files(Path(self.reference))]
+        return files
 
     def case_folders(self) -> list[str]:
         return self._lesion_paths() if self.lesions_are_masks else []

@@ -1,4 +1,4 @@
-"""Reads a model's marks from tables or COCO JSON."""
+"""Reads a model's marks from tables, COCO JSON or YOLO files."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -10,13 +10,16 @@ from medassay.cohort.columns import available, find_role, find_stated, rows_of_m
 from medassay.cohort.ids import file_stem, id_key, read_ids
 from medassay.cohort.marks import MarkFile, read_mark_file
 from medassay.cohort.predictions import path_of_each_split, refuse_unknown_cases, table_files
-from medassay.evaluation.class_names import ClassNames
 from medassay.evaluation.task import Request
 from medassay.formats.tables import Column
+from medassay.formats.text import refuse_file
 from medassay.formats.values import is_missing, read_numbers, word_key
+from medassay.formats.yolo import is_yolo_folder
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
+from medassay.tasks.detection import yolo_folders
+from medassay.tasks.detection.classes import class_names_of, name_numbered_marks
 from medassay.tasks.detection.mark_checks import refuse_mixed_units, refuse_wrong_lesion_ids, warn_of_copies
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.options import DetectionOptions
@@ -35,8 +38,13 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
         n_axes: The number of axes of the reference's coordinates, or 0 where it has none.
     """
     reader = _SourceReader(request, protocol, n_axes)
-    for source, case_keys in _cases_by_source(request).items():
-        reader.read(source, case_keys)
+    cases_by_source = _cases_by_source(request)
+    is_yolo = _are_yolo(list(cases_by_source))
+    for source, case_keys in cases_by_source.items():
+        if is_yolo:
+            reader.read_yolo(source, case_keys)
+        else:
+            reader.read(source, case_keys)
 
     classes = _classes(request, reader.entries, lesions)
     filled = [entries for entries in reader.entries if entries.rows]
@@ -58,10 +66,20 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
     for entries, file_marks in zip(filled, marks_by_file, strict=True):
         if entries.shapes is None:
             refuse_wrong_lesion_ids(entries, file_marks, lesions)
-        else:
+        elif not (is_yolo or DetectionOptions.of(request.settings).reference_is_yolo):  # those are converted later
             refuse_mixed_units(entries, file_marks, lesions)
     marks = Marks.joined(marks_by_file)
-    return Predicted(marks, classes, has_scores, reader.notes, [*warn_of_copies(marks), *reader.warnings])
+    warnings = reader.warnings if is_yolo else [*warn_of_copies(marks), *reader.warnings]
+    return Predicted(marks, classes, has_scores, reader.notes, warnings, is_yolo)
+
+
+def _are_yolo(sources: Sequence[str]) -> bool:
+    """Returns whether the predictions of every split are YOLO files, and refuses a model that has both kinds."""
+    others = [source for source in sources if not is_yolo_folder(Path(source))]
+    if others and len(others) < len(sources):
+        cause = "this is no folder of YOLO files, but the model's predictions for another split are"
+        raise refuse_file(others[0], cause, "Give every split in the same format.", code="UNSUPPORTED_FORMAT")
+    return not others
 
 
 def _cases_by_source(request: Request) -> dict[str, set[str]]:
@@ -108,6 +126,23 @@ class _SourceReader:
             self.notes += file_notes
             self.warnings += [warning for entries in parts for warning in entries.warnings()]
 
+    def read_yolo(self, folder: str, case_keys: Collection[str]) -> None:
+        """Reads the marks of those cases from a folder of YOLO files."""
+        file = yolo_folders.open_predictions(folder, self._request)
+        assert file.yolo
+        cohort = self._request.cohort
+        for split, cases in cohort.splits.items():
+            keys = {cohort.case_keys[case] for case in cases}
+            if keys.issubset(case_keys):
+                yolo_folders.refuse_split_without_files(file.yolo, split, keys)
+        rows = self._rows_to_read(file, case_keys)
+        entries = read_entries(file, rows, self._request.settings, self._protocol, "mark")
+        refuse_other_axes(entries, self._n_axes)
+        self.entries.append(entries)
+        self.notes.append(_describe_file(entries, n_other_rows=len(file.table) - len(rows)))
+        self.notes += yolo_folders.describe(file, case_keys, "mark")
+        self.warnings += [*file.yolo.warnings, *yolo_folders.warn_of_repeated_lines(file.yolo, entries.rows)]
+
     def _open(self, source: str) -> list[MarkFile]:
         request = self._request
         stored_names = request.cohort.reference["names"]
@@ -117,7 +152,18 @@ class _SourceReader:
             read_mark_file(path, request.settings, request.known_cases, names=names, as_masks=as_masks)
             for path in table_files(source)
         ]
-        return [_with_coco_names(file, names, request.settings.ids) for file in files]
+        if not DetectionOptions.of(request.settings).reference_is_yolo:
+            return [_with_coco_names(file, names, request.settings.ids) for file in files]
+        reference = request.cohort.reference
+        named_files = []
+        for file in files:
+            named_file, notes = name_numbered_marks(
+                file, reference["numbering"], reference["classes"], request.settings
+            )
+            named_files.append(named_file)
+            if not Path(source).is_dir():  # its files may be named for their cases
+                self.notes += notes
+        return named_files
 
     def _refuse_other_split(self, files: Sequence[MarkFile], case_keys: Collection[str]) -> None:
         marked_cases = {key for file in files for key in file.ids.keys}
@@ -196,7 +242,7 @@ def _classes(request: Request, parts: Sequence[Entries], lesions: Marks) -> list
     if reference_classes := request.cohort.reference["classes"]:
         return list(reference_classes)
     labels = [label for entries in parts for label in entries.file.labels(entries.rows)]
-    classes = ClassNames(request.settings).found_in(labels)
+    classes = class_names_of(request.settings).found_in(labels)
     if len(classes) <= 1:
         return [ALL]
     if len(lesions):
@@ -211,17 +257,25 @@ def _classes(request: Request, parts: Sequence[Entries], lesions: Marks) -> list
 def _scores(entries: Entries, settings: Assessment, protocol: Protocol) -> list[float] | None:
     """Returns each mark's score, or None where the file has none and the config needs none."""
     table = entries.file.table
-    column = find_stated(table, "score", settings.columns) or find_role(table, "confidence", settings.columns)
+    if entries.file.yolo:
+        column = table.find("score")
+    else:
+        column = find_stated(table, "score", settings.columns) or find_role(table, "confidence", settings.columns)
     if column and not all(is_missing(column.cells[row]) for row in entries.rows):
         return [score + 0.0 for score in read_numbers(table, column, entries.rows)]  # the sum turns -0.0 into 0.0
 
     if DetectionOptions.of(settings).threshold is not None:
         needed_by = "threshold"
-    elif "score" in settings.columns:
+    elif "score" in settings.columns and not entries.file.yolo:
         needed_by = "columns.score"
     elif protocol.needs_scores:
         needed_by = protocol.name
     else:
         return None
     remedy = f"Add a `score` column, or name it with `columns: {{score: NAME}}`. {available(table)}"
+    if entries.file.yolo:
+        remedy = (
+            "Save each score at the end of its line, as Ultralytics does with `save_conf=True`. For the sensitivity "
+            "and the false positives alone, use `match: {iou: 0.5}` without `protocol` or `threshold`."
+        )
     raise table.refuse(f"the marks have no scores, which `{needed_by}` needs", remedy, code="MISSING_COLUMN")

@@ -1,8 +1,9 @@
-"""Reads the lesions, and the regions to ignore, from tables or COCO JSON."""
+"""Reads the lesions, and the regions to ignore, from tables, COCO JSON or YOLO files."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
@@ -12,11 +13,14 @@ from medassay.cohort.ids import id_key
 from medassay.cohort.join import repeated_rows
 from medassay.cohort.marks import MarkFile, read_mark_file
 from medassay.errors import InputError, Problem
-from medassay.evaluation.class_names import ClassNames
 from medassay.formats.values import read_numbers
+from medassay.formats.yolo import is_yolo_folder
 from medassay.notes import Note
 from medassay.phrases import count, listing, quoted
 from medassay.settings import Assessment, refuse_setting
+from medassay.tasks.detection import yolo_folders
+from medassay.tasks.detection.classes import assessed_in_order, class_names_of, reference_numbering
+from medassay.tasks.detection.image_sizes import recorded_sizes
 from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.options import DetectionOptions
 from medassay.tasks.detection.protocols import Protocol, protocol_of
@@ -30,6 +34,8 @@ def annotated_cases(settings: Assessment, known: Collection[str]) -> set[str]:
     """Returns the keys of the cases that the reference names. `known` has the keys of all the study's cases."""
     file = _open_reference(settings, known)
     file.refuse_misspelled_cases(known, known)
+    if file.yolo:
+        return file.yolo.cases
     return {*file.ids.keys, *_listed_images(file, settings)}
 
 
@@ -38,16 +44,22 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     protocol = protocol_of(settings)
     positions = {key: case for case, key in enumerate(cases.ids.keys)}
     file = _open_reference(settings, cases.known_cases)
+    if file.yolo:
+        for split, members in cases.splits.items():
+            yolo_folders.refuse_split_without_files(file.yolo, split, [cases.ids.keys[case] for case in members])
     file.refuse_misspelled_cases(positions, cases.known_cases)
     _refuse_unlisted_images(file, cases, settings)
 
     lesion_rows = [row for row in _evaluated_rows(file, positions) if row not in file.crowds]
     entries = read_entries(file, lesion_rows, settings, protocol, "lesion")
-    classes = _classes(file, settings, protocol)
+    numbering = reference_numbering(settings)
+    classes = _classes(file, numbering, settings, protocol)
     class_numbers = entries.class_numbers(settings, classes or [ALL])
     _refuse_repeated_ids(entries)
     lesions = Marks.joined([entries.to_marks(positions, class_numbers, _weights(entries, settings))])
     notes = [*file.table.notes, entries.note]
+    if file.yolo:
+        notes += yolo_folders.describe(file, positions, "lesion")
 
     regions = []
     n_axes = lesions.n_axes
@@ -65,14 +77,18 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
         *_warn_of_unknown_cases(file, positions, cases.known_cases),
         *entries.warnings(),
         *_warn_of_unboxed_images(lesions, len(positions), protocol),
-        *_warn_of_copies(lesions),
+        *_warn_of_copies(lesions, is_yolo=file.yolo is not None),
     ]
+    if file.yolo:
+        warnings += yolo_folders.warn_of_reference(file.yolo)
     is_in_mm = protocol.name == "luna16" or file.table.find("diameter_mm") is not None
     content = {
         "classes": classes,
         "lesions": lesions.to_json(),
         "regions": Marks.joined(regions).to_json(),
         "names": asdict(file.names) if file.names else None,
+        "numbering": numbering,
+        "image_sizes": recorded_sizes(cases, file.names, settings),
         "size_unit": "mm" if is_in_mm else "",
     }
     return ReferenceRead(content, notes, warnings)
@@ -87,6 +103,8 @@ def refuse_reserved(classes: Collection[str], settings: Assessment) -> None:
 
 
 def _open_reference(settings: Assessment, known: Collection[str]) -> MarkFile:
+    if DetectionOptions.of(settings).reference_is_yolo:
+        return yolo_folders.open_labels(str(settings.reference), settings, known)
     as_masks = protocol_of(settings).rule.kind == "mask_iou"
     return read_mark_file(str(settings.reference), settings, known, as_masks=as_masks)
 
@@ -111,17 +129,28 @@ def _region_sources(
         crowd_rows = [row for row in _evaluated_rows(reference, evaluated) if row in reference.crowds]
         sources.append((reference, crowd_rows))
     if path := DetectionOptions.of(settings).ignore:
-        file = read_mark_file(path, settings, known, names=reference.names, as_masks=reference.outlines is not None)
+        if is_yolo_folder(Path(path), may_hold_tables=False) != (reference.yolo is not None):
+            cause = "either both this and `reference` must be folders of YOLO files, or neither"
+            remedy = "Give the regions to ignore in the format of the reference standard."
+            raise refuse_setting(settings, "ignore", cause, remedy, code="CONFLICTING_KEYS")
+        if reference.yolo:
+            file = yolo_folders.open_labels(path, settings, known)
+        else:
+            as_masks = reference.outlines is not None
+            file = read_mark_file(path, settings, known, names=reference.names, as_masks=as_masks)
         file.refuse_misspelled_cases(evaluated, known)
         sources.append((file, _evaluated_rows(file, evaluated)))
     return sources
 
 
-def _classes(file: MarkFile, settings: Assessment, protocol: Protocol) -> list[str]:
+def _classes(file: MarkFile, numbering: list[str], settings: Assessment, protocol: Protocol) -> list[str]:
     """Returns the classes of every split, so that one which only the training cases have may still be predicted."""
-    class_names = ClassNames(settings)
-    classes = DetectionOptions.of(settings).classes or []
-    if classes:
+    class_names = class_names_of(settings)
+    classes = numbering
+    # A data set's list has every class that its files number, including those that are renamed or left out.
+    if numbering and (file.yolo or isinstance(DetectionOptions.of(settings).classes, str)):
+        classes = assessed_in_order(numbering, settings)
+    elif numbering:
         if len(class_names.found_in(classes)) < len(classes):
             cause = "a class is listed twice, or is also listed among the classes to leave out"
             raise refuse_setting(settings, "classes", cause, "List each class once.", code="INVALID_SETTING")
@@ -217,11 +246,13 @@ def _warn_of_unboxed_images(lesions: Marks, n_cases: int, protocol: Protocol) ->
     return [Note("MOST_IMAGES_WITHOUT_BOXES", template, n_without=n_without, images=count(n_cases, "image"))]
 
 
-def _warn_of_copies(lesions: Marks) -> list[Note]:
+def _warn_of_copies(lesions: Marks, *, is_yolo: bool) -> list[Note]:
     repeats = repeated_rows(lesions.identities())
     if not repeats:
         return []
     template = (
         "{lesions} listed more than once in the reference standard, and each entry was counted as a separate lesion."
     )
+    if is_yolo:
+        template += " Ultralytics drops such repeats, so its figures for the same files may differ."
     return [Note("REPEATED_LESIONS", template, lesions=count(len(repeats), "lesion is", "lesions are"))]

@@ -7,6 +7,7 @@ from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import ModelResults, Results
 from medassay.stats.labels import split_name
 from medassay.tasks.detection import report_picai
+from medassay.tasks.detection.image_sizes import FRACTIONS
 from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.protocols import OVERLAPS, Protocol, protocol_of
@@ -83,6 +84,8 @@ def size_definition(results: Results) -> str:
     else:
         size = "the longest side of the bounding box of the lesion"
     unit = results.measured[0].about["size_unit"]
+    if unit == FRACTIONS:
+        return f"{size}, with its width and height as fractions of those of the image"
     return f"{size}, in {unit or 'the same unit as the coordinates in the reference standard'}"
 
 
@@ -138,6 +141,7 @@ def _findings(results: Results) -> list[str]:
             f"In a map of scores, the regions were formed from the voxels with a score {kept}, and each region was "
             "given its highest score."
         )
+    statements += _yolo_coordinates(results)
     from_maps = {
         model.name: note for model in results.measured for note in model.notes if note.code == "BOXES_FROM_HEAT_MAPS"
     }
@@ -148,6 +152,28 @@ def _findings(results: Results) -> list[str]:
             "bilinear interpolation and rescaled to the range 0 to 255. A box was drawn around each 8-connected "
             "region above 60 and each above 180, and identical boxes were counted once (Wang et al. 2017)."
         )
+    return statements
+
+
+def _yolo_coordinates(results: Results) -> list[str]:
+    """Says how the lines of any YOLO files became boxes or masks."""
+    assert results.cohort
+    codes = {note.code for note in results.cohort.notes}
+    codes |= {note.code for model in results.measured for note in model.notes}
+    statements = []
+    if "YOLO_IN_PIXELS" in codes:
+        statements.append(
+            "Coordinates in YOLO format were converted from fractions of the image's width and height to pixels."
+        )
+    elif "YOLO_IN_FRACTIONS" in codes:
+        statements.append("Coordinates in YOLO format were kept as fractions of the image's width and height.")
+    else:
+        return []
+    statements.append("An image without a YOLO file was taken to have no finding.")
+    if protocol_of(results.settings).rule.kind == "mask_iou":
+        statements.append("Each polygon was drawn as a mask at the size of its image, as pycocotools does.")
+    elif "YOLO_POLYGONS_AS_BOXES" in codes:
+        statements.append("Each polygon was replaced by its axis-aligned bounding box.")
     return statements
 
 
@@ -213,8 +239,8 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
     if has_scores(results):
         marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
         statements.append(
-            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} without "
-            "any ranked lowest."
+            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} "
+            "without any ranked lowest."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
         statements.append("Results for all lesions pooled the lesions and marks of every class.")

@@ -27,6 +27,7 @@ from medassay.settings import refuse_setting
 from medassay.stats.arrays import Bools
 from medassay.tasks.detection import heatmaps, lesion_masks, mask_files
 from medassay.tasks.detection.geometry import Hits, Pairs
+from medassay.tasks.detection.image_sizes import Findings, in_one_unit, in_pixels
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.matches import Matched, as_scored, match_all
 from medassay.tasks.detection.matching import FALSE, HIT, IGNORED, OVER_THE_LIMIT, REPEAT
@@ -74,19 +75,13 @@ def score_marks(request: Request, work: CaseWork) -> Scoring:
 
 
 def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:
-    """Matches marks to a reference that is a table or COCO JSON."""
+    """Matches marks to a reference that is a table, COCO JSON or YOLO files."""
     if DetectorOptions.of(request.model).candidates is not None:
         cause = "candidates from softmax volumes can only be matched to a `reference` that is a folder of masks"
         key = f"models.{request.model.name}.candidates"
         raise refuse_setting(request.settings, key, cause, "Remove it, or give masks.", code="CONFLICTING_KEYS")
-    reference = request.cohort.reference
-    lesions = Marks.from_json(reference["lesions"])
-    regions = Marks.from_json(reference["regions"])
-    if heatmaps.has_heatmaps(request):
-        predicted = heatmaps.read_heatmaps(request, work, lesions)
-    else:
-        predicted = read_marks(request, protocol, lesions, lesions.n_axes or regions.n_axes)
-    marks = predicted.marks
+    findings, predicted = _read_coordinates(request, work, protocol)
+    lesions, regions, marks = findings.lesions, findings.regions, findings.marks
     with_lesions = Pairs(marks, lesions)
     with_regions = Pairs(marks, regions, are_regions=True)
     if protocol.rule.kind == "mask_iou" and (with_lesions.overlaps("mask_iou") < 0).any():
@@ -99,7 +94,26 @@ def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> 
         return with_lesions.hits(rule), is_ignored
 
     matches = match_all(lesions, marks, protocol, find_hits)
-    return _Matching(predicted, matches, request.cohort.splits, {"files": {}, "size_unit": reference["size_unit"]})
+    return _Matching(predicted, matches, request.cohort.splits, {"files": {}, "size_unit": findings.size_unit})
+
+
+def _read_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> tuple[Findings, Predicted]:
+    """Reads a model's marks, and brings them and the reference standard into one unit."""
+    reference = request.cohort.reference
+    lesions = Marks.from_json(reference["lesions"])
+    regions = Marks.from_json(reference["regions"])
+    size_unit = reference["size_unit"]
+    if heatmaps.has_heatmaps(request):
+        if DetectionOptions.of(request.settings).reference_is_yolo:
+            height, width = heatmaps.image_shape_of(request.settings)
+            sizes = np.full((len(request.cohort.case_ids), 2), [width, height], dtype=float)
+            lesions, regions, size_unit = in_pixels(lesions, sizes), in_pixels(regions, sizes), "pixels"
+        predicted = heatmaps.read_heatmaps(request, work, lesions)
+        return Findings(lesions, regions, predicted.marks, size_unit), predicted
+    predicted = read_marks(request, protocol, lesions, lesions.n_axes or regions.n_axes)
+    findings = Findings(lesions, regions, predicted.marks, size_unit)
+    findings = in_one_unit(findings, request, protocol.rule, marks_are_yolo=predicted.is_yolo)
+    return findings, replace(predicted, marks=findings.marks, notes=[*predicted.notes, *findings.notes])
 
 
 def _match_masks(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:

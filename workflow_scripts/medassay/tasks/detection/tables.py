@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,13 +11,13 @@ from medassay.cohort.columns import find_role, known_names, missing_role
 from medassay.cohort.ids import id_key
 from medassay.cohort.marks import MarkFile
 from medassay.errors import InputError
-from medassay.evaluation.class_names import ClassNames
 from medassay.formats.boxes import FORMS, Shapes, read_shapes
 from medassay.formats.tables import Column, name_key
 from medassay.formats.values import is_missing, parse_number, word_key
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
+from medassay.tasks.detection.classes import class_names_of
 from medassay.tasks.detection.marks import ANY_CLASS, Marks
 from medassay.tasks.detection.protocols import OVERLAPS, Protocol, Rule
 
@@ -93,7 +93,7 @@ class Entries:
             rows = [row for row, label in zip(self.rows, labels, strict=True) if label in names]
             return file.table.refuse(cause, remedy, rows=rows, column=file.label_column, code="UNKNOWN_CLASS")
 
-        numbers = ClassNames(settings).numbers(labels, classes, refuse)
+        numbers = class_names_of(settings).numbers(labels, classes, refuse)
         return [numbers[label] for label in labels]
 
     def region_class_numbers(self, settings: Assessment, classes: Sequence[str]) -> list[int]:
@@ -165,11 +165,19 @@ def read_entries(file: MarkFile, rows: Sequence[int], settings: Assessment, prot
         reading = f"lesion ids from {column.name!r}"
     else:
         shapes = read_shapes(file.table, assessed_rows)
+        if file.yolo:
+            shapes = replace(shapes, reading="YOLO boxes")
         _check_shapes(file, shapes, protocol, noun)
         filled_rows = list(shapes.rows)
-        reading = shapes.reading if file.outlines is None else "masks"
+        reading = shapes.reading
+        if file.outlines is not None:
+            reading = "masks from YOLO polygons" if file.yolo else "masks"
 
-    details = [reading, f"classes from {file.label_column.name!r}" if file.label_column else "no class column"]
+    details = [reading]
+    if not file.yolo:
+        details.append(f"classes from {file.label_column.name!r}" if file.label_column else "no class column")
+    elif noun == "mark":
+        details.append("with scores" if file.table.find("score") else "without scores")
     if n_blank := len(assessed_rows) - len(filled_rows):
         details.append(f"{count(n_blank, 'row')} without a {noun}")
     if n_left_out := len(rows) - len(assessed_rows):
@@ -195,7 +203,7 @@ def _rows_of_assessed_classes(file: MarkFile, rows: Sequence[int], settings: Ass
     if file.label_column is None:
         return list(rows)
     labels = file.label_column.cells
-    left_out = set(filter(ClassNames(settings).is_left_out, set(labels)))
+    left_out = set(filter(class_names_of(settings).is_left_out, set(labels)))
     return [row for row in rows if labels[row] not in left_out]
 
 

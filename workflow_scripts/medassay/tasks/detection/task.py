@@ -43,6 +43,8 @@ class Detection(Task):
         cause = (
             "a table of lesions does not list the cases without lesions, which are needed to count the false positives"
         )
+        if DetectionOptions.of(settings).reference_is_yolo:
+            cause = "an image without lesions need not have a YOLO file, but it is needed to count the false positives"
         raise refuse_setting(settings, "cases", cause, "Name a table or a list of all the cases.", code="MISSING_KEY")
 
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
@@ -100,7 +102,7 @@ class Detection(Task):
         return measure(run)
 
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
-        """It is the benchmark's own metric. Without a benchmark it is CPM or, without scores, the lesion sensitivity."""
+        """It is the benchmark's own metric, or else CPM. Without scores it is the lesion sensitivity."""
         protocol = cohort.reference["protocol"]
         if protocol == "coco":
             return reference.ALL, MAP.name
@@ -155,7 +157,7 @@ def _target_names(classes: Sequence[str]) -> dict[str, str]:
 
 
 def _refuse_keys_without_effect(settings: Assessment) -> None:
-    """Some keys apply only to a folder of masks, and others only to a table or COCO JSON."""
+    """Some keys apply only to a folder of masks, and others only to a table, COCO JSON or YOLO files."""
     options = DetectionOptions.of(settings)
     keys = _NOT_FOR_MASKS if options.lesions_are_masks else _ONLY_FOR_MASKS
     form = "a folder of masks" if options.lesions_are_masks else "not a folder of masks"

@@ -7,7 +7,7 @@ assessments:
     task: detection
     # List every case here, including those without lesions.
     cases: cases.csv # one row per case, with the columns case_id, patient_id and split (train, val or test)
-    # The reference standard can also be a COCO JSON file or a folder of masks.
+    # The reference standard can also be a COCO JSON file, a folder of YOLO files or a folder of masks.
     reference: lesions.csv # one row per lesion, with the columns case_id, x, y, w, h and, optionally, label
 
     # Say how the data were split, by removing the # from one of the next two lines.
@@ -17,7 +17,7 @@ assessments:
 
     # The rule for matching a predicted mark to a lesion. Every result depends on it, so choose it in advance.
     match: {iou: 0.1} # or {iobb: 0.1}, {distance: 10}, {distance: radius}, {mask_iou: 0.1}
-    # protocol: luna16 # or coco: follow the rules of that benchmark, instead of `match`
+    # protocol: luna16 # or coco, or picai: follow the rules of that benchmark, instead of `match`
 
     # ignore: ignore.csv # regions in which a mark does not count as a false positive
     # threshold: 0.5 # the lowest score at which your product shows a mark
