@@ -15,6 +15,8 @@ from medassay.cli import main
 from medassay.config.load import load_config
 from medassay.errors import InputError
 from medassay.formats.volumes import read_volume
+from medassay.pipeline.fingerprints import take_fingerprint, user_files
+from medassay.pipeline.hashes import InputHashes
 from medassay.stats import bootstrap
 from medassay.tasks.detection import metrics
 from medassay.tasks.detection.candidates import extract_candidates
@@ -207,8 +209,11 @@ def test_boxes_have_neither_the_protocol_nor_candidates(study):
 
 def test_the_softmax_that_nnunet_saves_beside_its_masks(study):
     picai(study, [(values > 0.5).astype(np.uint8) for values in SOFTMAX], model={"candidates": 0.3})
+    names = user_files(names=[str(study.folder / "pred")])
+    without_softmax = take_fingerprint(names, InputHashes())
     for number, values in enumerate(SOFTMAX):
         np.savez(study.folder / "pred" / f"c{number}.npz", probabilities=np.stack([1 - values.T, values.T]))
+    assert take_fingerprint(names, InputHashes()) != without_softmax
     assert overall(study)["picai_score"] == 1
     scores = pd.read_csv(study.model_file("per_case.csv")).score
     assert scores.tolist() == pytest.approx([values.max() for values in SOFTMAX])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from pycocotools import mask as coco_mask
 
 from marks import BOX
 from medassay.cli import main
@@ -204,6 +205,7 @@ def test_a_run_that_was_saved_twice_is_pointed_out(study, capsys):
     assert "3 lines are copies of another" in checked(study, capsys)
 
 
+@pytest.mark.slow
 def test_polygons_are_compared_as_boxes_or_as_masks(study):
     lower_left = {"c0": "0 0.1 0.1 0.1 0.9 0.9 0.9"}
     upper_right = {"c0": "0 0.1 0.1 0.9 0.1 0.9 0.9 0.8"}
@@ -236,6 +238,7 @@ def test_the_sizes_come_from_upright_images_and_the_report_says_what_was_done(st
     assert "An image without a YOLO file was taken to have no finding" in shown(study)
 
 
+@pytest.mark.slow
 def test_yolo_predictions_against_coco_need_the_order_of_the_classes(study):
     content = {
         "images": [{"id": 7 + case, "file_name": f"c{case}.jpg", "width": 200, "height": 100} for case in range(3)],
@@ -251,6 +254,7 @@ def test_yolo_predictions_against_coco_need_the_order_of_the_classes(study):
     assert outcome(yolo(study, reference=reference, classes=study.save("data.yaml", "names: [cyst, mass]"))) == OUTCOME
 
 
+@pytest.mark.slow
 def test_coco_results_against_yolo_labels_count_from_0_or_from_1(study):
     def with_results(results, **settings):
         model = {"predictions": study.save("results.json", json.dumps(results))}
@@ -264,6 +268,7 @@ def test_coco_results_against_yolo_labels_count_from_0_or_from_1(study):
     assert outcome(with_results(only_ones, class_aliases={1: "mass"})) == [1 / 3, 1]
 
 
+@pytest.mark.slow
 def test_regions_to_ignore_and_only_the_images_with_a_file(study):
     fill(study, "unsure", {"c2": "1 0.5 0.5 0.6 0.6"})
     assert outcome(yolo(study, ignore="unsure")) == [2 / 3, 0]
@@ -308,16 +313,40 @@ def test_the_blood_cells_give_pycocotools_values(reference, study):
     sources = {"predictions_txt": "predictions_txt", "predictions_json": "predictions.json"}
     models = {name: {"predictions": str(folder / source)} for name, source in sources.items()}
     assert study.write((folder / "cases.csv").read_text(), protocol="coco", models=models, **shared).assess() == []
-    for name in sources:
+    for name in sources:  # pycocotools ranks tied scores by their order in the file, which moves the sixth decimal
         found, known = study.metrics(model=name).loc["test", "all"].estimate, expected[name]
         assert [found["all", "map"], found["macro", "ap@0.5"]] == pytest.approx(
-            [known["map"], known["map50"]], abs=1e-9
+            [known["map"], known["map50"]], abs=1e-5
         )
         assert [found["all", "missed@iou0.5"], found["all", "false_marks@iou0.5"]] == [known["FN50"], known["FP50"]]
         for target, values in known["per_class"].items():
-            assert [found[target, "ap"], found[target, "ap@0.5"]] == pytest.approx(list(values.values()), abs=1e-9)
+            assert [found[target, "ap"], found[target, "ap@0.5"]] == pytest.approx(list(values.values()), abs=1e-5)
 
-    model = {"predictions": str(folder / "predict_labels_no_conf")}
-    found = study.write(match={"iou": 0.5}, model=model, **shared).measure().loc["test", "all", "all"].estimate
+    # The stored counts come from matching in the order of the lines, which falling scores reproduce.
+    unscored = folder / "predict_labels_no_conf"
+    lines = {path.stem: path.read_text().splitlines() for path in unscored.iterdir()}
+    ranked = {case: "".join(f"{line} {1 / rank}\n" for rank, line in enumerate(lines[case], 1)) for case in lines}
+    fill(study, "ranked", ranked)
+    models = {"ranked": {"predictions": "ranked"}, "unscored": {"predictions": str(unscored)}}
+    assert study.write(match={"iou": 0.5}, models=models, **shared).assess() == []
     known = expected["predict_labels_no_conf"]
-    assert found[["missed@iou0.5", "false_marks@iou0.5"]].tolist() == [known["FN50"], known["FP50"]]
+    n_hits = sum(
+        hits_by_overlap(np.loadtxt(path, ndmin=2), folder / "labels" / path.name) for path in unscored.iterdir()
+    )
+    for name, n_found in (("ranked", known["TP50"]), ("unscored", n_hits)):
+        found = study.metrics(model=name).loc["test", "all", "all"].estimate
+        errors = [expected["n_boxes"] - n_found, known["n_marks"] - n_found]
+        assert found[["missed@iou0.5", "false_marks@iou0.5"]].tolist() == errors
+
+
+def hits_by_overlap(marks, label_file):
+    """Takes the best pair that is left, again and again."""
+    labels = np.loadtxt(label_file, ndmin=2)
+    boxes = [np.hstack([rows[:, 1:3] - rows[:, 3:] / 2, rows[:, 3:]]) for rows in (marks, labels)]
+    overlaps = coco_mask.iou(*boxes, [0] * len(labels)) * (marks[:, :1] == labels[:, 0])
+    n_hits = 0
+    while overlaps.max() >= 0.5:
+        mark, label = np.unravel_index(overlaps.argmax(), overlaps.shape)
+        overlaps[mark] = overlaps[:, label] = 0
+        n_hits += 1
+    return n_hits

@@ -94,7 +94,7 @@ def is_yolo_folder(folder: Path, *, may_hold_tables: bool = True) -> bool:
     except OSError:  # it is a file, or its reader will say what is wrong with it
         return False
     texts = [path for path in files if _is_text(path)]
-    images = [path for path in files if format_of(path)]
+    images = [path for path in files if not _is_text(path) and format_of(path)]
     if not texts or not all(map(is_bitmap_or_tiff, images)):
         return False
     if images:
@@ -115,13 +115,13 @@ def is_label_file(path: Path) -> bool:
 
 def unread_beside_labels(folder: Path) -> list[Path]:
     """Returns the files of a YOLO folder that are none of its labels, their images, classes or Ultralytics' cache."""
-    files = list(files_under(folder))
-    return [
-        path
-        for path in files
-        if not (_is_text(path) and is_label_file(path))
-        and not (is_bitmap_or_tiff(path) or path.name.lower() == CLASS_FILE or path.suffix == ".cache")
-    ]
+
+    def belongs(path: Path) -> bool:
+        if _is_text(path):
+            return is_label_file(path)
+        return path.name.lower() == CLASS_FILE or path.suffix == ".cache" or is_bitmap_or_tiff(path)
+
+    return [path for path in files_under(folder) if not belongs(path)]
 
 
 def read_objects(folder: Path, paths: Iterable[Path]) -> list[YoloObject]:

@@ -531,8 +531,8 @@ PICAI_SCORE = replace(
     _share(
         "picai_score",
         "PI-CAI score",
-        "The ranking score of the PI-CAI challenge, from 0 to 1. It is the mean of the per-case AUROC and the "
-        "lesion-level average precision.",
+        "The mean of the per-case AUROC and the lesion-level average precision, from 0 to 1. The PI-CAI challenge "
+        "ranks models by it.",
         needs_scores=True,
     ),
     citation="Saha et al. 2024",
