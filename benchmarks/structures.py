@@ -10,11 +10,12 @@ from pathlib import Path
 
 import nibabel
 import numpy as np
+from nibabel.affines import from_matvec
 
 from harness import Targets, measure_command, use_two_cores
 
 SHAPE, N_STRUCTURES, MOST_BYTES = (512, 512, 300), 100, 2e9
-AFFINE = nibabel.affines.from_matvec(np.diag([0.8, 0.8, 1.5]), [-200, -200, -300])
+AFFINE = from_matvec(np.diag([0.8, 0.8, 1.5]), [-200, -200, -300])
 
 
 def write_structures(folder: Path, shift: int) -> None:
@@ -38,7 +39,12 @@ def main() -> int:
         write_structures(folder / "reference/case/segmentations", shift=0)
         write_structures(folder / "model/case", shift=2)
         (folder / "cases.csv").write_text("case_id\ncase\n")
-        settings = {"task": "segmentation", "cases": "cases.csv", "reference": "reference", "split_source": "external"}
+        settings: dict[str, object] = {
+            "task": "segmentation",
+            "cases": "cases.csv",
+            "reference": "reference",
+            "split_source": "external",
+        }
         settings |= {"models": {"model": {"predictions": "model"}}}
         (folder / "config.yaml").write_text(json.dumps({"assessments": {"study": settings}}))
         seconds, peak = measure_command("run", folder / "config.yaml", "--cores", 2)

@@ -16,6 +16,13 @@ Bell and McCaffrey 2002:
   year: 2002
   volume: '28'
   pages: 169-181
+Bosma et al. 2023:
+  authors: Bosma, J. S.; Saha, A.; Hosseinzadeh, M.; Slootweg, I.; de Rooij, M.; Huisman, H.
+  title: Semi-supervised learning with report-guided pseudo labels for deep learning-based prostate cancer detection
+    using biparametric MRI
+  venue: 'Radiology: Artificial Intelligence'
+  year: 2023
+  doi: 10.1148/ryai.230031
 Chakraborty and Berbaum 2004:
   authors: Chakraborty, D. P.; Berbaum, K. S.
   title: 'Observer studies involving detection and localization: modeling, analysis, and validation'
@@ -182,6 +189,15 @@ Saporta et al. 2022:
   volume: '4'
   pages: 867-878
   doi: 10.1038/s42256-022-00536-x
+Saha et al. 2024:
+  authors: Saha, A.; Bosma, J. S.; Twilt, J. J.; others
+  title: 'Artificial intelligence and radiologists in prostate cancer detection on MRI (PI-CAI): an international,
+    paired, non-inferiority, confirmatory study'
+  venue: The Lancet Oncology
+  year: 2024
+  volume: '25'
+  pages: 879-887
+  doi: 10.1016/S1470-2045(24)00220-1
 Satterthwaite 1946:
   authors: Satterthwaite, F. E.
   title: An approximate distribution of estimates of variance components

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import marks
+from dicom_files import Scan, write_seg
 from marks import BOX, overall
 from medassay.masks.heat import cut_boxes
 from scans import save, shown, write
@@ -45,6 +46,35 @@ def test_a_map_of_scores_against_lesion_masks(study):
     assert (np.pi / 6 * sizes**3).tolist() == pytest.approx([128, 16])
     assert "The largest lesions that m missed" in shown(study) and "data:image/png" in study.report()
     assert overall(masks(study, match={"iou": 0.34}))["cpm"] == 0
+
+
+def test_a_seg_as_the_reference_gives_the_results_of_its_label_map(study):
+    expected = masks(study, structures={"nodule": 1}).metrics_bytes()
+    scan = Scan(shape=(24, 24, 12), spacing=(1, 1, 2))
+    for number, (truth, scores) in enumerate(zip(TRUTH, MAPS, strict=True)):
+        (study.folder / f"ref/c{number}.nii.gz").unlink()
+        write_seg(study.folder / f"ref/c{number}.dcm", scan, {"Lung": np.ones_like(truth), "Nodule": truth})
+        save(study.folder / f"pred/c{number}.nii.gz", scores, affine=scan.affine)
+    assert masks(study, (), (), structures={"nodule": "Nodule"}).metrics_bytes() == expected
+    assert "Name the lesions in `structures`" in masks(study, (), ()).refusal()
+    assert "Did you mean 'Nodule'" in masks(study, (), (), structures={"nodule": "Nodul"}).refusal()
+
+
+def test_a_map_of_scores_on_a_finer_grid_is_resampled_if_asked(study):
+    expected = masks(study).metrics_bytes()
+    finer = np.diag([0.5, 1, 2, 1]) - np.outer([0.25, 0, 0, 0], [0, 0, 0, 1])
+    for number, scores in enumerate(MAPS):
+        save(study.folder / f"pred/c{number}.nii.gz", np.repeat(scores, 2, axis=0), affine=finer)
+    assert "`resample: nearest`" in study.refusal()
+    assert masks(study, (), (), resample="nearest").metrics_bytes() == expected
+    assert "nearest-neighbour" in shown(study).partition("## Methods")[2]
+
+
+def test_masks_stay_masks_beside_the_yolo_files_made_from_them(study):
+    flat = [mask[:, :, 2] for mask in TRUTH]
+    expected = write(study, flat, flat, ".png", task="detection", match={"mask_iou": 0.5}).metrics_bytes()
+    study.save("ref/c0.txt", "0 0.5 0.5 0.1 0.1\n")
+    assert study.metrics_bytes() == expected
 
 
 def test_a_softmax_needs_a_threshold(study):

@@ -12,23 +12,25 @@ _COMPANIONS = (".json", ".pkl", ".raw", ".zraw", ".raw.gz")  # beside an image o
 _OF_NNUNET = ("dataset.json", "plans.json", "summary.json", "predict_from_raw_data_args.json", "postprocessing.json")
 
 
-def unread_in(folder: Path, named: Collection[Path], *, may_hold_images: bool) -> list[str]:
+def unread_in(folder: Path, named: Collection[Path], *, may_hold_images: bool, may_hold_dicom: bool) -> list[str]:
     """Each as FOLDER/PATH.
 
     Args:
         named: The files that the config names for themselves, which are read wherever they stand.
         may_hold_images: Whether the folder may hold a file for each case, and not only tables.
+        may_hold_dicom: Whether those files may be DICOM.
     """
     try:
         files = [path for path in files_under(folder) if path not in named]
     except OSError:  # it is a file, or its reader will say what is wrong with it
         return []
-    images = [path for path in files if format_of(path)] if may_hold_images else []
+    unread_formats = ("",) if may_hold_dicom else ("", "dicom")
+    images = {path for path in files if format_of(path) not in unread_formats} if may_hold_images else set()
     if may_hold_images and is_yolo_folder(folder):
         unread = [path for path in unread_beside_labels(folder) if path not in named]
     elif images:
         companions = {path.with_name(image_stem(path) + suffix) for path in images for suffix in _COMPANIONS}
-        unread = [path for path in files if not (format_of(path) or path in companions or path.name in _OF_NNUNET)]
+        unread = [path for path in files if not (path in images or path in companions or path.name in _OF_NNUNET)]
     else:
         unread = [path for path in files if path.parent != folder or path.suffix.lower() not in TABLE_SUFFIXES]
     return [path.relative_to(folder.parent).as_posix() for path in unread]

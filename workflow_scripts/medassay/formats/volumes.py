@@ -36,7 +36,7 @@ def read_volume(path: Path, *, to_labels: ToLabels | None = None) -> Volume:
     """
     if path.is_dir() or format_of(path) == "dicom":
         if to_labels:
-            cause = "these masks must be one label map per case; DICOM and a file per structure are not read here"
+            cause = "for this purpose, each case needs a single label map, and not DICOM or a file per structure"
             raise refuse_case_file(path, cause, "Save them as NIfTI, NRRD or PNG.", code="UNSUPPORTED_FORMAT")
         return read_image(image_files(path) if path.is_dir() else [path])
     try:

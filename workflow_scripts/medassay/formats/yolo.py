@@ -6,7 +6,7 @@ height. A box is its centre and its sides, and a polygon is the x and y of each 
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from medassay.phrases import count, listing, quoted
 CLASS_FILE = "classes.txt"  # as LabelImg and Label Studio write it
 _EDGE_TOLERANCE = 0.01  # as in Ultralytics, a coordinate may lie this far outside the image
 _N_BOX_VALUES = 4
+_IMAGES_TRIED, _MOST_LABELS_OF_A_MASK = 5, 8  # to tell masks from photographs
 _ANY_SEPARATOR = re.compile(r"[\s;,]+")
 _FORM = (
     "Write each line as `class x_centre y_centre width height`, or as `class x1 y1 x2 y2 x3 y3 ...` for a polygon, "
@@ -103,8 +104,21 @@ def is_yolo_folder(folder: Path, *, may_hold_tables: bool = True) -> bool:
     elif not may_hold_tables and all(path.suffix.lower() in (".txt", ".cache") for path in files):
         return True
     if any(_is_object(_first_line(path)) for path in texts):
-        return True
+        return not _are_masks(images)
     return bool(texts) and not images and not any(map(_first_line, texts))
+
+
+def _are_masks(images: Sequence[Path]) -> bool:
+    """Whether the images beside the labels are the masks that these were made from, and so the better record."""
+    if not images:
+        return False
+    from medassay.formats.label_maps import labels_in, read_label_map
+
+    try:
+        n_labels = [len(labels_in(read_label_map(path).voxels)) for path in images[:_IMAGES_TRIED]]
+    except InputError:
+        return False
+    return 0 < max(n_labels) <= _MOST_LABELS_OF_A_MASK
 
 
 def is_label_file(path: Path) -> bool:

@@ -36,5 +36,6 @@ def unread_files(settings: Assessment, model: Model) -> list[str]:
     named_files = {Path(file_of(name)) for name in named}
     unread = []
     for folder in dict.fromkeys([*image_folders, *options.prediction_paths(model)]):
-        unread += unread_in(Path(folder), named_files, may_hold_images=folder in image_folders)
+        has_images = folder in image_folders
+        unread += unread_in(Path(folder), named_files, may_hold_images=has_images, may_hold_dicom=folder not in maps)
     return unread

@@ -21,11 +21,12 @@ from medassay.stats.arrays import Bools, Floats
 from medassay.tasks.detection import mask_files
 from medassay.tasks.detection.geometry import Hits
 from medassay.tasks.detection.marks import Marks, Predicted
-from medassay.tasks.detection.mask_case import MaskCase, MaskJobOptions, Regions, read_case
+from medassay.tasks.detection.mask_case import MaskCase, MaskJobOptions, Regions, read_case, reading_of
 from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.protocols import Rule
 from medassay.tasks.detection.reference import ALL, refuse_reserved
-from medassay.tasks.segmentation.structures import read_structures
+from medassay.tasks.segmentation.model_matches import check_model
+from medassay.tasks.segmentation.structures import read_own_values, read_values
 
 Region = dict[str, Any]  # a lesion or a mark in a job's result
 
@@ -38,6 +39,7 @@ class MaskFindings:
         touching: Each mark and lesion that share a voxel, with their IoU.
         ignored_shares: The share of each mark that lies in a region to ignore.
         size_unit: The unit of the diameters.
+        matches: The table of what matched what, where the structures were matched by name.
     """
 
     lesions: Marks
@@ -45,6 +47,7 @@ class MaskFindings:
     touching: Hits
     ignored_shares: Floats
     size_unit: str
+    matches: list[list[str]]
 
     def find_hits(self, rule: Rule) -> tuple[Hits, Bools]:
         """Returns the hits under the `rule`, and whether each mark lies in a region to ignore."""
@@ -54,7 +57,7 @@ class MaskFindings:
 def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     """Finds the reference mask of each of the `cases`, and its regions to ignore. No mask is opened yet."""
     files, notes = mask_files.find_references(cases, settings)
-    structures, ignore_label = read_structures(settings)
+    structures, ignore_label = read_values(settings)
     refuse_reserved(structures or (), settings)
     if DetectionOptions.of(settings).protocol == "picai" and len(structures or ()) > 1:
         cause = "the protocol picai scores one kind of lesion, but several structures are named"
@@ -87,6 +90,9 @@ def mask_jobs(request: Request, predictions: Found) -> list[CaseJob]:
         structures=reference["structures"] or {},
         grid_tolerance_mm=options.grid_tolerance_mm,
         ignore_label=reference["ignore_label"],
+        own_values=read_own_values(request.model, request.settings),
+        missing=options.missing_structures,
+        resample=options.resample == "nearest",
         threshold=options.mask_threshold,
         scores=request.model.scores,
         candidates=candidates,
@@ -128,6 +134,8 @@ def score_case(job: CaseJob) -> CaseResult:
         "size_unit": "mm" if case.reference.spacing else "pixels",
         "n_axes": len(case.reference.shape),
         "numbering": case.numbering.to_json(),
+        "matches": case.matches,
+        "notes": notes_to_json(case.notes),
         "warnings": notes_to_json(case.warnings),
     }
 
@@ -138,6 +146,10 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResu
     require_one_numbering((result["numbering"] for result in results), reference_folder)
     _refuse_mixed_units(results, reference_folder)
     has_scores = _has_scores(request, results)
+    records = [result["matches"] for result in results]
+    named = None
+    if any(records):
+        named = check_model(request, reading_of(cast(MaskJobOptions, jobs[0].options)), jobs, records)
 
     # A case that is in two evaluated splits has two jobs, and counts once.
     result_of_case = {job.case: result for job, result in zip(jobs, results, strict=True)}
@@ -167,13 +179,15 @@ def gather(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseResu
         marks=count(len(mark_rows), "mark"),
     )
     classes = request.cohort.reference["classes"]
-    notes = [*_describe_candidates(request), note]
+    notes = [*count_remarks(results, "notes"), *_describe_candidates(request), note]
+    warnings = [*(named.warnings if named else []), *count_remarks(results, "warnings")]
     return MaskFindings(
         lesions=_as_marks(lesion_rows),
-        predicted=Predicted(marks.take(order), classes, has_scores, notes, count_remarks(results, "warnings")),
+        predicted=Predicted(marks.take(order), classes, has_scores, notes, warnings),
         touching=touching,
         ignored_shares=np.array(ignored_shares)[order],
         size_unit=results[0]["size_unit"],
+        matches=named.table if named else [],
     )
 
 

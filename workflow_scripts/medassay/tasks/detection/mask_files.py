@@ -112,7 +112,7 @@ def _holds_detection_maps(folder: str) -> bool:
 
 def _files_ending_in(ending: str, folder: str) -> dict[Path, str]:
     """Returns the volumes whose names have this ending, each with its name before the ending."""
-    stems = {path: image_stem(path) for path in list_images(folder)}
+    stems = {path: image_stem(path) for path in list_images(folder, with_dicom=True)}
     return {path: stem[: -len(ending)] for path, stem in stems.items() if stem.lower().endswith(ending)}
 
 

@@ -26,7 +26,8 @@ from medassay.options.types import (
     TableFile,
     Text,
 )
-from medassay.tasks.segmentation.options import StructuresKey
+from medassay.settings import Model
+from medassay.tasks.segmentation.options import MaskReadingKeys, OwnStructuresKey
 
 # The match rules that each benchmark's protocol allows.
 _RULES_OF_PROTOCOL = {
@@ -78,7 +79,7 @@ def _holds_yolo_labels(folder: Path, modified_ns: int) -> bool:
     return yolo.is_yolo_folder(folder, may_hold_tables=False)
 
 
-class DetectorOptions(ScoresKey, ThresholdKey, WhereKey):
+class DetectorOptions(ScoresKey, ThresholdKey, WhereKey, OwnStructuresKey):
     candidates: Share | Choice[Literal["dynamic"]] | None = Field(
         None,
         description="How lesion candidates are extracted from softmax volumes: `dynamic`, as in the PI-CAI baselines, "
@@ -86,8 +87,11 @@ class DetectorOptions(ScoresKey, ThresholdKey, WhereKey):
     )
 
 
-class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
-    """For the task `detection`; see [Detection](detection.md). `structures` and `batch_size` apply to masks."""
+class DetectionOptions(UnitKeys, MaskReadingKeys, ClassNameKeys, CaseFileOptions):
+    """For the task `detection`; see [Detection](detection.md).
+
+    `structures`, `missing_structures`, `resample` and `batch_size` apply to masks.
+    """
 
     title: ClassVar[str] = "Detection"
     per_model: ClassVar[type[ModelOptions]] = DetectorOptions
@@ -167,6 +171,10 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
         yield from self.unit_complaints(draft)
         yield from self._matching_complaints(draft)
         yield from self._candidate_complaints(draft)
+        if self.missing_structures == "not_annotated":
+            cause = "in detection, every case counts for every class"
+            remedy = "Use `empty`, or leave the cases that were not annotated out of the `cases` table."
+            yield Complaint(("missing_structures",), cause, remedy, "INVALID_SETTING")
         if self.aggregate == "mean":
             cause = "in detection, the score of a patient is always that of their highest-scoring mark"
             yield Complaint(("aggregate",), cause, "Use `aggregate: max`.", "INVALID_SETTING")
@@ -226,6 +234,9 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
             files += [str(subfolder) for folder in folders for subfolder in yolo.subfolders_with_text(folder)]
             files += [str(file) for file in yolo.class_files(Path(self.reference))]
         return files
+
+    def model_tables(self, model: Model) -> list[str]:
+        return OwnStructuresKey.of(model).structure_files()
 
     def case_folders(self) -> list[str]:
         return self._lesion_paths() if self.lesions_are_masks else []

@@ -20,6 +20,7 @@ from medassay.tasks.detection.protocols import OVERLAPS, protocol_of, rates_of
 from medassay.tasks.detection.reference import ALL, MACRO
 from medassay.tasks.detection.report_examples import example_blocks
 from medassay.tasks.detection.report_methods import counted_marks, has_scores, methods_sentences, size_definition
+from medassay.tasks.segmentation.report_reading import tables_of_matches
 
 _MOST_SUBGROUP_TABLES = 30
 _OF_THE_CURVE = ("cpm", "sensitivity@1fp")
@@ -101,6 +102,7 @@ class DetectionReport(TaskReport):
             Section("Results at the operating point", _operating_point(results, split)),
             Section("Results by lesion size", _by_size(results, split)),
             Section("Missed lesions and false positives", example_blocks(results, split), topic="errors"),
+            Section("How the structures were matched", tables_of_matches(results, split)),
         ]
 
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:

@@ -11,6 +11,7 @@ from medassay.tasks.detection.image_sizes import FRACTIONS
 from medassay.tasks.detection.marks import Marks
 from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.protocols import OVERLAPS, Protocol, protocol_of
+from medassay.tasks.segmentation.report_reading import reading_methods
 
 _BENCHMARK_RULES = {
     "luna16": "As in LUNA16, a scan with more than 100 marks kept only those that scored strictly higher than its "
@@ -41,6 +42,7 @@ def methods_sentences(results: Results) -> list[str]:
     """Returns the sentences for an assessment in which something was measured. Those that do not apply are empty."""
     protocol = protocol_of(results.settings)
     statements = [
+        *reading_methods(results),
         *_findings(results),
         *_matching(results, protocol),
         _ignored_regions(results, protocol),
@@ -86,7 +88,9 @@ def size_definition(results: Results) -> str:
     unit = results.measured[0].about["size_unit"]
     if unit == FRACTIONS:
         return f"{size}, with its width and height as fractions of those of the image"
-    return f"{size}, in {unit or 'the same unit as the coordinates in the reference standard'}"
+    if not unit:
+        return f"{size}, measured in the coordinates of the reference standard (whose unit was not stated)"
+    return f"{size}, in {unit}"
 
 
 def _listed_lesions(results: Results) -> Marks | None:
@@ -240,7 +244,7 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
         marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
         statements.append(
             f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} "
-            "without any ranked lowest."
+            "with no such mark was given the lowest possible score."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
         statements.append("Results for all lesions pooled the lesions and marks of every class.")
@@ -266,8 +270,8 @@ def _size_groups(results: Results) -> list[str]:
         groups = f"in the {split_name(results.first_split)}: {'; '.join(sizes)}"
         boundaries = f"the tertiles, rounded to two significant digits ({groups})"
     statements = [
+        f"Lesion size was {size_definition(results)}.",
         f"Lesions were grouped by size, with boundaries at {boundaries}.",
-        f"Size was {size_definition(results)}.",
     ]
     if has_scores(results):
         statements.append("The FROC curve of each size group counted all false positives, whatever their size.")

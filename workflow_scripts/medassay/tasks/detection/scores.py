@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from medassay.evaluation.task import CaseWork, Request, Scoring
+from medassay.evaluation.task import MATCHES, CaseWork, Request, Scoring
 from medassay.formats.text import refuse_file
 from medassay.notes import Note
 from medassay.phrases import count, listing
@@ -132,6 +132,7 @@ def _match_masks(request: Request, work: CaseWork, protocol: Protocol) -> _Match
         "files": {str(job.case): job.files for job in jobs},
         "options": jobs[0].options,
         "size_unit": findings.size_unit,
+        **({MATCHES: findings.matches} if findings.matches else {}),
     }
     return _Matching(predicted, matches, cases_by_split, about)
 

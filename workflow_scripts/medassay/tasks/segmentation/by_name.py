@@ -15,13 +15,24 @@ from medassay.formats.volume import Volume
 from medassay.formats.volumes import without_flat_axes
 from medassay.phrases import listing, quoted
 from medassay.tasks.segmentation.combinations import Combinations
-from medassay.tasks.segmentation.jobs import MaskJobOptions
 from medassay.tasks.segmentation.selection import Part, Selection, Values, is_name, select
 from medassay.tasks.segmentation.structures import Structures
 
 Masks = Volume | Segments
 
 _IGNORED = ""  # the name under which the reference's ignored label is painted; no structure can have it
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the config says of how a case's files become two masks."""
+
+    values: Values | None  # each structure's, or None where the config names no structures
+    own_values: Values | None  # the model's
+    ignore: int | None  # the reference's label for voxels that count in neither mask
+    missing: str  # the config's `missing_structures`
+    grid_tolerance_mm: float | None
+    resample: bool
 
 
 @dataclass(frozen=True)
@@ -39,28 +50,27 @@ class Matched:
     record: dict[str, Any]
 
 
-def match_by_name(reference: Masks, prediction: Masks, options: MaskJobOptions, *, is_map: bool) -> Matched:
+def match_by_name(reference: Masks, prediction: Masks, options: Reading, *, is_map: bool) -> Matched:
     """Finds each structure in both masks, and lays the prediction on the reference's grid.
 
     Args:
-        is_map: Whether the prediction was cut from a probability map, which shows one structure under label 1.
+        is_map: Whether the prediction shows one structure as a map of scores, or as the mask that was cut from one.
+            Its values are then kept as they are.
     """
-    values = options.values or options.structures or _named_in(reference, options)
-    reference_values: Values = {name: list(stated) for name, stated in values.items()}
+    reference_values = options.values or _named_in(reference, options)
     in_reference = _select(reference, reference_values, "Give their labels in `structures`")
     predicted_values = _predicted_values(prediction, reference_values, in_reference, options)
-    if is_map and isinstance(prediction, Volume):
-        if len(reference_values) > 1:
-            cause = f"a probability map shows one structure, but there are {len(reference_values)}"
-            remedy = "Name the one that it shows in `structures`, or save a file for each structure."
-            raise prediction.refuse(cause, remedy, code="AMBIGUOUS_LABELS")
-        predicted_values = {name: [1] for name in predicted_values if name in reference_values}
-    in_prediction = _select(prediction, predicted_values, "Give this model's labels in its own `structures`")
-
     names = list(dict.fromkeys([*reference_values, *predicted_values]))
     combinations = Combinations(names)
     truth = _paint(reference, in_reference, combinations, options, ignore_label=options.ignore)
-    predicted = _paint(prediction, in_prediction, combinations, options)
+    if is_map and isinstance(prediction, Volume):
+        _require_one_structure(prediction, reference_values)
+        in_prediction = Selection([Part("the probability map", None)], {names[0]: [0]})
+        is_annotated = names[0] in predicted_values
+        predicted = prediction if is_annotated else replace(prediction, voxels=0 * prediction.voxels)
+    else:
+        in_prediction = _select(prediction, predicted_values, "Give this model's labels in its own `structures`")
+        predicted = _paint(prediction, in_prediction, combinations, options)
     if truth.steps is None or predicted.steps is None or len(truth.shape) != len(predicted.shape):
         # A SEG of one frame has three axes, and the image that it is compared with may have two.
         truth, predicted = without_flat_axes(truth), without_flat_axes(predicted)
@@ -74,7 +84,14 @@ def match_by_name(reference: Masks, prediction: Masks, options: MaskJobOptions, 
     )
 
 
-def _named_in(reference: Masks, options: MaskJobOptions) -> Values:
+def _require_one_structure(probability_map: Volume, values: Values) -> None:
+    if len(values) > 1:
+        cause = f"a probability map shows one structure, but there are {len(values)}"
+        remedy = "Name the one that it shows in `structures`, or save a file for each structure."
+        raise probability_map.refuse(cause, remedy, code="AMBIGUOUS_LABELS")
+
+
+def _named_in(reference: Masks, options: Reading) -> Values:
     """Where the config names no structures, they are those that the reference names."""
     if isinstance(reference, Volume):
         theirs = (
@@ -91,10 +108,10 @@ def _each_by_its_name(masks: Segments) -> Values:
     return {name: [name] for name in dict.fromkeys(spellings[word_key(segment.name)] for segment in masks.segments)}
 
 
-def _predicted_values(prediction: Masks, values: Values, in_reference: Selection, options: MaskJobOptions) -> Values:
+def _predicted_values(prediction: Masks, values: Values, in_reference: Selection, options: Reading) -> Values:
     own = {word_key(name): stated for name, stated in (options.own_values or {}).items()}
     wanted = dict(values)
-    if not options.structures:
+    if not options.values:
         # What this reference does not name, another case's may. Only all the cases together show which count.
         offered = options.own_values or (_each_by_its_name(prediction) if isinstance(prediction, Segments) else {})
         known = set(map(word_key, values))
@@ -146,7 +163,7 @@ def _paint(
     masks: Masks,
     selection: Selection,
     combinations: Combinations,
-    options: MaskJobOptions,
+    options: Reading,
     ignore_label: int | None = None,
 ) -> Volume:
     by_position: dict[int, frozenset[str]] = defaultdict(frozenset)

@@ -6,10 +6,11 @@ from typing import Any
 
 from medassay.evaluation.case_files import Found
 from medassay.evaluation.task import CaseJob, Request
+from medassay.tasks.segmentation.by_name import Reading
 from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.selection import Values
-from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, Structures, read_own_values
+from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, Structures, as_values, read_own_values
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class MaskJobOptions:
 
     def tolerance_of(self, structure: str) -> float | None:
         return self.tolerances.get(structure, self.tolerances.get(OTHER_STRUCTURES))
+
+    @property
+    def reading(self) -> Reading:
+        values = self.values or as_values(self.structures)
+        return Reading(values, self.own_values, self.ignore, self.missing, self.grid_tolerance_mm, self.resample)
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -4,8 +4,8 @@ A name that matches nothing must never become a Dice of 0, since nothing in the 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from medassay.errors import InputError, Problem, Problems
@@ -34,10 +34,6 @@ class Side:
     folder: str
     selections: Mapping[str, Mapping[str, Any]]
     values: Values
-
-    def only(self, structures: Sequence[str]) -> "Side":
-        """Returns this side without the values of any other structure."""
-        return replace(self, values={name: values for name, values in self.values.items() if name in structures})
 
     def found(self, structure: str) -> Counter[str]:
         """Returns what made up a structure, with the number of cases of each."""
@@ -69,15 +65,6 @@ class Side:
             if is_missing or (is_unknown and not is_colour(structure)):
                 cases.append(case)
         return cases
-
-
-def structures_of_references(records: Iterable[Record]) -> list[str]:
-    """Returns every name that a reference has, in order of appearance and as it was first spelt."""
-    spellings: dict[str, str] = {}
-    for record in records:
-        for name in record["reference"]["found"]:
-            spellings.setdefault(word_key(name), name)
-    return list(spellings.values())
 
 
 def check_matches(

@@ -60,22 +60,9 @@ class StructuresKey(Options):
         return [self.structures] if isinstance(self.structures, str) else []
 
 
-class OwnStructuresKey(ModelOptions):
-    structures: _StatedStructures = Field(
-        None,
-        description="This model's own labels, names or colours for the structures, if they differ from the "
-        "reference's. It takes the same forms as the assessment's `structures`.",
-    )
+class MaskReadingKeys(StructuresKey):
+    """How a case's files become two masks on one grid. Detection shares these."""
 
-
-class SegmenterOptions(ScoresKey, OwnStructuresKey):
-    """The keys of a model that segments."""
-
-
-class MaskOptions(StructuresKey, CaseFileOptions):
-    """How a predicted mask is compared with its reference."""
-
-    reference: File | None = Field(None, description=_REFERENCE)
     resample: Choice[Literal["never", "nearest"]] = Field(
         "never",
         description="`nearest` puts a prediction that has another voxel grid on its reference's, by nearest neighbour, "
@@ -87,6 +74,27 @@ class MaskOptions(StructuresKey, CaseFileOptions):
         "it as a mistake. With `empty`, the structure is empty there. With `not_annotated`, it is empty in a "
         "prediction, but a case whose reference lacks it is left out for that structure.",
     )
+
+
+class OwnStructuresKey(ModelOptions):
+    structures: _StatedStructures = Field(
+        None,
+        description="This model's own labels, names or colours for the structures, if they differ from the "
+        "reference's. It takes the same forms as the assessment's `structures`.",
+    )
+
+    def structure_files(self) -> list[str]:
+        return [self.structures] if isinstance(self.structures, str) else []
+
+
+class SegmenterOptions(ScoresKey, OwnStructuresKey):
+    """The keys of a model that segments."""
+
+
+class MaskOptions(MaskReadingKeys, CaseFileOptions):
+    """How a predicted mask is compared with its reference."""
+
+    reference: File | None = Field(None, description=_REFERENCE)
     surface: Choice[Literal["border", "pooled", "area"]] = Field(
         "border",
         description="The convention for surface distances: `border` (as in MONAI), `pooled` (as in MedPy) or `area` "
@@ -128,8 +136,7 @@ class MaskOptions(StructuresKey, CaseFileOptions):
         return self.structure_files()
 
     def model_tables(self, model: Model) -> list[str]:
-        own = OwnStructuresKey.of(model).structures
-        return [own] if isinstance(own, str) else []
+        return OwnStructuresKey.of(model).structure_files()
 
     def case_folders(self) -> list[str]:
         return [self.reference] if self.reference else []

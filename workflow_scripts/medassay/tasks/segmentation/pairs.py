@@ -113,7 +113,7 @@ def _named_case(reference: Masks, prediction: Masks, options: MaskJobOptions, *,
     for mask in (reference, prediction):
         if isinstance(mask, Volume):
             _refuse_shades_of(mask)
-    matched = match_by_name(reference, prediction, options, is_map=was_map)
+    matched = match_by_name(reference, prediction, options.reading, is_map=was_map)
     placed = matched.masks
     truth, predicted = _without_ignored(placed.reference.voxels, placed.prediction.voxels, matched.ignored)
     case = _case_masks(placed, truth, predicted, matched.structures, options)

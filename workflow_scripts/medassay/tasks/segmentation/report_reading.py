@@ -4,7 +4,7 @@ from medassay.evaluation.task import MATCHES
 from medassay.phrases import series
 from medassay.report.blocks import Block, Cell, Folded, Table
 from medassay.report.results import ModelResults, Results
-from medassay.tasks.segmentation.options import MaskOptions
+from medassay.tasks.segmentation.options import MaskReadingKeys
 
 _MISSING = {
     "empty": "A structure that was not named in the files of a case was treated as empty in that case.",
@@ -14,11 +14,11 @@ _MISSING = {
 }
 
 
-def tables_of_matches(results: Results) -> list[Block]:
-    """Returns a folded table for each model whose structures were matched by name."""
+def tables_of_matches(results: Results, split: str) -> list[Block]:
+    """Returns a folded table for each model that was matched by name. They cover every split, and go with the first."""
     blocks: list[Block] = []
     for model in results.measured:
-        if MATCHES in model.about:
+        if MATCHES in model.about and split == results.first_split:
             header, *rows = model.about[MATCHES]
             caption = f"The segments, colours or labels that make up each structure, in the files of {model.name}."
             table = Table(caption, header, [[Cell(text) for text in row] for row in rows], n_labels=len(header))
@@ -47,7 +47,7 @@ def reading_methods(results: Results) -> list[str]:
             f"Predicted masks of {series(resampled)} that had another voxel grid than their reference mask were "
             "resampled to the grid of the reference by nearest-neighbour interpolation."
         )
-    missing = MaskOptions.of(results.settings).missing_structures
+    missing = MaskReadingKeys.of(results.settings).missing_structures
     if missing in _MISSING and any(MATCHES in model.about for model in results.measured):
         statements.append(_MISSING[missing])
     return statements

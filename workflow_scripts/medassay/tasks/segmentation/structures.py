@@ -33,7 +33,7 @@ def read_mask_options(cases: CaseRows, settings: Assessment) -> tuple[dict[str, 
     """Returns the structures, the label to ignore, the tolerances and each case's spacing, with notes on them."""
     options = MaskOptions.of(settings)
     values, ignore_label = read_values(settings)
-    numbered = _if_all_labels(values)
+    numbered = as_labels(values)
     if options.threshold is not None and numbered and len(numbered) > 1:
         cause = f"a probability map shows one structure, but `structures` names {len(numbered)}"
         raise refuse_setting(settings, "threshold", cause, "Save label maps instead.", code="CONFLICTING_KEYS")
@@ -84,15 +84,6 @@ def names_of_numbered(structures: Structures | None) -> dict[str, str]:
     return {target: structure_name(target) for target in targets if target.isdigit()}
 
 
-def read_structures(settings: Assessment) -> tuple[Structures | None, int | None]:
-    """Does what `read_values` does, for a task that knows its structures by label alone."""
-    values, ignore_label = read_values(settings)
-    if values and not _if_all_labels(values):
-        cause, remedy = "this task takes only labels, and not names or colours", "Write {1: liver} or {whole: [1, 2]}."
-        raise refuse_setting(settings, "structures", cause, remedy, code="INVALID_SETTING")
-    return _if_all_labels(values), ignore_label
-
-
 def read_values(settings: Assessment) -> tuple[Values | None, int | None]:
     """Returns the config's structures and the label that it names `ignore`. Either is None where it is not given."""
     stated = StructuresKey.of(settings).structures
@@ -134,10 +125,15 @@ def read_own_values(model: Model, settings: Assessment) -> Values | None:
     return own
 
 
-def _if_all_labels(values: Values | None) -> Structures | None:
+def as_labels(values: Values | None) -> Structures | None:
+    """Returns the values if all are labels, and otherwise None."""
     if not values or any(isinstance(value, str) for stated in values.values() for value in stated):
         return None
     return {name: [int(value) for value in stated] for name, stated in values.items()}
+
+
+def as_values(structures: Structures | None) -> Values | None:
+    return {name: list(labels) for name, labels in structures.items()} if structures else None
 
 
 def _refusal(stated: object, settings: Assessment, key: str) -> _Refuse:
