@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
 
 from medassay.audits.pixels.duplicates import find_duplicates
@@ -17,11 +16,7 @@ from medassay.audits.pixels.signatures import resized, signatures
 from medassay.audits.pixels.sources import Item, from_arrays
 from medassay.formats.npz import read_members
 from studies import binary_tables, codes
-
-
-def textures(n, shape=(48, 48), seed=0):
-    smooth = gaussian_filter(np.random.default_rng(seed).normal(size=(n, *shape)), (0, *(side / 20 for side in shape)))
-    return (128 + 35 * smooth / smooth.std()).clip(0, 255).astype("uint8")
+from textures import textures
 
 
 @pytest.fixture

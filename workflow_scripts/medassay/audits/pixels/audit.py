@@ -83,6 +83,7 @@ def _pair_to_json(source: Source, pair: Pair) -> dict[str, Any]:
     return {
         "exact": pair.exact,
         "correlation": pair.correlation,
+        "turn": pair.turn.words if pair.turn else "",
         "labels_conflict": _labels_conflict(source, pair),
         "images": [
             {"id": item.name, "split": pair.split, "label": item.label},
@@ -93,7 +94,9 @@ def _pair_to_json(source: Source, pair: Pair) -> dict[str, Any]:
 
 def _thumbnail_pairs(source: Source, pairs: list[Pair]) -> list[list[str]]:
     """Returns the two thumbnails of each pair, for as many pairs as fit in a report."""
-    thumbnails = source.take([item for pair in pairs for item in (pair.item, pair.other)], _thumbnail)
+    thumbnails = [
+        _thumbnail(block) for block in source.take([item for pair in pairs for item in (pair.item, pair.other)])
+    ]
     shown = []
     n_bytes = 0
     for first, second in zip(thumbnails[::2], thumbnails[1::2], strict=True):

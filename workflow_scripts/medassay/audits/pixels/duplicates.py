@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medassay.audits.pixels.neighbours import Signatures, copy_distances, nearest
+from medassay.audits.pixels.neighbours import Signatures, copy_distances, growth_of, nearest
 from medassay.audits.pixels.signatures import digests, signatures
 from medassay.audits.pixels.sources import Block, Item, Source
+from medassay.audits.pixels.turned_copies import TurnedMatch, turned_matches
+from medassay.audits.pixels.turns import Turn
 from medassay.cohort.partitions import EXCLUDED, split_order
-from medassay.stats.arrays import Bools
+from medassay.grouping import grouped
+from medassay.stats.arrays import Bools, Ints
 
 
 class Pair(NamedTuple):
@@ -22,6 +25,7 @@ class Pair(NamedTuple):
     other_split: str
     exact: bool
     correlation: float
+    turn: Turn | None = None  # what makes the item out of the other, where the two do not lie the same way
 
 
 class _Partition(NamedTuple):
@@ -36,10 +40,20 @@ class _SignatureTable(NamedTuple):
     has_detail: Bools  # false for a blank image, and for an item of the other kind
 
 
-class _NearCopy(NamedTuple):
+class _Match(NamedTuple):
+    """The images of an earlier partition that are copies or near-copies of an item, in one turn or in none."""
+
     item: int
-    others: list[int]  # those that are near enough to be its copies, nearest first
-    correlation: float  # with the nearest
+    others: list[int]  # nearest first
+    exact: bool  # this and the correlation are of the nearest
+    correlation: float
+    turn: Turn | None = None
+
+
+class _Images(NamedTuple):
+    source: Source
+    hashes: list[bytes]
+    tables: list[_SignatureTable]
 
 
 def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], set[int]]:
@@ -47,7 +61,8 @@ def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], se
 
     Returns:
         The pairs, exact copies first: for each image and each earlier split, its copy there or else its nearest
-        near-copy. Then every image that has a copy or near-copy in another split, whether or not it is in a pair.
+        near-copy. Of either kind, one that is flipped or turned is taken only if there is no other. Then every image
+        that has a copy or near-copy in another split, whether or not it is in a pair.
     """
     hashes, tables = _summarise(source, threads)
     pairs: dict[frozenset[int], Pair] = {}
@@ -55,7 +70,7 @@ def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], se
     for partitions in _comparisons(source.items):
         for position, later in enumerate(partitions):
             for earlier in partitions[:position]:
-                new_pairs, new_hashes = _compare(later, earlier, hashes, tables)
+                new_pairs, new_hashes = _compare(later, earlier, _Images(source, hashes, tables))
                 copied_hashes |= new_hashes
                 for pair in new_pairs:
                     # Folds meet a pair from both sides, and it is listed once.
@@ -91,39 +106,67 @@ def _hashes_and_signatures(block: Block) -> tuple[list[bytes], Signatures]:
     return digests(block), signatures(block)
 
 
-def _compare(
-    later: _Partition, earlier: _Partition, hashes: list[bytes], tables: list[_SignatureTable]
-) -> tuple[list[Pair], set[bytes]]:
+def _compare(later: _Partition, earlier: _Partition, images: _Images) -> tuple[list[Pair], set[bytes]]:
     """Returns the pairs between two partitions, and the hashes of all images that have a copy or near-copy."""
+    hashes = images.hashes
     # The first of each set of exact copies stands for it, or they would pass for a crowd of look-alikes.
     first_with_hash = {hashes[item]: item for item in reversed(earlier.items)}
-    pairs = []
+    matches = [
+        _Match(item, [first_with_hash[hashes[item]]], exact=True, correlation=1.0)
+        for item in later.items
+        if hashes[item] in first_with_hash
+    ]
+    for table in images.tables:
+        queries = np.array([item for item in later.items if table.has_detail[item]])
+        pool = np.array([item for item in sorted(first_with_hash.values()) if table.has_detail[item]])
+        if len(queries) and len(pool):
+            matches += _search(table.signatures, queries, pool, images)
+
+    best: dict[int, _Match] = {}
     copied_hashes = set()
-    for item in later.items:
-        other = first_with_hash.get(hashes[item])
-        if other is not None and other != item:
-            pairs.append(Pair(item, later.name, other, earlier.name, exact=True, correlation=1.0))
-            copied_hashes.add(hashes[item])
-    for table in tables:
-        for item, others, correlation in _near_copies(table, later.items, sorted(first_with_hash.values())):
-            has_exact_copy = hashes[item] in first_with_hash
-            if not has_exact_copy:
-                pairs.append(Pair(item, later.name, others[0], earlier.name, exact=False, correlation=correlation))
-            if others != [item]:  # a case that is listed in both partitions finds itself
-                copied_hashes.update(hashes[image] for image in (item, *others))
+    for match in sorted(matches, key=lambda match: (not match.exact, match.turn is not None)):
+        best.setdefault(match.item, match)
+        if match.others != [match.item]:  # a case that is listed in both partitions finds itself
+            copied_hashes.update(hashes[image] for image in (match.item, *match.others))
+    pairs = [
+        Pair(item, later.name, match.others[0], earlier.name, match.exact, match.correlation, match.turn)
+        for item, match in best.items()
+        if match.others[0] != item
+    ]
     return pairs, copied_hashes
 
 
-def _near_copies(table: _SignatureTable, queries: list[int], pool: list[int]) -> Iterator[_NearCopy]:
-    queries = [item for item in queries if table.has_detail[item]]
-    pool = [item for item in pool if table.has_detail[item]]
-    if not queries or not pool:
-        return
-    neighbours, distances = nearest(table.signatures, np.array(queries), np.array(pool))
-    is_near = distances <= copy_distances(distances)[:, None]
+def _search(signatures: Signatures, queries: Ints, pool: Ints, images: _Images) -> Iterator[_Match]:
+    """Yields the near-copies, and then the copies and near-copies that are flipped or turned."""
+    neighbours, distances = nearest(signatures, queries, pool)
+    limits = copy_distances(distances, growth_of(distances), len(queries))
+    is_near = distances <= limits[:, None]
     for row in np.flatnonzero(is_near[:, 0]):
-        correlation = round(1 - float(distances[row, 0]), 5)
-        yield _NearCopy(queries[row], neighbours[row, is_near[row]].tolist(), correlation)
+        others = neighbours[row, is_near[row]].tolist()
+        yield _Match(int(queries[row]), others, exact=False, correlation=_correlation(distances[row, 0]))
+
+    turned = turned_matches(signatures, queries, pool, limits)
+    yield from _exact_when_turned([match for match in turned if match.may_be_exact], pool, images)
+    for match in turned:
+        if match.others:
+            yield _Match(match.item, match.others, False, _correlation(match.distance), match.turn)
+
+
+def _exact_when_turned(matches: list[TurnedMatch], pool: Ints, images: _Images) -> Iterator[_Match]:
+    """Reads these images again, and yields those that have just the pixels of one in the pool once turned back."""
+    with_hash = {images.hashes[item]: item for item in pool.tolist()}
+    by_item = grouped((match.item, match.turn) for match in matches)
+    # An image that has a plain copy there needs no turning, and it may be a symmetric one that matches in every turn.
+    items = sorted(item for item in by_item if images.hashes[item] not in with_hash)
+    for item, block in zip(items, images.source.take(items), strict=True):
+        for turn in by_item[item]:
+            (digest,) = digests(turn.undo(block[0])[None])
+            if digest in with_hash:
+                yield _Match(item, [with_hash[digest]], exact=True, correlation=1.0, turn=turn)
+
+
+def _correlation(distance: float) -> float:
+    return round(1 - float(distance), 5)
 
 
 def _comparisons(items: Sequence[Item]) -> Iterator[list[_Partition]]:

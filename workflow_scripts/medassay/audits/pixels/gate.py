@@ -72,9 +72,20 @@ def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_s
             f"In the {split_name(split)}, {n_affected[split]:,} of {count(split_sizes[split], 'image')} "
             f"{'is' if n_affected[split] == 1 else 'are'} {likeness} to an image in {other_sets}."
         )
+    if turns := Counter(pair["turn"] for pair in pairs if pair["turn"]):
+        parts.append(_in_some_pairs(turns.total(), len(pairs), f"the copy is {_in_brief(turns)}"))
     if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):
         parts.append(_in_some_pairs(n_conflicts, len(pairs), "the two images have different labels"))
     return sentences(*parts)
+
+
+def _in_brief(turns: Counter[str]) -> str:
+    (commonest, n_pairs), *others = turns.most_common()
+    if not others:
+        return commonest
+    if n_pairs > others[0][1]:
+        return f"flipped or turned (most often {commonest})"
+    return f"flipped or turned (for example, {commonest})"
 
 
 def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:

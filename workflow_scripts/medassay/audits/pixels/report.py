@@ -26,8 +26,10 @@ _DEFINITIONS = (
     "First, the correlation had to be at least 0.95.",
     "Second, the match had to stand out: the difference between the two images (1 minus their correlation) had to be "
     "at most one tenth of the difference from the tenth most similar image in the other data set.",
-    "The rule was adjusted for very simple images, for images with many copies, and for data sets of fewer than 10 "
-    "images, as described in the medassay manual (page “Gates”, section “How images are compared”).",
+    "Both kinds of duplicate were also looked for after flipping each image and turning it by right angles.",
+    "The rule for near-duplicates was adjusted for flipped or turned images, for very simple images, for images with "
+    "many copies, and for data sets of fewer than 10 images, as described in the medassay manual (page “Gates”, "
+    "section “How images are compared”).",
 )
 
 
@@ -50,12 +52,18 @@ class PixelsReport(ReportPart):
         found = "No duplicates or near-duplicates were found."
         if pairs:
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
+            found = sentences(found, _turned_pairs(pairs))
         searched = f"{scope} were compared with the images in the other data sets, to find duplicates."
         return {Methods.AUDITS: [NEW_PARAGRAPH, searched, *_DEFINITIONS, found]}
 
 
 def _pairs_found(n_exact: int, n_pairs: int) -> str:
     return f"{count(n_exact, 'pair')} of exact duplicates and {count(n_pairs - n_exact, 'pair')} of near-duplicates"
+
+
+def _turned_pairs(pairs: Sequence[Mapping[str, Any]]) -> str:
+    n_turned = sum(bool(pair.get("turn")) for pair in pairs)
+    return f"In {count(n_turned, 'pair')}, one image was flipped or turned." if n_turned else ""
 
 
 def _duplicates(results: Results) -> list[Block]:
@@ -70,6 +78,7 @@ def _duplicates(results: Results) -> list[Block]:
     ]
     summary = sentences(
         f"The search across data sets found {_pairs_found(n_exact, len(pairs))}.",
+        _turned_pairs(pairs),
         f"In {count(n_conflicts, 'pair')}, the two images have different labels." if n_conflicts else "",
         f"Only the first {len(shown):,} are shown." if len(shown) < len(pairs) else "",
         "The file qc/split_leakage.json lists every pair.",
@@ -78,6 +87,8 @@ def _duplicates(results: Results) -> list[Block]:
         "Pairs of duplicate images in different data sets. Exact duplicates come first, and within each kind, pairs "
         "with different labels come first. A volume is shown as its middle slice in each of three planes."
     )
+    if _turned_pairs(pairs):
+        caption += " Images are shown as they are stored. A flip or turn says how the first differs from the second."
     blocks: list[Block] = [Text(summary), *_with_and_without(results), Gallery(caption, shown[:_UNFOLDED_PAIRS])]
     if rest := shown[_UNFOLDED_PAIRS:]:
         blocks.append(Folded(count(len(rest), "further pair"), [Gallery("", rest)]))
@@ -106,6 +117,8 @@ def _comparison(pair: dict[str, Any], thumbnails: list[str], *, show_names: bool
         name = image["id"] if image["id"].startswith(f"{image['split']} ") else f"{image['split']}: {image['id']}"
         sides.append((thumbnail, name if show_names else image["split"], image["label"]))
     title = "Identical" if pair["exact"] else f"Correlation {min(pair['correlation'], 0.9999):.4f}"
+    if turn := pair.get("turn"):
+        title += f", but {turn}" if pair["exact"] else f", {turn}"
     return Comparison(title, "Labels differ" if pair["labels_conflict"] else "", sides)
 
 

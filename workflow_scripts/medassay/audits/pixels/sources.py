@@ -19,6 +19,8 @@ from medassay.phrases import count, quoted
 
 Block = NDArray[Any]  # images of one shape; the axes are the image, then two or three of space, then the channel
 
+_MOST_IMAGES_HELD = 1000
+
 
 @dataclass(frozen=True)
 class Item:
@@ -37,14 +39,14 @@ class Source:
     Args:
         items: One for each image.
         blocks: `blocks(function, threads)` yields the function's result on each block of images, in the items' order.
-        take: `take(positions, function)` returns the function's result on each of these items, as a block of one.
+        take: `take(positions)` yields each of these items' images, as a block of one.
         gap: The words for what could not be looked at. It is empty where everything could.
         public_names: Whether the items' names are no patient's ids, so that a report may show them.
     """
 
     items: list[Item]
     blocks: Callable[[Callable[[Block], Any], int], Iterator[Any]]
-    take: Callable[[Sequence[int], Callable[[Block], Any]], list[Any]]
+    take: Callable[[Sequence[int]], Iterator[Block]]
     gap: str = ""
     public_names: bool = False
 
@@ -68,7 +70,11 @@ def from_arrays(members: Mapping[str, Member], items: list[Item], *, is_3d: bool
             for _, block in member.blocks():
                 yield function(with_channels(block))
 
-    def take(wanted: Sequence[int], function: Callable[[Block], Any]) -> list[Any]:
+    def take(wanted: Sequence[int]) -> Iterator[Block]:
+        for start in range(0, len(wanted), _MOST_IMAGES_HELD):
+            yield from take_together(wanted[start : start + _MOST_IMAGES_HELD])
+
+    def take_together(wanted: Sequence[int]) -> list[Block]:
         images: dict[int, Block] = {}
         start = 0
         for member in members.values():
@@ -76,7 +82,7 @@ def from_arrays(members: Mapping[str, Member], items: list[Item], *, is_3d: bool
             block = with_channels(member.take([position - start for position in positions]))
             images.update(zip(positions, block, strict=True))
             start += len(member)
-        return [function(images[position][None]) for position in wanted]
+        return [images[position][None] for position in wanted]
 
     return Source(items, blocks, take, gap, public_names=True)
 
@@ -94,8 +100,8 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
         with ThreadPoolExecutor(threads) as pool:
             yield from pool.map(lambda path: function(read_image(path)[None]), files.paths)
 
-    def take(wanted: Sequence[int], function: Callable[[Block], Any]) -> list[Any]:
-        return [function(read_image(files.paths[position])[None]) for position in wanted]
+    def take(wanted: Sequence[int]) -> Iterator[Block]:
+        return (read_image(files.paths[position])[None] for position in wanted)
 
     return Source(files.items, blocks, take, _describe_gaps(files, root, cases))
 
