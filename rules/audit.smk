@@ -1,5 +1,5 @@
 rule audit_pixels:
-    """Looks for the same image, or nearly, on both sides of a split."""
+    """Looks for the same image, or nearly, on both sides of a split, and compares DICOM identifiers."""
     input:
         settings=RUN.settings("audit_pixels"),
         images=RUN.user_files("audit_pixels"),

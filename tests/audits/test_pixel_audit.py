@@ -179,7 +179,7 @@ class TestAFolderOfImages:
     def test_what_could_not_be_compared_is_said(self, study):
         study.write(self.cases, self.predictions, images="images")
         (self.folder / "train" / f"{self.source}.png").unlink()
-        (self.folder / "test" / f"{self.copy}.png").rename(self.folder / "test" / f"{self.copy}.dcm")
+        (self.folder / "test" / f"{self.copy}.png").rename(self.folder / "test" / f"{self.copy}.svs")
         assert (
             "1 case has no file in 'images' and 1 file is in an unsupported format"
             in study.audit()["not_checked"]["DUPLICATE_IMAGES"]

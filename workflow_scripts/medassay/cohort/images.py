@@ -1,7 +1,8 @@
-"""Finds each case's file in the `images` folder, and reads its pixels."""
+"""Finds each case's file or DICOM series in the `images` folder, and reads its pixels."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,14 +13,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from medassay.cohort.ids import id_key
+from medassay.cohort.image_series import PathKeys, case_folders, dicom_files, may_be_dicom_image
 from medassay.errors import InputError
+from medassay.formats import volumes
+from medassay.formats.dicom.files import Identity, identity_of, kind_of
 from medassay.formats.folders import files_under, format_of, image_stem
 from medassay.formats.grids import upright
 from medassay.formats.volume import Volume
-from medassay.formats.volumes import read_volume
 from medassay.limits import OverLimit
-
-PathKeys = tuple[str, ...]  # the id key of each folder in a path, and then of the file's name
 
 _MAX_CHANNELS = 4
 _FORMATS_WITH_HEADERS = ("nifti", "itk")
@@ -34,8 +35,52 @@ def readable_suffixes() -> frozenset[str]:
 
 
 def is_readable(path: Path) -> bool:
-    """Returns whether the file's extension is that of a format which `read_image` reads."""
+    """Returns whether `read_image` reads this file's format, or whether this folder holds a DICOM image."""
+    if is_dicom_case(path):
+        return any(map(may_be_dicom_image, dicom_files(path)))
     return path.suffix.lower() in readable_suffixes() or format_of(path) in _FORMATS_WITH_HEADERS
+
+
+def is_dicom_case(path: Path) -> bool:
+    """Returns whether what `ImageFinder` found for a case is DICOM, as every folder that it finds is."""
+    return path.is_dir() or format_of(path) == "dicom"
+
+
+def read_case_volume(path: Path) -> Volume:
+    """Reads a case's file, or the DICOM series in its folder."""
+    if not is_dicom_case(path):
+        return volumes.read_volume(path)
+    with _naming_no_dicom_file(path):
+        return volumes.read_image(dicom_files(path))
+
+
+def read_identities(path: Path) -> list[Identity]:
+    """Returns the identifiers of each DICOM image in a case's file or folder."""
+    with _naming_no_dicom_file(path):
+        return [identity_of(file) for file in dicom_files(path) if kind_of(file) == "image"]
+
+
+@contextmanager
+def _naming_no_dicom_file(case_path: Path) -> Iterator[None]:
+    """Makes an error name the case. The folders and files of a series are often named for values in its headers."""
+    try:
+        yield
+    except InputError as error:
+        files = [str(file) for file in dicom_files(case_path)]
+        problems = []
+        for problem in error.problems:
+            ids = case_path.name
+            if len(files) > 1 and problem.ids in files:
+                ids += f", DICOM file {files.index(problem.ids) + 1} of {len(files)} in order of name"
+            problems.append(replace(problem, file="`images`", ids=ids))
+        raise type(error)(*problems) from None
+
+
+def as_stored(image: Volume) -> Volume:
+    """Returns a 2D DICOM image as rows and columns without a position, as a PNG of it would be."""
+    if image.steps is None:
+        return image
+    return Volume(image.path, image.voxels.swapaxes(0, 1), has_channels=image.has_channels)
 
 
 def read_image(path: Path) -> NDArray[Any]:
@@ -44,11 +89,14 @@ def read_image(path: Path) -> NDArray[Any]:
     Copies of an image give the same pixels, even if one was stored in another orientation or with one bit per pixel.
     """
     try:
-        volume = read_volume(path)
+        volume = read_case_volume(path)
     except OverLimit:
         raise
     except InputError as error:
         raise InputError(*(replace(problem, file="`images`") for problem in error.problems)) from None
+    if is_dicom_case(path):
+        # Boxes and maps are given in the rows and columns of a 2D image, wherever in space it lies.
+        return _upright_pixels(as_stored(volume) if len(volume.shape) == 2 else volume)
     file_format = format_of(path)
     if file_format in _FORMATS_WITH_HEADERS:
         return _upright_pixels(volume)
@@ -81,6 +129,8 @@ def _with_channels_last(array: NDArray[Any]) -> NDArray[Any]:
 class ImageFinder:
     """Finds a case's file by its name and, as CheXpert's many `view1_frontal.jpg` need, by its folders.
 
+    A case that has a folder of DICOM files is given that folder in place of a file.
+
     Args:
         root: The `images` folder.
         ids: The ids of all the cases, as they are written. An id may be a path.
@@ -90,8 +140,13 @@ class ImageFinder:
         self._n_cases_by_name = Counter(_path_keys(case)[-1] for case in ids)
         self._files_by_path: dict[PathKeys, list[Path]] = defaultdict(list)
         self._files_by_ending: dict[PathKeys, list[Path]] = defaultdict(list)
-        for path in files_under(root):
-            keys = _path_keys(path.relative_to(root).as_posix())
+        keys_by_file = {path: _path_keys(path.relative_to(root).as_posix()) for path in files_under(root)}
+        dicom = {path: keys for path, keys in keys_by_file.items() if format_of(path) == "dicom"}
+        self._folders = _series_folders(root, dicom, [_path_keys(case.rstrip("/\\")) for case in ids]) if dicom else {}
+        taken = {folder for folders in self._folders.values() for folder in folders}
+        for path, keys in keys_by_file.items():
+            if path in dicom and not taken.isdisjoint(path.parents):
+                continue  # it is a slice, even if some case has its number for an id
             self._files_by_path[keys].append(path)
             for start in range(len(keys)):
                 self._files_by_ending[keys[start:]].append(path)
@@ -101,7 +156,15 @@ class ImageFinder:
         return [path for path in self.of(case) if is_readable(path)]
 
     def of(self, case: str) -> list[Path]:
-        """Returns the files that could be a case's image. Readable ones that are spelled just as its id is win."""
+        """Returns what could be a case's image: its ordinary files, or else its DICOM files, or else its folders."""
+        files = self._files_of(case)
+        if ordinary := [path for path in files if not is_dicom_case(path) and is_readable(path)]:
+            return ordinary
+        folders = self._folders.get(_path_keys(case.rstrip("/\\")))
+        return folders if folders and not any(map(is_readable, files)) else files
+
+    def _files_of(self, case: str) -> list[Path]:
+        """Readable files that are spelled just as the case's id is win."""
         keys = _path_keys(case)
         # nnU-Net's image ends in its channel, and a file with the bare name is then the mask.
         first_channel = f"{keys[-1]}_0000"
@@ -122,6 +185,29 @@ class ImageFinder:
         if self._n_cases_by_name[keys[-1]] == 1:
             return self._files_by_ending.get(keys[-1:], [])
         return []
+
+
+def _series_folders(
+    root: Path, dicom: Mapping[Path, PathKeys], cases: Sequence[PathKeys]
+) -> dict[PathKeys, list[Path]]:
+    """Returns the folders of DICOM of each case that has any. `dicom` has the keys of every DICOM file's path."""
+    holding_dicom = set()
+    for folder in {path.parent.relative_to(root) for path in dicom}:
+        holding_dicom.update([folder, *folder.parents])
+    holding_dicom.discard(Path())
+    folders = case_folders({root / folder: _path_keys(folder.as_posix()) for folder in sorted(holding_dicom)}, cases)
+    n_files = Counter(keys[-1] for keys in dicom.values())
+    n_cases_with_a_file = sum(n_files[case[-1]] == 1 for case in cases)
+    return folders if len(folders) >= n_cases_with_a_file else _apart_from_case_files(folders, dicom, cases)
+
+
+def _apart_from_case_files(
+    folders: Mapping[PathKeys, list[Path]], dicom: Mapping[Path, PathKeys], cases: Sequence[PathKeys]
+) -> dict[PathKeys, list[Path]]:
+    """Leaves out the folders that hold a case's file, such as that of patient 7 where an image is numbered 7 too."""
+    names = {case[-1] for case in cases}
+    holding_a_case = {parent for path, keys in dicom.items() if keys[-1] in names for parent in path.parents}
+    return {case: paths for case, paths in folders.items() if holding_a_case.isdisjoint(paths)}
 
 
 def _path_keys(path: str) -> PathKeys:

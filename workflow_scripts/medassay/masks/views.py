@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from medassay.cohort.images import ImageFinder
+from medassay.cohort.images import ImageFinder, as_stored, is_dicom_case, read_case_volume
 from medassay.errors import InputError
 from medassay.formats.grids import on_grid_of, upright
 from medassay.formats.volume import Array, Volume
-from medassay.formats.volumes import read_volume
 from medassay.notes import Note
 
 # Blue and orange, which differ under any colour vision.
@@ -93,7 +92,10 @@ def image_behind(grid: Volume, images: ImageFinder | None, case_id: str) -> tupl
     if len(paths) != 1:
         return None, Note("IMAGE_NOT_FOUND", "`images` does not have exactly one readable file for the case")
     try:
-        image, _ = on_grid_of(grid, read_volume(paths[0]))
+        image = read_case_volume(paths[0])
+        if is_dicom_case(paths[0]) and len(image.shape) == 2 and grid.steps is None and not grid.usual_reader:
+            image = as_stored(image)  # the mask is a bitmap or an array, of rows and columns
+        image, _ = on_grid_of(grid, image)
     except InputError as error:
         problem = error.problems[0]
         return None, Note("IMAGE_REFUSED", "{cause}", cause=problem.cause, problem_code=problem.code)

@@ -28,7 +28,9 @@ class Pair(NamedTuple):
     turn: Turn | None = None  # what makes the item out of the other, where the two do not lie the same way
 
 
-class _Partition(NamedTuple):
+class Partition(NamedTuple):
+    """A split of one fold, with the positions of its images in the source's items."""
+
     name: str
     items: list[int]
 
@@ -67,7 +69,7 @@ def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], se
     hashes, tables = _summarise(source, threads)
     pairs: dict[frozenset[int], Pair] = {}
     copied_hashes: set[bytes] = set()
-    for partitions in _comparisons(source.items):
+    for partitions in comparisons(source.items):
         for position, later in enumerate(partitions):
             for earlier in partitions[:position]:
                 new_pairs, new_hashes = _compare(later, earlier, _Images(source, hashes, tables))
@@ -81,7 +83,7 @@ def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], se
 
 def has_two_sides(items: Sequence[Item]) -> bool:
     """Returns whether there are images in two partitions that can be compared."""
-    return any(len(partitions) > 1 for partitions in _comparisons(items))
+    return any(len(partitions) > 1 for partitions in comparisons(items))
 
 
 def _summarise(source: Source, threads: int) -> tuple[list[bytes], list[_SignatureTable]]:
@@ -106,7 +108,7 @@ def _hashes_and_signatures(block: Block) -> tuple[list[bytes], Signatures]:
     return digests(block), signatures(block)
 
 
-def _compare(later: _Partition, earlier: _Partition, images: _Images) -> tuple[list[Pair], set[bytes]]:
+def _compare(later: Partition, earlier: Partition, images: _Images) -> tuple[list[Pair], set[bytes]]:
     """Returns the pairs between two partitions, and the hashes of all images that have a copy or near-copy."""
     hashes = images.hashes
     # The first of each set of exact copies stands for it, or they would pass for a crowd of look-alikes.
@@ -123,7 +125,7 @@ def _compare(later: _Partition, earlier: _Partition, images: _Images) -> tuple[l
             matches += _search(table.signatures, queries, pool, images)
 
     best: dict[int, _Match] = {}
-    copied_hashes = set()
+    copied_hashes: set[bytes] = set()
     for match in sorted(matches, key=lambda match: (not match.exact, match.turn is not None)):
         best.setdefault(match.item, match)
         if match.others != [match.item]:  # a case that is listed in both partitions finds itself
@@ -169,7 +171,7 @@ def _correlation(distance: float) -> float:
     return round(1 - float(distance), 5)
 
 
-def _comparisons(items: Sequence[Item]) -> Iterator[list[_Partition]]:
+def comparisons(items: Sequence[Item]) -> Iterator[list[Partition]]:
     """Yields each fold's partitions in the order train, val, test. A split without folds yields one list."""
     folds = sorted({fold for item in items for _, fold in item.memberships} - {""})
     for fold in folds or [""]:
@@ -178,4 +180,4 @@ def _comparisons(items: Sequence[Item]) -> Iterator[list[_Partition]]:
             splits = {split for split, item_fold in item.memberships if item_fold in ("", fold)}
             for split in splits - {EXCLUDED}:
                 members[split].append(position)
-        yield [_Partition(split, members[split]) for split in sorted(members, key=split_order)]
+        yield [Partition(split, members[split]) for split in sorted(members, key=split_order)]

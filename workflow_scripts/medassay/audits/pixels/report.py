@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from medassay.audits.pixels.header_gate import PATIENT_IDS, UIDS, what_was_compared
 from medassay.cohort.factors import DUPLICATE_FACTOR
 from medassay.phrases import count, sentences
 from medassay.report.blocks import Block, Comparison, Folded, Gallery, Section, Text
@@ -37,6 +38,9 @@ class PixelsReport(ReportPart):
     check_names: ClassVar[Mapping[str, str]] = {
         "DUPLICATE_IMAGES": "duplicate images in different data sets",
         "NEAR_DUPLICATE_IMAGES": "near-duplicate images in different data sets",
+        PATIENT_IDS: "patient ids in the DICOM headers, where they are missing or replaced by a placeholder",
+        UIDS: "study, series and image identifiers in the DICOM headers, where they are missing or replaced by a "
+        "placeholder",
     }
 
     def study_sections(self, results: Results) -> list[Section]:
@@ -54,7 +58,15 @@ class PixelsReport(ReportPart):
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
             found = sentences(found, _turned_pairs(pairs))
         searched = f"{scope} were compared with the images in the other data sets, to find duplicates."
-        return {Methods.AUDITS: [NEW_PARAGRAPH, searched, *_DEFINITIONS, found]}
+        return {Methods.AUDITS: [*_headers(results), NEW_PARAGRAPH, searched, *_DEFINITIONS, found]}
+
+
+def _headers(results: Results) -> list[str]:
+    headers = results.pixels.get("headers")
+    if not headers:
+        return []
+    gaps = [results.split_gate.not_checked.get(code, "") for code in (PATIENT_IDS, UIDS)]
+    return [statement for statement in (what_was_compared(headers), *gaps) if statement]
 
 
 def _pairs_found(n_exact: int, n_pairs: int) -> str:
@@ -88,7 +100,7 @@ def _duplicates(results: Results) -> list[Block]:
         "with different labels come first. A volume is shown as its middle slice in each of three planes."
     )
     if _turned_pairs(pairs):
-        caption += " Images are shown as they are stored. A flip or turn says how the first differs from the second."
+        caption += " A flip or turn says how the first image of a pair differs from the second."
     blocks: list[Block] = [Text(summary), *_with_and_without(results), Gallery(caption, shown[:_UNFOLDED_PAIRS])]
     if rest := shown[_UNFOLDED_PAIRS:]:
         blocks.append(Folded(count(len(rest), "further pair"), [Gallery("", rest)]))

@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from medassay.cohort.all_cases import ListedCase
-from medassay.cohort.images import ImageFinder, is_readable, read_image
+from medassay.cohort.images import ImageFinder, is_dicom_case, is_readable, read_identities, read_image
 from medassay.cohort.join import repeated_rows
 from medassay.cohort.partitions import lists_training
 from medassay.errors import InputError, Problem
 from medassay.formats.npz import Member
 from medassay.formats.text import refuse_file
 from medassay.phrases import count, quoted
+from medassay.progress import counted
 
 Block = NDArray[Any]  # images of one shape; the axes are the image, then two or three of space, then the channel
 
@@ -32,6 +33,15 @@ class Item:
     memberships: Sequence[Sequence[str]]  # its splits, each with its fold
 
 
+class Identifiers(NamedTuple):
+    """The distinct values in the headers of one case's DICOM images, in lower case. They must never reach a result."""
+
+    patient_id: set[str]
+    study_uid: set[str]
+    series_uid: set[str]
+    instance_uid: set[str]
+
+
 @dataclass(frozen=True)
 class Source:
     """The images to audit, which are read only as they are needed.
@@ -42,6 +52,7 @@ class Source:
         take: `take(positions)` yields each of these items' images, as a block of one.
         gap: The words for what could not be looked at. It is empty where everything could.
         public_names: Whether the items' names are no patient's ids, so that a report may show them.
+        identifiers: It returns those of each item that is DICOM, by its position.
     """
 
     items: list[Item]
@@ -49,6 +60,7 @@ class Source:
     take: Callable[[Sequence[int]], Iterator[Block]]
     gap: str = ""
     public_names: bool = False
+    identifiers: Callable[[], dict[int, Identifiers]] | None = None
 
 
 def from_arrays(members: Mapping[str, Member], items: list[Item], *, is_3d: bool, gap: str) -> Source:
@@ -88,7 +100,7 @@ def from_arrays(members: Mapping[str, Member], items: list[Item], *, is_3d: bool
 
 
 def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
-    """Returns the source for a folder of files that are named for the cases, which are given by their keys."""
+    """Returns the source for a folder of files or DICOM series that are named for the cases, given by their keys."""
     root = Path(folder)
     if not root.is_dir():
         remedy = "Correct `images`. A relative path starts at the config's folder."
@@ -103,7 +115,16 @@ def from_folder(folder: str, cases: Mapping[str, ListedCase]) -> Source:
     def take(wanted: Sequence[int]) -> Iterator[Block]:
         return (read_image(files.paths[position])[None] for position in wanted)
 
-    return Source(files.items, blocks, take, _describe_gaps(files, root, cases))
+    def identifiers() -> dict[int, Identifiers]:
+        paths = counted("reading the headers of images", files.paths)
+        return {position: _identifiers_of(path) for position, path in enumerate(paths) if is_dicom_case(path)}
+
+    return Source(files.items, blocks, take, _describe_gaps(files, root, cases), identifiers=identifiers)
+
+
+def _identifiers_of(path: Path) -> Identifiers:
+    identities = read_identities(path)
+    return Identifiers(*({getattr(own, name).casefold() for own in identities} for name in Identifiers._fields))
 
 
 @dataclass
@@ -111,9 +132,10 @@ class _CaseFiles:
     """How the cases pair with a folder's files."""
 
     items: list[Item] = field(default_factory=list)  # the cases that have one readable file
-    paths: list[Path] = field(default_factory=list)  # those files
+    paths: list[Path] = field(default_factory=list)  # those files, or folders of DICOM
     ambiguous_cases: list[str] = field(default_factory=list)  # those that have several files, or share one
     unreadable_suffixes: list[str] = field(default_factory=list)  # one for each case whose format is not read
+    n_without_image: int = 0  # the cases whose DICOM files are all of other kinds, such as SEG
     n_absent: int = 0
 
 
@@ -128,6 +150,8 @@ def _find_files(root: Path, cases: Mapping[str, ListedCase]) -> _CaseFiles:
         elif readable:
             files.items.append(Item(case.spelling, key, case.label, case.places))
             files.paths.append(readable[0])
+        elif any(map(is_dicom_case, candidates)):
+            files.n_without_image += 1
         elif candidates:
             files.unreadable_suffixes.append(candidates[0].suffix.lower())
         else:
@@ -140,10 +164,10 @@ def _find_files(root: Path, cases: Mapping[str, ListedCase]) -> _CaseFiles:
 def _require_usable(files: _CaseFiles, folder: str) -> None:
     if files.ambiguous_cases:
         cause = f"for {count(len(files.ambiguous_cases), 'case')}, the ids and the files cannot be matched one to one"
-        remedy = "Keep one file per case, or include the folder names in the case ids."
+        remedy = "Keep one file, or one folder of DICOM, per case, or include the folder names in the case ids."
         raise InputError(Problem(folder, "", cause, remedy, quoted(files.ambiguous_cases), code="AMBIGUOUS_FILE"))
-    if not files.items and not files.unreadable_suffixes:
-        remedy = "Name each file after its case id, with any extension."
+    if not files.items and not files.unreadable_suffixes and not files.n_without_image:
+        remedy = "Name each file after its case id, with any extension. Put a DICOM series in a folder of that name."
         raise refuse_file(folder, "no file is named for a case", remedy, code="MISSING_FILE")
 
 
@@ -151,6 +175,8 @@ def _describe_gaps(files: _CaseFiles, root: Path, cases: Mapping[str, ListedCase
     gaps = []
     if files.n_absent:
         gaps.append(f"{count(files.n_absent, 'case has', 'cases have')} no file in {root.name!r}")
+    if files.n_without_image:
+        gaps.append(f"{count(files.n_without_image, 'case has', 'cases have')} DICOM files but no image among them")
     if suffixes := files.unreadable_suffixes:
         gaps.append(f"{count(len(suffixes), 'file is', 'files are')} in an unsupported format ({quoted(suffixes)})")
     if not lists_training(split for case in cases.values() for split, _ in case.places):

@@ -13,7 +13,9 @@ from medassay.verdicts import MAJOR, Claim
 
 PATIENT_OVERLAP = "PATIENT_OVERLAP"
 
-_WHY = "A model can recognise a patient it has already seen, so its results could look better than they really are."
+WHY_OVERLAP_MATTERS = (
+    "A model can recognise a patient it has already seen, so its results could look better than they really are."
+)
 _MOST_EXAMPLES = 10
 
 Overlaps = dict[str, list[Placement]]  # each patient in more than one partition, with all of that patient's placements
@@ -76,7 +78,7 @@ def trained_on_overlap_claim(overlaps: Overlaps, all_cases: AllCases, model: str
 def _claim(overlaps: Overlaps, finding: str, remedy: str) -> Claim:
     where = listing(map(_first_rows, overlaps.values()), most=3, separator="; ")
     examples = listing(map(_spellings, overlaps.values()), most=_MOST_EXAMPLES, separator="; ")
-    return Claim(PATIENT_OVERLAP, MAJOR, where, finding, _WHY, remedy, ids=f"{examples}.")
+    return Claim(PATIENT_OVERLAP, MAJOR, where, finding, WHY_OVERLAP_MATTERS, remedy, ids=f"{examples}.")
 
 
 def _patients_are(n_patients: int, all_cases: AllCases) -> str:

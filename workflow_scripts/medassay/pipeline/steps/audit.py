@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from medassay.audits.pixels.gate import with_pixel_verdicts
+from medassay.audits.pixels.header_gate import with_header_verdicts
 from medassay.audits.split.gate import audit_not_run, audit_split, audit_training_list
 from medassay.audits.split.id_findings import FORMS_DIFFER
 from medassay.cohort.all_cases import AllCases
@@ -46,6 +47,8 @@ def audit(
     )
     if pixels:
         split = with_pixel_verdicts(split, pixels, published=settings.split_source == "published")
+    if pixels.get("headers"):
+        split = with_header_verdicts(split, pixels["headers"])
     origin = f"The split was declared to be {settings.split_source}." if settings.split_source else ""
     seed = f"The random seed of the split is {all_cases.seed}." if all_cases.seed is not None else ""
     split = replace(split, basis=sentences(split.basis, origin, seed))

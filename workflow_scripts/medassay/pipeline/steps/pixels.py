@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from medassay.audits.pixels.audit import audit_pixels
+from medassay.audits.pixels.headers import compare_headers
 from medassay.errors import InputError
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.steps import job_threads
@@ -15,7 +16,10 @@ def run(job: JobSettings, *, cohort_record: Path, cohort: Path, all_cases: Path,
         Record(skipped).save(record)
         return
     try:
-        images = load_task(job.assessment).images(job.assessment, load_cohort(cohort), load_all_cases(all_cases))
-        Record(content=audit_pixels(images, threads=job_threads())).save(record)
+        cases = load_all_cases(all_cases)
+        images = load_task(job.assessment).images(job.assessment, load_cohort(cohort), cases)
+        evidence = audit_pixels(images, threads=job_threads())
+        evidence["headers"] = compare_headers(images, cases, job.assessment.patient_scope)
+        Record(content=evidence).save(record)
     except InputError as error:
         Record.refused(error, "The images").save(record)
