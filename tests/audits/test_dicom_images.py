@@ -21,7 +21,7 @@ from dicom_files import (
 from medassay.cohort.images import ImageFinder, read_image
 from medassay.formats.volumes import read_volume
 from medassay.masks.views import image_behind
-from studies import codes
+from studies import binary_tables, codes
 from textures import textures
 
 SHAPE = (20, 16, 3)
@@ -165,6 +165,16 @@ def test_a_faulty_series_is_refused_under_its_case_id(scans):
 
     write_series(scans.folder / "c03" / "scout", Scan(shape=(8, 8, 1)))
     assert "2 different series (c03" in study.refusal()
+
+
+def test_a_clip_is_not_checked_and_does_not_stop_the_run(study):
+    cases, predictions = binary_tables(12)
+    for case, image in zip(cases.case_id, np.random.default_rng(0).integers(0, 999, (len(cases), 8, 8)), strict=True):
+        path = write_radiograph(study.folder / f"images/{case}.dcm", image.astype(np.uint16), Scan(patient_id=""))
+    edit(path, NumberOfFrames=2, Rows=4)
+    assert "1 file is in an unsupported format ('DICOM clips" in str(
+        study.write(cases, predictions, images="images").audit()
+    )
 
 
 def test_a_case_with_only_a_mask_is_not_checked(scans):

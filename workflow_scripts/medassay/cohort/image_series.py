@@ -6,9 +6,14 @@ from pathlib import Path
 
 from medassay.errors import InputError
 from medassay.formats.dicom.files import kind_of
+from medassay.formats.dicom.parsing import open_dicom
+from medassay.formats.dicom.series import read_series
 from medassay.formats.folders import files_under, format_of
 
 PathKeys = tuple[str, ...]  # the id key of each folder in a path, and then of the file's name
+
+# Repeated positions in a single file are the time points of a cine or a dynamic scan.
+_UNSUPPORTED = ("UNSUPPORTED_FORMAT", "UNSUPPORTED_SHAPE", "REPEATED_SLICES")
 
 
 def dicom_files(path: Path) -> list[Path]:
@@ -23,6 +28,30 @@ def may_be_dicom_image(path: Path) -> bool:
         return kind_of(path) == "image"
     except InputError:
         return True
+
+
+class UnsupportedKinds:
+    """Tells the DICOM files that are sound but cannot be read as one image, such as an ultrasound clip.
+
+    Like a file in any other unsupported format, these are reported as not checked, and do not stop a run.
+    """
+
+    def __init__(self) -> None:
+        self._decodable: set[tuple[str, bool]] = set()  # each a transfer syntax, and whether it is in colour
+
+    def __contains__(self, path: Path) -> bool:
+        if path.is_dir() or format_of(path) != "dicom":
+            return False
+        try:
+            is_colour = read_series([path], pixels=False).has_channels
+            with open_dicom(path) as file:
+                encoding = (str(file.syntax), is_colour)
+            if encoding not in self._decodable:
+                read_series([path])
+                self._decodable.add(encoding)
+        except InputError as error:
+            return error.problems[0].code in _UNSUPPORTED
+        return False
 
 
 def case_folders(folders: Mapping[Path, PathKeys], cases: Sequence[PathKeys]) -> dict[PathKeys, list[Path]]:

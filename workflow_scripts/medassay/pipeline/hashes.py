@@ -106,10 +106,11 @@ class InputHashes:
             return None
         # The change time cannot be set, so it moves even when a copy keeps an older modification time.
         signature = f"{stat.st_size} {stat.st_ino} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-        earlier = self._used.get(str(path)) or self._known.get(str(path))
+        key = content_hash(str(path))  # the path of a DICOM file often holds a patient's id or a UID
+        earlier = self._used.get(key) or self._known.get(key)
         digest = earlier[1] if earlier and earlier[0] == signature else file_hash(path)
         if digest and time.time_ns() - stat.st_ctime_ns > _SETTLED_NS:
-            self._used[str(path)] = [signature, digest]
+            self._used[key] = [signature, digest]
         return digest
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from medassay.cohort.all_cases import ListedCase
+from medassay.cohort.image_series import UnsupportedKinds
 from medassay.cohort.images import ImageFinder, is_dicom_case, is_readable, read_identities, read_image
 from medassay.cohort.join import repeated_rows
 from medassay.cohort.partitions import lists_training
@@ -141,12 +142,14 @@ class _CaseFiles:
 
 def _find_files(root: Path, cases: Mapping[str, ListedCase]) -> _CaseFiles:
     finder = ImageFinder(root, [case.spelling for case in cases.values()])
-    files = _CaseFiles()
+    files, unsupported = _CaseFiles(), UnsupportedKinds()
     for key, case in sorted(cases.items()):
         candidates = finder.of(case.spelling)
         readable = [path for path in candidates if is_readable(path)]
         if len(readable) > 1:
             files.ambiguous_cases.append(case.spelling)
+        elif readable and readable[0] in unsupported:
+            files.unreadable_suffixes.append("DICOM clips or compression")
         elif readable:
             files.items.append(Item(case.spelling, key, case.label, case.places))
             files.paths.append(readable[0])
