@@ -85,22 +85,22 @@ class LesionPair:
         prediction = masks.prediction.voxels(labels)
         grid = PackedGrid(reference, prediction, matching.dilation)
 
-        reference_map = grid.region_map(grid.reference, matching.connectivity, 0)
-        predicted_map = grid.region_map(grid.prediction, matching.connectivity, 0)
-        is_predicted = predicted_map[grid.reference] >= 0
-        is_in_reference = reference_map[grid.prediction] >= 0
-        self.n_false_negative = _n_in_untouched_regions(reference_map[grid.reference], is_predicted)
-        self.n_false_positive = _n_in_untouched_regions(predicted_map[grid.prediction], is_in_reference)
+        of_reference = grid.regions_of(grid.reference, matching.connectivity, dilation=0)
+        of_prediction = grid.regions_of(grid.prediction, matching.connectivity, dilation=0)
+        is_predicted = of_prediction.at_reference >= 0
+        is_in_reference = of_reference.at_prediction >= 0
+        self.n_false_negative = _n_in_untouched_regions(of_reference.at_reference, is_predicted)
+        self.n_false_positive = _n_in_untouched_regions(of_prediction.at_prediction, is_in_reference)
 
         if matching.dilation:
-            reference_map = grid.region_map(grid.reference, matching.connectivity, matching.dilation)
+            of_reference = grid.regions_of(grid.reference, matching.connectivity, matching.dilation)
         if matching.dilation and matching.min_iou is not None:
             # Unless both masks are grouped alike, a perfect prediction of a lesion in pieces has false lesions.
-            predicted_map = grid.region_map(grid.prediction, matching.connectivity, matching.dilation)
-        self._reference = Regions(reference, reference_map[grid.reference])
-        self._prediction = Regions(prediction, predicted_map[grid.prediction])
+            of_prediction = grid.regions_of(grid.prediction, matching.connectivity, matching.dilation)
+        self._reference = Regions(reference, of_reference.at_reference)
+        self._prediction = Regions(prediction, of_prediction.at_prediction)
 
-        lesion_reached = reference_map[grid.prediction]  # by each predicted voxel, with the lesions dilated
+        lesion_reached = of_reference.at_prediction  # by each predicted voxel, with the lesions dilated
         self._n_shared = self._count_pairs(lesion_reached, is_in_reference)
         if matching.min_iou is None:
             self._matches = list(self._count_pairs(lesion_reached, lesion_reached >= 0))

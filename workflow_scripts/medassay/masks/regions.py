@@ -6,6 +6,7 @@ A set of voxels is an array with one row per voxel, which holds its index along 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,13 @@ class Regions:
         return np.split(in_order, np.cumsum(self.sizes)[:-1])
 
 
+class RegionNumbers(NamedTuple):
+    """The region in which each voxel of the two masks lies, or -1 for a voxel that lies in none."""
+
+    at_reference: Ints
+    at_prediction: Ints
+
+
 class PackedGrid:
     """The smallest grid on which two sets of voxels touch, and connect, just as they do on the whole image.
 
@@ -75,17 +83,16 @@ class PackedGrid:
         self.reference = positions[: len(reference)]
         self.prediction = positions[len(reference) :]
 
-    def region_map(self, positions: Ints, connectivity: int, dilation: int) -> Ints:
-        """Returns, for every position of the grid, its region in the dilated set of `positions`, or -1 outside it."""
+    def regions_of(self, positions: Ints, connectivity: int, dilation: int) -> RegionNumbers:
+        """Numbers the connected regions of one of the two sets, after it has been dilated this many times."""
         from scipy import ndimage
 
         mask = np.zeros(self._shape, dtype=bool)
         mask.ravel()[positions] = True
         if dilation:
             mask = ndimage.binary_dilation(mask, self._neighbourhood(_DILATION_CONNECTIVITY), iterations=dilation)
-        numbers: Ints = ndimage.label(mask, self._neighbourhood(connectivity))[0].ravel()
-        numbers -= 1
-        return numbers
+        numbers = ndimage.label(mask, self._neighbourhood(connectivity))[0].ravel()
+        return RegionNumbers(numbers[self.reference] - 1, numbers[self.prediction] - 1)
 
     def _neighbourhood(self, connectivity: int) -> Bools:
         """In 2D, this is 4 neighbours for a connectivity of 6, and otherwise 8."""

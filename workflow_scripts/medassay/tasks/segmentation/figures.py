@@ -31,7 +31,7 @@ from medassay.report.lettering import fit
 # By structure: the five `quartiles` of Dice and of HD95, and `points`, each a case's Dice, HD95 and size.
 Distributions = Mapping[str, Mapping[str, Any]]
 _DICE, _HD95, _SIZE = range(3)
-_MOST_VECTOR_POINTS = 600
+MOST_VECTOR_POINTS = 600
 
 
 def every_distribution(models: Mapping[str, Distributions]) -> list[Mapping[str, Any]]:
@@ -79,7 +79,7 @@ def _draw_panel(axes: Axes, structures: Sequence[str], models: Mapping[str, Dist
                 # They are spread by the golden ratio, which needs no seed and leaves no pattern.
                 heights.append(middle + (number * 0.618 + 0.5) % 1 * 0.5 / n_models - 0.25 / n_models)
         axes.barh(middles, upper - lower, 0.7 / n_models, lower, color=COLOURS[style], alpha=0.22)
-        dots = _dots(style, size=3, alpha=0.7, as_pixels=as_pixels)
+        dots = dot_style(style, size=3, alpha=0.7, as_pixels=as_pixels)
         axes.plot(scale(values), heights, MARKERS[style], clip_on=False, **dots)
         axes.vlines(median, middles - 0.38 / n_models, middles + 0.38 / n_models, color="black", linewidth=1)
 
@@ -98,7 +98,7 @@ def dice_against_size(models: Mapping[str, Distributions], unit: str) -> Drawing
         for style, by_structure in enumerate(models.values()):
             cases = [point for data in by_structure.values() for point in data["points"]]
             points = np.reshape([point for point in cases if point[_SIZE]], (-1, 3))
-            dots = _dots(style, size=4, alpha=0.6, as_pixels=_is_crowded(models))
+            dots = dot_style(style, size=4, alpha=0.6, as_pixels=_is_crowded(models))
             axes.plot(np.log10(points[:, _SIZE]), points[:, _DICE], MARKERS[style], **dots)
         log_ticks(axes)
         axes.set(ylim=(-0.03, 1.03), xlabel=f"Reference size ({unit}, log scale)", ylabel="Dice coefficient")
@@ -108,9 +108,9 @@ def dice_against_size(models: Mapping[str, Distributions], unit: str) -> Drawing
     return single_plot("", Legend(list(models), SINGLE_COLUMN), paint, height=2.6, width=6.4)
 
 
-def _dots(style: int, *, size: float, alpha: float, as_pixels: bool) -> dict[str, Any]:
+def dot_style(style: int, *, size: float, alpha: float, as_pixels: bool) -> dict[str, Any]:
     return {"color": COLOURS[style], "markersize": size, "alpha": alpha, "markeredgewidth": 0, "rasterized": as_pixels}
 
 
 def _is_crowded(models: Mapping[str, Distributions]) -> bool:
-    return sum(len(data["points"]) for data in every_distribution(models)) > _MOST_VECTOR_POINTS
+    return sum(len(data["points"]) for data in every_distribution(models)) > MOST_VECTOR_POINTS

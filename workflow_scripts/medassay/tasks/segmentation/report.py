@@ -1,10 +1,24 @@
 """The report's sections for segmentation, which an interactive task's final masks share."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
+from medassay.cohort.factors import SIZE_FACTOR
 from medassay.phrases import count, sentences
-from medassay.report.blocks import Block, Bullets, Cell, Comparison, Figure, Figures, Folded, Section, Table, Text
+from medassay.report.blocks import (
+    Answer,
+    Block,
+    Bullets,
+    Cell,
+    Comparison,
+    Figure,
+    Figures,
+    Folded,
+    Section,
+    Table,
+    Text,
+)
 from medassay.report.canvas import COLOURS
 from medassay.report.galleries import worst_case_galleries
 from medassay.report.parts import Methods, SubgroupView, TaskReport
@@ -12,6 +26,9 @@ from medassay.report.results import ModelResults, Results
 from medassay.report.tables import Row, count_cell, estimate_table, folded_if_long, model_table, number, target_rows
 from medassay.stats.labels import split_name
 from medassay.tasks.segmentation import figures as draw
+from medassay.tasks.segmentation.lesions import report as lesion_report
+from medassay.tasks.segmentation.lesions.options import lesion_rule
+from medassay.tasks.segmentation.lesions.report_methods import lesion_methods
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.report_methods import SURFACE_SOURCES, methods_sentences
 from medassay.tasks.segmentation.structures import structure_name
@@ -28,7 +45,12 @@ class SegmentationReport(TaskReport):
     case_risk: ClassVar[str] = "1 minus the mean Dice of a case"
 
     def placed_metrics(self, results: Results) -> Collection[str]:
-        return (*_MAIN, *_FURTHER, *_EMPTY, *_ONLY_IN_CSV)
+        return (*_MAIN, *_FURTHER, *_EMPTY, *_ONLY_IN_CSV, *lesion_report.PLACED_METRICS)
+
+    def answers(self, results: Results) -> list[Answer]:
+        if results.measured and lesion_rule(results.settings):
+            return [lesion_report.lesion_answer(results)]
+        return []
 
     def headline_table(self, results: Results) -> list[Block]:
         split = results.first_split
@@ -57,24 +79,37 @@ class SegmentationReport(TaskReport):
     def split_sections(self, results: Results, split: str) -> list[Section]:
         structures = _scored_structures(results, split)
         by_structure = [*_distributions(results, split, structures), *_tables(results, split, structures)]
+        rule = lesion_rule(results.settings)
         return [
             Section("Results by structure", by_structure),
+            *(lesion_report.lesion_sections(results, split, structures, rule) if rule else []),
             Section("Missed, falsely predicted and swapped structures", _faults(results, split, structures)),
             Section("Dice by structure size", _dice_against_size(results, split) if structures else []),
             Section("Worst cases", _worst_cases(results, split), topic="errors"),
         ]
 
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:
-        return SubgroupView(
+        view = SubgroupView(
             results.headline_target,
             drawn=("dice", "hd95", "nsd"),
             listed=_MAIN,
             further_targets=_scored_structures(results, split)[:_MOST_SUBGROUP_TABLES],
             target_noun="structure",
         )
+        if not lesion_rule(results.settings):
+            return view
+        return replace(
+            view,
+            drawn=("dice", *lesion_report.SUBGROUP_METRICS),
+            listed=("dice", "hd95", "nsd", *lesion_report.SUBGROUP_METRICS),
+            factors_shown_elsewhere=[SIZE_FACTOR],
+        )
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
-        return {Methods.METRICS: methods_sentences(results)}
+        statements = methods_sentences(results)
+        if rule := lesion_rule(results.settings):
+            statements += lesion_methods(results, rule)
+        return {Methods.METRICS: statements}
 
 
 def _tally(model: str, n_missed: int, n_false: int) -> str:

@@ -19,6 +19,10 @@ from medassay.stats.summaries import mean_of_defined
 from medassay.tasks.segmentation.case_scores import score_files
 from medassay.tasks.segmentation.columns import COLUMNS, DICE_COLUMN, EmptyMasks, is_in_reference
 from medassay.tasks.segmentation.jobs import mask_jobs
+from medassay.tasks.segmentation.lesions import metrics as lesion_metrics
+from medassay.tasks.segmentation.lesions.measure import measure_lesions
+from medassay.tasks.segmentation.lesions.options import lesion_rule
+from medassay.tasks.segmentation.lesions.tables import LesionTable
 from medassay.tasks.segmentation.measure import measure
 from medassay.tasks.segmentation.metrics import DICE, FALSE_STRUCTURE_RATE, FORMULAS
 from medassay.tasks.segmentation.pairing import on_the_same_cases
@@ -49,16 +53,25 @@ class Segmentation(Task):
         return score_folder(request, work)
 
     def case_columns(self, settings: Assessment) -> Sequence[str]:
+        if lesion_rule(settings):
+            return (*COLUMNS, "empty", *lesion_metrics.CASE_COLUMNS)
         return (*COLUMNS, "empty")
 
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
         scored = run.scored[split]
         empty_masks = np.select(EmptyMasks.of(scored.values), ["prediction", "reference", "both"], "").tolist()
+        rule = lesion_rule(run.settings)
+        for_lesions = lesion_metrics.case_cells(scored, rule) if rule else None
         for row, case in enumerate(scored.cases.tolist()):
             for position, name in enumerate(run.about["structures"]):
-                yield case, name, (*cells(scored.values[row, position]), empty_masks[row][position])
+                values = [*cells(scored.values[row, position]), empty_masks[row][position]]
+                if for_lesions:
+                    values += for_lesions[row][position]
+                yield case, name, values
 
     def measure(self, run: Evaluation) -> Measured:
+        if rule := lesion_rule(run.settings):
+            return measure(run).joined_with(measure_lesions(run, rule))
         return measure(run)
 
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
@@ -81,10 +94,25 @@ class Segmentation(Task):
         for mean in FORMULAS:
             if metric in (mean.name, mean.median().name):
                 return FALSE_STRUCTURE_RATE.name
+        for mean in lesion_metrics.OVER_LESIONS:
+            if metric in (mean.name, mean.median().name):
+                return lesion_metrics.FALSE_LESION_CASE_RATE.name
         return None
 
     def outcomes(self, run: Evaluation, part: Slice) -> Outcomes:
-        """A structure is found where the masks overlap at all, and is a false positive where the reference lacks it."""
+        """A structure is found where the masks overlap at all, and is a false positive where the reference lacks it.
+
+        Where lesions are scored, they are counted in place of whole structures.
+        """
+        if lesion_rule(run.settings):
+            counts = lesion_metrics.LesionCounts.of(LesionTable.of(part.scored))
+            return Outcomes(
+                targets=list(run.about["structures"]),
+                patients=part.patients,
+                present=counts.in_reference,
+                found=counts.found,
+                false=counts.false,
+            )
         values = part.scored.values
         return Outcomes(
             targets=list(run.about["structures"]),
