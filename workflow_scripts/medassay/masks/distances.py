@@ -92,13 +92,13 @@ class MaskPair:
     def of_voxels(self, reference: Ints, prediction: Ints) -> "MaskPair":
         """Returns a pair of masks with only these voxels, as the label 1, cropped to the box that holds them.
 
-        Each argument has one row per voxel, with its index along each axis.
+        Each argument has a row of indices for each axis.
         """
-        corner = np.minimum(reference.min(axis=0), prediction.min(axis=0))
-        far_corner = np.maximum(reference.max(axis=0), prediction.max(axis=0))
+        corner = np.minimum(reference.min(axis=1), prediction.min(axis=1))
+        far_corner = np.maximum(reference.max(axis=1), prediction.max(axis=1))
         masks = np.zeros((2, *(far_corner - corner + 1)), dtype=np.uint8)
         for mask, voxels in zip(masks, (reference, prediction), strict=True):
-            mask[tuple((voxels - corner).T)] = 1
+            mask[tuple(voxels - corner[:, np.newaxis])] = 1
         return MaskPair(masks[0], masks[1], self.spacing, self._sheared_steps)
 
     def boundary(self, labels: Sequence[int], convention: str, tolerance: float | None) -> Boundary:

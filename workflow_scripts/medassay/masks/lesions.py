@@ -15,6 +15,7 @@ from medassay.masks.regions import PackedGrid, Regions
 from medassay.stats.arrays import Bools, Ints
 
 _VOLUME_SLACK = 1 + 1e-6  # a header's float32 spacing can put a lesion of exactly the minimum volume just above it
+_AUTOPET_CONNECTIVITY = 18
 
 _Pair = tuple[int, int]  # the number of a reference lesion, and that of a predicted one
 
@@ -66,7 +67,7 @@ class Lesion(NamedTuple):
 
 
 class LesionPair:
-    """The lesions of one structure in two label maps, at least one of which has it.
+    """The lesions of one structure in two label maps.
 
     Args:
         masks: The two label maps.
@@ -74,8 +75,9 @@ class LesionPair:
         matching: What a lesion is, and when it is found.
 
     Attributes:
-        n_false_positive: The voxels of the connected regions of the prediction that share none with the reference.
-        n_false_negative: The voxels of the connected regions of the reference that share none with the prediction.
+        n_false_positive: The voxels of the prediction's regions that share none with the reference. As in the autoPET
+            challenge, these regions are 18-connected, whatever the `matching`.
+        n_false_negative: The same for the reference's regions that share none with the prediction.
     """
 
     def __init__(self, masks: MaskPair, labels: Sequence[int], matching: Matching) -> None:
@@ -85,18 +87,17 @@ class LesionPair:
         prediction = masks.prediction.voxels(labels)
         grid = PackedGrid(reference, prediction, matching.dilation)
 
-        of_reference = grid.regions_of(grid.reference, matching.connectivity, dilation=0)
-        of_prediction = grid.regions_of(grid.prediction, matching.connectivity, dilation=0)
+        of_reference = grid.regions_of(grid.reference, _AUTOPET_CONNECTIVITY, dilation=0)
+        of_prediction = grid.regions_of(grid.prediction, _AUTOPET_CONNECTIVITY, dilation=0)
         is_predicted = of_prediction.at_reference >= 0
         is_in_reference = of_reference.at_prediction >= 0
         self.n_false_negative = _n_in_untouched_regions(of_reference.at_reference, is_predicted)
         self.n_false_positive = _n_in_untouched_regions(of_prediction.at_prediction, is_in_reference)
 
-        if matching.dilation:
-            of_reference = grid.regions_of(grid.reference, matching.connectivity, matching.dilation)
-        if matching.dilation and matching.min_iou is not None:
-            # Unless both masks are grouped alike, a perfect prediction of a lesion in pieces has false lesions.
-            of_prediction = grid.regions_of(grid.prediction, matching.connectivity, matching.dilation)
+        # One to one, both masks are grouped alike, or a perfect prediction of a lesion in pieces would have false ones.
+        predicted_dilation = 0 if matching.min_iou is None else matching.dilation
+        of_reference = grid.regions_of(grid.reference, matching.connectivity, matching.dilation)
+        of_prediction = grid.regions_of(grid.prediction, matching.connectivity, predicted_dilation)
         self._reference = Regions(reference, of_reference.at_reference)
         self._prediction = Regions(prediction, of_prediction.at_prediction)
 
@@ -122,13 +123,15 @@ class LesionPair:
             if number in matched:
                 continue
             voxels = self._prediction.voxels_of([number])
-            is_counted = self._matching.counts_small_false_lesions or self._is_large_enough(len(voxels))
+            n_voxels = voxels.shape[1]
+            is_counted = self._matching.counts_small_false_lesions or self._is_large_enough(n_voxels)
             outcome = Outcome.FALSE if is_counted else Outcome.TOO_SMALL
-            yield Lesion(outcome, 0, len(voxels), 0, math.nan, voxels.mean(axis=0).tolist())
+            yield Lesion(outcome, 0, n_voxels, 0, math.nan, voxels.mean(axis=1).tolist())
 
     def _reference_lesion(self, number: int, matches: list[int], surface: str | None) -> Lesion:
         voxels = self._reference.voxels_of([number])
-        if not self._is_large_enough(len(voxels)):
+        n_voxels = voxels.shape[1]
+        if not self._is_large_enough(n_voxels):
             outcome = Outcome.TOO_SMALL
         elif matches:
             outcome = Outcome.FOUND
@@ -140,7 +143,7 @@ class LesionPair:
             hd95 = cropped.surface_distances([1], surface).hd95()
         n_predicted = int(self._prediction.sizes[matches].sum())
         n_both = sum(self._n_shared[number, predicted] for predicted in matches)
-        return Lesion(outcome, len(voxels), n_predicted, n_both, hd95, voxels.mean(axis=0).tolist())
+        return Lesion(outcome, n_voxels, n_predicted, n_both, hd95, voxels.mean(axis=1).tolist())
 
     def _is_large_enough(self, n_voxels: int) -> bool:
         return n_voxels * self._masks.voxel_size > self._matching.min_volume * _VOLUME_SLACK

@@ -1,6 +1,6 @@
 """Divides a structure's voxels into connected regions.
 
-A set of voxels is an array with one row per voxel, which holds its index along each axis.
+A set of voxels is an array with a column for each voxel, and a row of indices for each axis.
 """
 
 from collections.abc import Sequence
@@ -38,12 +38,12 @@ class Regions:
         return np.bincount(self.numbers)
 
     def voxels_of(self, regions: Sequence[int]) -> Ints:
-        return np.concatenate([self._voxels_by_region[region] for region in regions])
+        return np.concatenate([self._voxels_by_region[region] for region in regions], axis=1)
 
     @cached_property
     def _voxels_by_region(self) -> list[Ints]:
-        in_order = self.voxels[np.argsort(self.numbers, kind="stable")]
-        return np.split(in_order, np.cumsum(self.sizes)[:-1])
+        in_order = self.voxels.take(np.argsort(self.numbers, kind="stable"), axis=1)
+        return np.split(in_order, np.cumsum(self.sizes)[:-1], axis=1)
 
 
 class RegionNumbers(NamedTuple):
@@ -61,7 +61,7 @@ class PackedGrid:
 
     Args:
         reference: The reference's voxels.
-        prediction: The predicted voxels. One of the two sets may be empty.
+        prediction: The predicted voxels.
         most_dilation: The largest dilation that will be asked for.
 
     Attributes:
@@ -72,16 +72,16 @@ class PackedGrid:
     def __init__(self, reference: Ints, prediction: Ints, most_dilation: int) -> None:
         widest_step = 2 * most_dilation + 2  # leaves one empty plane between two dilated regions
         packed_axes = []
-        for indices in np.concatenate([reference, prediction]).T:
-            occupied = np.flatnonzero(np.bincount(indices))
-            steps = np.minimum(np.diff(occupied, prepend=occupied[0]), widest_step)
-            packed_index = np.zeros(occupied[-1] + 1, dtype=np.intp)
+        for indices in np.hstack([reference, prediction]):
+            n_by_plane = np.bincount(indices)
+            occupied = np.flatnonzero(n_by_plane)
+            steps = np.minimum(np.diff(occupied, prepend=occupied[:1]), widest_step)
+            packed_index = np.zeros(len(n_by_plane), dtype=np.intp)
             packed_index[occupied] = most_dilation + np.cumsum(steps)
             packed_axes.append(packed_index[indices])
-        self._shape = tuple(int(indices.max()) + 1 + most_dilation for indices in packed_axes)
+        self._shape = tuple(int(indices.max(initial=0)) + 1 + most_dilation for indices in packed_axes)
         positions = np.ravel_multi_index(packed_axes, self._shape)
-        self.reference = positions[: len(reference)]
-        self.prediction = positions[len(reference) :]
+        self.reference, self.prediction = np.split(positions, [reference.shape[1]])
 
     def regions_of(self, positions: Ints, connectivity: int, dilation: int) -> RegionNumbers:
         """Numbers the connected regions of one of the two sets, after it has been dilated this many times."""

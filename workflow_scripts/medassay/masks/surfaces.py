@@ -16,6 +16,8 @@ from medassay.masks.overlap import BLOCK
 from medassay.masks.surface_areas import areas_by_code
 from medassay.stats.arrays import Bools, Floats, Ints
 
+_LINES_PER_GROUP = 32
+
 
 @dataclass(frozen=True)
 class Surface:
@@ -38,32 +40,47 @@ class FramedMap:
         order: The order to flatten it in, as NumPy names it. The map's order in memory is the fastest.
 
     Attributes:
-        flat: The labels, with the frame.
         shape: The shape with the frame, which is one voxel thick.
     """
 
     def __init__(self, labels: NDArray[Any], order: Literal["C", "F"]) -> None:
-        framed = np.zeros([length + 2 for length in labels.shape], labels.dtype, order=order)
-        interior = tuple(slice(1, -1) for _ in labels.shape)
-        framed[interior] = labels
-        self.flat = framed.ravel(order)
-        self.shape = framed.shape
+        self._labels = labels
+        self.shape = tuple(length + 2 for length in labels.shape)
         self.order = order
-        self._strides = [stride // framed.itemsize for stride in framed.strides]
+        one_step_along_each_axis = tuple(np.eye(labels.ndim, dtype=np.intp))
+        self._strides: list[int] = np.ravel_multi_index(one_step_along_each_axis, self.shape, order=order).tolist()
         self._neighbour_offsets = [sign * stride for stride, sign in product(self._strides, (-1, 1))]
+
+    @cached_property
+    def flat(self) -> NDArray[Any]:
+        """The labels, with the frame."""
+        framed = np.zeros(self.shape, self._labels.dtype, order=self.order)
+        framed[(slice(1, -1),) * framed.ndim] = self._labels
+        return framed.ravel(self.order)
 
     def indices(self, positions: Ints) -> Ints:
         """Returns one row per position, with its index along each axis of the map without the frame."""
         return np.column_stack(np.unravel_index(positions, self.shape, order=self.order)) - 1
 
     def voxels(self, labels: Sequence[int]) -> Ints:
-        """Returns one row for each voxel of the structure, as `indices` does."""
-        positions = [np.empty(0, np.intp)]
-        for start in range(0, self.flat.size, BLOCK):
-            foreground = np.flatnonzero(self.flat[start : start + BLOCK] != 0) + start
-            if len(foreground):
-                positions.append(foreground[self._is_inside(labels, foreground)])
-        return self.indices(np.concatenate(positions))
+        """Returns the structure's voxels in the map without the frame, with a row of indices for each axis."""
+        lines, occupied = self._lines
+        values = lines[occupied].ravel()
+        foreground = np.flatnonzero(values != 0)
+        line, column = np.divmod(foreground[np.isin(values[foreground], labels)], lines.shape[1])
+        if self.order == "C":
+            return np.vstack([np.array(np.unravel_index(occupied, self._labels.shape[:-1]))[:, line], column])
+        return np.vstack([column, np.array(np.unravel_index(occupied, self._labels.shape[1:], order="F"))[:, line]])
+
+    @cached_property
+    def _lines(self) -> tuple[NDArray[Any], Ints]:
+        """The map without the frame, as lines along its fastest axis, and which of them are not all background."""
+        width = self._labels.shape[-1 if self.order == "C" else 0]
+        lines = self._labels.ravel(self.order).reshape(-1, width)
+        # Most lines are empty, and one maximum over many is several times as fast as one for each.
+        group_maxima = np.maximum.reduceat(lines.ravel(), np.arange(0, lines.size, _LINES_PER_GROUP * width))
+        candidates = np.flatnonzero(group_maxima.repeat(_LINES_PER_GROUP)[: len(lines)])
+        return lines, candidates[lines[candidates].max(axis=1) > 0]
 
     def border(self, labels: Sequence[int]) -> Surface:
         """Returns the structure's voxels that have a face neighbour outside it: the mask minus its erosion."""

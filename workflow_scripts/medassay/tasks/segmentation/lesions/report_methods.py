@@ -148,9 +148,11 @@ def _per_case(results: Results, rule: LesionRule) -> list[str]:
         convention,
         "The panoptic quality of a case was the sum of the IoUs of its found lesions, divided by TP + FP/2 + FN/2.",
         no_lesions,
-        "The false positive volume of a case was the size of the connected regions of the prediction that shared no "
-        "voxel with the reference mask, and the false negative volume was the reverse. Both were calculated for every "
-        "case, whatever the size or the matching of the regions.",
+        "As in the autoPET challenge, the false positive volume of a case was the total size of the "
+        f"{18 if _is_3d(results) else 8}-connected regions of the prediction that did not overlap the reference mask, "
+        "and the false negative volume was that of such regions of the reference mask that the prediction did not "
+        "overlap.",
+        "Both were calculated for every case, and did not depend on the definition or the matching of lesions.",
         "These values of each case were summarised in the same way as Dice.",
     ]
     if results.release:

@@ -44,7 +44,7 @@ def score_lesions(
 def score_structure(
     masks: MaskPair, labels: list[int], rule: LesionRule, *, surface: str | None, size_unit: float
 ) -> StructureLesions:
-    """Scores the union of `labels`, which at least one of the masks has."""
+    """Scores the structure that is the union of `labels`."""
     matching = Matching(
         min_iou=rule.min_iou,
         connectivity=rule.connectivity,
