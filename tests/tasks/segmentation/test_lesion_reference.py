@@ -54,7 +54,7 @@ def check(row, known, lesion_wise):
     ],
 )
 def test_prostate_lesions_are_matched_as_panoptica_does(reference, study, key, iou):
-    settings = {"structures": {"lesion": [1, 2, 3, 4, 5]}, "grid_tolerance_mm": 0.25}
+    settings = {"structures": {"lesion": "nonzero"}, "grid_tolerance_mm": 0.25}
     found = per_case(
         study, reference / "lesion-wise" / "prostate", "Bosma22a", lesions={"match": {"iou": iou}}, **settings
     )

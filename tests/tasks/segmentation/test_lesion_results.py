@@ -139,6 +139,15 @@ def test_white_2d_masks_without_a_pixel_size(study):
     assert "(4-connectivity)" in report and "Under 3 pixels" in report
 
 
+def test_a_lesions_centre_is_given_in_the_files_coordinates(study):
+    affine = np.array([[0, -2, 0, 100], [1, 0, 0, -50], [0, 0, 3, 7], [0, 0, 0, 1]])
+    for folder in ("ref", "pred"):
+        scans.save(study.folder / folder / "c0.nii.gz", mask("small"), affine=affine)
+    write(study, [], [], spacing=None).measure()
+    (lesion,) = pd.read_csv(study.model_file("lesions.csv")).itertuples()
+    assert [lesion.x, lesion.y, lesion.z, lesion.reference_volume] == pytest.approx([98, -34, 10, 27 * 0.006])
+
+
 def test_a_model_that_predicts_nothing_has_no_precision(study):
     found = write(study, [mask("small")] * 5, [mask()] * 5).measure().loc["test", "all", "1"]
     assert found.estimate[["lesion_sensitivity", "lesion_f1", "lesion_dice"]].tolist() == [0, 0, 0]

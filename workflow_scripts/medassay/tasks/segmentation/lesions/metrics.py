@@ -10,7 +10,7 @@ from medassay.masks.lesions import Outcome
 from medassay.stats.arrays import Floats, ratio
 from medassay.stats.metric import DISTANCE_UNIT, SIZE_UNIT, Metric
 from medassay.tasks.segmentation.lesions.options import LesionRule
-from medassay.tasks.segmentation.lesions.tables import LesionTable, unmatched_volumes
+from medassay.tasks.segmentation.lesions.tables import LesionTable, is_annotated, unmatched_volumes
 
 # These three pool the lesions of all cases.
 
@@ -147,8 +147,9 @@ def case_values(scored: Scored, rule: LesionRule) -> dict[Metric, Floats]:
     dice = ratio(counted.sums(counted.column("dice")), n_lesions)
     hd95 = ratio(counted.sums(counted.column("hd95")), n_lesions)
     if rule.challenge:
-        dice = np.where(n_lesions == 0, 1.0, dice)
-        hd95 = np.where(n_lesions == 0, 0.0, hd95)
+        is_perfect = (n_lesions == 0) & is_annotated(scored)
+        dice = np.where(is_perfect, 1.0, dice)
+        hd95 = np.where(is_perfect, 0.0, hd95)
     quality = ratio(counted.sums(counted.column("iou")), counts.found + (counts.missed + counts.false) / 2)
     return dict(zip(AVERAGED, (dice, hd95, quality, *unmatched_volumes(scored)), strict=True))
 
@@ -200,10 +201,11 @@ def case_cells(scored: Scored, rule: LesionRule) -> list[list[list[float | None]
     """Returns what `per_case.csv` gains, by case, structure and column of `CASE_COLUMNS`."""
     counts = LesionCounts.of(LesionTable.of(scored))
     shares = [ratio(*fraction) for fraction in counts.fractions().values()]
-    tallies = np.stack(counts, axis=-1).astype(int).tolist()
+    tallies = np.stack(counts, axis=-1).astype(int).astype(object)
+    tallies[~is_annotated(scored)] = None
     values = np.stack([*shares, *case_values(scored, rule).values()], axis=-1)
     n_cases, n_structures, _ = values.shape
     return [
-        [[*tallies[row][structure], *cells(values[row, structure])] for structure in range(n_structures)]
+        [[*tallies[row, structure], *cells(values[row, structure])] for structure in range(n_structures)]
         for row in range(n_cases)
     ]

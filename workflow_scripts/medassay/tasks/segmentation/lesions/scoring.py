@@ -4,13 +4,15 @@ import math
 from typing import TypedDict
 
 from medassay.evaluation.averages import cells
+from medassay.formats.volume import Affine
 from medassay.masks.distances import MaskPair
 from medassay.masks.lesions import Lesion, LesionPair, Matching, Outcome
 from medassay.tasks.segmentation.jobs import MaskJobOptions
 from medassay.tasks.segmentation.lesions.options import BRATS_PENALTY_MM, LesionRule
 from medassay.tasks.segmentation.pairs import CaseMasks
 
-LESION_COLUMNS = ("outcome", "reference_volume", "predicted_volume", "size", "dice", "iou", "hd95", "i", "j", "k")
+_CENTRE_COLUMNS = ("i", "j", "k", "x", "y", "z")  # as indices, and then as RAS coordinates
+LESION_COLUMNS = ("outcome", "reference_volume", "predicted_volume", "size", "dice", "iou", "hd95", *_CENTRE_COLUMNS)
 
 
 class StructureLesions(TypedDict):
@@ -35,16 +37,24 @@ def score_lesions(
     rule = LesionRule(**options.lesions)
     _require_volumes_in_mm(case, rule)
     surface = rule.surface(options.surface) if measuring else None
+    steps, origin = case.reference.steps, case.reference.origin
+    affine = None if steps is None or origin is None else Affine(steps, origin)
     return {
-        name: score_structure(case.masks, labels, rule, surface=surface, size_unit=size_unit)
+        name: score_structure(case.masks, labels, rule, surface=surface, size_unit=size_unit, affine=affine)
         for name, labels in case.structures.items()
     }
 
 
 def score_structure(
-    masks: MaskPair, labels: list[int], rule: LesionRule, *, surface: str | None, size_unit: float
+    masks: MaskPair,
+    labels: list[int],
+    rule: LesionRule,
+    *,
+    surface: str | None,
+    size_unit: float,
+    affine: Affine | None = None,
 ) -> StructureLesions:
-    """Scores the structure that is the union of `labels`."""
+    """Scores the structure that is the union of `labels`. `affine` is the grid's position in space, if it has one."""
     matching = Matching(
         min_iou=rule.min_iou,
         connectivity=rule.connectivity,
@@ -55,13 +65,16 @@ def score_structure(
     pair = LesionPair(masks, labels, matching)
     penalty = BRATS_PENALTY_MM if rule.challenge else masks.diagonal
     return StructureLesions(
-        lesions=[_row(lesion, masks.voxel_size, size_unit, penalty) for lesion in pair.lesions(surface)],
+        lesions=[
+            cells([*_measures(lesion, masks.voxel_size, size_unit, penalty), *_centre(lesion, affine)])
+            for lesion in pair.lesions(surface)
+        ],
         false_positive_volume=pair.n_false_positive * masks.voxel_size / size_unit,
         false_negative_volume=pair.n_false_negative * masks.voxel_size / size_unit,
     )
 
 
-def _row(lesion: Lesion, voxel_size: float, size_unit: float, penalty: float) -> list[float | None]:
+def _measures(lesion: Lesion, voxel_size: float, size_unit: float, penalty: float) -> list[float]:
     """`penalty` is the HD95 of a lesion that is missed or false."""
     if lesion.outcome == Outcome.FOUND:
         n_summed = lesion.n_reference + lesion.n_predicted
@@ -73,8 +86,15 @@ def _row(lesion: Lesion, voxel_size: float, size_unit: float, penalty: float) ->
     volumes = [n_voxels * voxel_size / size_unit for n_voxels in (lesion.n_reference, lesion.n_predicted)]
     n_axes = len(lesion.centre)
     diameter = _equivalent_diameter((lesion.n_reference or lesion.n_predicted) * voxel_size, n_axes)
-    centre = lesion.centre if n_axes == 3 else [*lesion.centre, math.nan]
-    return cells([lesion.outcome, *volumes, diameter, *scores, *centre])
+    return [lesion.outcome, *volumes, diameter, *scores]
+
+
+def _centre(lesion: Lesion, affine: Affine | None) -> list[float]:
+    indices = lesion.centre if len(lesion.centre) == 3 else [*lesion.centre, math.nan]
+    if affine is None:
+        return [*indices, math.nan, math.nan, math.nan]
+    coordinates = affine.origin + sum(index * step for index, step in zip(lesion.centre, affine.steps, strict=True))
+    return [*indices, *coordinates.tolist()]
 
 
 def _equivalent_diameter(size: float, n_axes: int) -> float:

@@ -22,7 +22,7 @@ from medassay.stats.totals import Totals
 from medassay.tasks.segmentation.lesions import metrics
 from medassay.tasks.segmentation.lesions.metrics import LesionCounts
 from medassay.tasks.segmentation.lesions.options import BRATS_PENALTY_MM, LesionKeys, LesionRule
-from medassay.tasks.segmentation.lesions.tables import LesionTable
+from medassay.tasks.segmentation.lesions.tables import LesionTable, is_annotated
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.structures import MACRO, structure_name
 
@@ -147,9 +147,14 @@ class _Sample:
 
     def false_lesion_rates(self) -> list[Statistic]:
         has_only_false_lesions = (self.counts.in_reference == 0) & (self.counts.false > 0)
+        by_case = {
+            metrics.FALSE_LESIONS_PER_CASE: self.counts.false,
+            metrics.FALSE_LESION_CASE_RATE: has_only_false_lesions,
+        }
+        is_known = is_annotated(self._part.scored)
         return [
-            self.averaged(metrics.FALSE_LESIONS_PER_CASE, self.counts.false, medians=False),
-            self.averaged(metrics.FALSE_LESION_CASE_RATE, has_only_false_lesions.astype(float), medians=False),
+            self.averaged(metric, np.where(is_known, values, np.nan), medians=False)
+            for metric, values in by_case.items()
         ]
 
     def totals(self) -> Statistic:

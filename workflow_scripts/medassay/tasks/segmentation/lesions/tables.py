@@ -16,15 +16,24 @@ from medassay.formats.write import csv_text
 from medassay.masks.lesions import Outcome
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.tasks.segmentation.lesions.scoring import LESION_COLUMNS, StructureLesions
+from medassay.tasks.segmentation.matches import Record, Side
 
 _LESIONS = "lesions"  # a row for each lesion, with `LESION_COLUMNS`
-_VOLUMES = "unmatched_volumes"  # a row for each structure in each case, with its false positive and negative volume
+# The false positive and negative volume of each structure that a case's masks have. NaN means not annotated.
+_VOLUMES = "unmatched_volumes"
 
 
 def lesion_tables(
-    jobs: Sequence[CaseJob], results: Sequence[Mapping[str, StructureLesions]], structures: Sequence[str]
+    jobs: Sequence[CaseJob],
+    results: Sequence[Mapping[str, StructureLesions]],
+    structures: Sequence[str],
+    matches: Sequence[Record | None] = (),
 ) -> dict[str, Scored]:
-    """Returns the `items` of one split, from its `jobs` and the lesions that each found."""
+    """Returns the `items` of one split, from its `jobs` and the lesions that each found.
+
+    Args:
+        matches: What each job matched by name, if anything. It tells which structures a reference leaves undrawn.
+    """
     lesion_rows = []
     volume_rows = []
     for job, result in zip(jobs, results, strict=True):
@@ -34,7 +43,20 @@ def lesion_tables(
             scores = result[name]
             lesion_rows += [[job.case, position, *lesion] for lesion in scores["lesions"]]
             volume_rows.append([job.case, position, scores["false_positive_volume"], scores["false_negative_volume"]])
+    for case, position in _not_annotated(jobs, structures, matches):
+        volume_rows.append([case, position, np.nan, np.nan])
     return {_LESIONS: _table(lesion_rows, len(LESION_COLUMNS)), _VOLUMES: _table(volume_rows, 2)}
+
+
+def _not_annotated(
+    jobs: Sequence[CaseJob], structures: Sequence[str], matches: Sequence[Record | None]
+) -> list[tuple[int, int]]:
+    """Returns each case and structure that is left out, and so must not count as one without lesions."""
+    if jobs[0].options["missing"] != "not_annotated":
+        return []
+    selections = {str(job.case): record["reference"] for job, record in zip(jobs, matches, strict=False) if record}
+    reference = Side("reference", "", selections, {})
+    return [(int(case), position) for position, name in enumerate(structures) for case in reference.lacking(name)]
 
 
 def _table(rows: Sequence[Sequence[float | None]], n_values: int) -> Scored:
@@ -98,6 +120,12 @@ def unmatched_volumes(scored: Scored) -> tuple[Floats, Floats]:
     volumes = np.zeros((*scored.values.shape[:2], 2))
     volumes[np.searchsorted(scored.cases, table.cases), table.values[:, 0].astype(np.intp)] = table.values[:, 1:]
     return volumes[..., 0], volumes[..., 1]
+
+
+def is_annotated(scored: Scored) -> Bools:
+    """Returns, by case and structure, whether the reference says if there are lesions. Other cases have no values."""
+    false_positive_volumes, _ = unmatched_volumes(scored)
+    return ~np.isnan(false_positive_volumes)
 
 
 def lesion_files(splits: Mapping[str, Scored], cohort: Cohort, structures: Sequence[str]) -> dict[str, str]:
