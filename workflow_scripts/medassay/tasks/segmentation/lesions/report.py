@@ -9,7 +9,7 @@ from medassay.report.canvas import COLOURS
 from medassay.report.forest import forest
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import Row, estimate_table, folded_if_long, target_rows, with_interval
-from medassay.stats.labels import in_a_sentence, split_name
+from medassay.stats.labels import split_name
 from medassay.stats.metric import Metric
 from medassay.tasks.segmentation.lesions import metrics
 from medassay.tasks.segmentation.lesions.figures import lesion_dice_against_dice
@@ -19,7 +19,11 @@ from medassay.tasks.segmentation.structures import MACRO, structure_name
 
 _TOPIC = "lesions"
 _DETECTION = (*metrics.COUNTS, *metrics.POOLED, metrics.FALSE_LESIONS_PER_CASE)
-_IN_BRIEF = (metrics.LESION_SENSITIVITY, metrics.LESION_PRECISION, metrics.LESION_DICE)
+_IN_BRIEF = {
+    metrics.LESION_SENSITIVITY: "sensitivity",
+    metrics.LESION_PRECISION: "precision",
+    metrics.LESION_DICE: "lesion-wise Dice",
+}
 _MOST_ANSWERED_MODELS, _MOST_SIZE_PANELS = 2, 4
 
 PLACED_METRICS = [metric.name for metric in (*_DETECTION, *metrics.AVERAGED, metrics.FALSE_LESION_CASE_RATE)]
@@ -39,13 +43,13 @@ def lesion_answer(results: Results) -> Answer:
 def _in_brief(results: Results, model: ModelResults) -> Cell:
     split = results.first_split
     figures = []
-    for metric in _IN_BRIEF:
+    for metric, label in _IN_BRIEF.items():
         row = model.find(split, MACRO, metric.name)
         if row and row.estimate is not None:
-            figures.append(f"{in_a_sentence(metric.label)} {with_interval(row)}")
+            figures.append(f"{label} {with_interval(row)}")
     detail = ", ".join(figures)
     if len(model.about["structures"]) > 1:  # structures may overlap, so their lesions are not added up
-        return Cell(f"{model.name}, averaged over the structures in the {split_name(split)}:", f"{detail}.")
+        return Cell(f"{model.name}, mean over structures ({split_name(split)}):", f"{detail}.")
     n_found, n_missed, n_false = (int(model.value(split, MACRO, metric.name) or 0) for metric in metrics.COUNTS)
     tally = (
         f"{model.name} found {n_found:,} of {count(n_found + n_missed, 'lesion')} in the {split_name(split)}, with "
