@@ -1,6 +1,7 @@
 """The config keys of detection."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
@@ -8,23 +9,32 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from medassay.cohort.factors import SIZE_FACTOR
 from medassay.evaluation.options import CaseFileOptions, ClassNameKeys, ScoresKey, ThresholdKey, UnitKeys, WhereKey
+from medassay.formats import yolo
 from medassay.options.base import Complaint, Draft, ModelOptions, Options
 from medassay.options.types import (
     RISING,
     Boolean,
     Choice,
+    File,
     Fraction,
     ImageSize,
     InvalidValueError,
     NonEmpty,
     Number,
     Positive,
+    Share,
     TableFile,
+    Text,
 )
 from medassay.tasks.segmentation.options import StructuresKey
 
 # The match rules that each benchmark's protocol allows.
-_RULES_OF_PROTOCOL = {"luna16": {"distance"}, "coco": {"iou", "mask_iou"}, "chestxray8": {"iou", "iobb"}}
+_RULES_OF_PROTOCOL = {
+    "luna16": {"distance"},
+    "coco": {"iou", "mask_iou"},
+    "chestxray8": {"iou", "iobb"},
+    "picai": {"iou", "mask_iou"},
+}
 
 
 class Match(Options):
@@ -62,8 +72,18 @@ def _require_fixed_threshold(stated: object) -> object:
     return stated
 
 
+@lru_cache
+def _holds_yolo_labels(folder: Path, modified_ns: int) -> bool:
+    """Every stage asks this many times, and a folder may hold many files. Its date is part of the cache's key."""
+    return yolo.is_yolo_folder(folder, may_hold_tables=False)
+
+
 class DetectorOptions(ScoresKey, ThresholdKey, WhereKey):
-    pass
+    candidates: Share | Choice[Literal["dynamic"]] | None = Field(
+        None,
+        description="How lesion candidates are extracted from softmax volumes: `dynamic`, as in the PI-CAI baselines, "
+        "or a fixed probability threshold. Leave it out for detection maps. See [PI-CAI](picai.md).",
+    )
 
 
 class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
@@ -78,15 +98,21 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     }
 
     reference: TableFile = Field(
-        description="The reference standard: a table of lesions, a COCO JSON file or a folder of masks."
+        description="The reference standard: a table of lesions, a COCO JSON file, or a folder of masks or of "
+        "YOLO files."
+    )
+    classes: NonEmpty[list[Text]] | File | None = Field(  # type: ignore[assignment]  # here it may also be a file
+        None,
+        description="The classes, in order, or a `data.yaml` or `classes.txt` that lists them. In "
+        "[YOLO files](yolo.md), the first has the number 0. The default is those found in the reference standard.",
     )
     match: Match | Choice[Literal["lesion_id"]] | None = Field(
         None,
         description="The rule for matching a predicted mark to a lesion, or `lesion_id` if the marks were matched "
         "beforehand. Required, unless `protocol` is set.",
     )
-    protocol: Choice[Literal["luna16", "coco", "chestxray8"]] | None = Field(
-        None, description="The benchmark whose scoring rules to follow: `luna16`, `coco` or `chestxray8`."
+    protocol: Choice[Literal["luna16", "coco", "chestxray8", "picai"]] | None = Field(
+        None, description="The benchmark whose scoring rules to follow: `luna16`, `coco`, `chestxray8` or `picai`."
     )
     ignore: TableFile | None = Field(
         None,
@@ -123,17 +149,24 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
     )
     image_size: ImageSize | None = Field(
         None,
-        description="The image size in pixels to which heat maps are resized before boxes are derived from them: one "
-        "side, or `[width, height]`. With the protocol `chestxray8`, the default is 1024.",
+        description="The size of every image in pixels: one side, or `[width, height]`. YOLO's coordinates are scaled "
+        "to it, and heat maps are resized to it before boxes are derived from them. For heat maps with the protocol "
+        "`chestxray8`, the default is 1024.",
     )
 
     @property
+    def reference_is_yolo(self) -> bool:
+        folder = Path(self.reference)
+        return folder.is_dir() and _holds_yolo_labels(folder, folder.stat().st_mtime_ns)
+
+    @property
     def lesions_are_masks(self) -> bool:
-        return Path(self.reference).is_dir()
+        return Path(self.reference).is_dir() and not self.reference_is_yolo
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)
         yield from self._matching_complaints(draft)
+        yield from self._candidate_complaints(draft)
         if self.aggregate == "mean":
             cause = "in detection, the score of a patient is always that of their highest-scoring mark"
             yield Complaint(("aggregate",), cause, "Use `aggregate: max`.", "INVALID_SETTING")
@@ -165,10 +198,34 @@ class DetectionOptions(UnitKeys, StructuresKey, ClassNameKeys, CaseFileOptions):
                 "Remove it.",
             )
 
+    def _candidate_complaints(self, draft: Draft) -> Iterator[Complaint]:
+        if self.protocol == "picai" and self.mask_threshold is not None:
+            cause = "the protocol picai has its own rules for turning a softmax volume into candidates"
+            remedy = f"Remove this, and give the model `candidates: {self.mask_threshold:g}`."
+            yield Complaint(("mask_threshold",), cause, remedy)
+        for model in draft.models:
+            if DetectorOptions.of(model).candidates is None:
+                continue
+            key = ("models", model.name, "candidates")
+            if self.mask_threshold is not None and self.protocol != "picai":
+                cause = "this and `mask_threshold` both say how a map of scores becomes marks"
+                yield Complaint(key, cause, "Remove one of the two keys.")
+            if model.scores == "score":
+                cause = "candidates are extracted from probabilities, but the model has `scores: score`"
+                yield Complaint(key, cause, "Give volumes of probabilities, or of logits with `scores: logit`.")
+
     def cohort_files(self) -> list[str]:
         if self.lesions_are_masks:
             return self.structure_files()
-        return [*self.structure_files(), *self._lesion_paths()]
+        files = [*self.structure_files(), *self._lesion_paths()]
+        if isinstance(self.classes, str):
+            files.append(self.classes)
+        if self.reference_is_yolo:
+            # A folder stands only for the files directly in it, and labels are often kept in one for each split.
+            folders = [Path(path) for path in self._lesion_paths() if Path(path).is_dir()]
+            files += [str(subfolder) for folder in folders for subfolder in yolo.subfolders_with_text(folder)]
+            files += [str(file) for file in yolo.class_files(Path(self.reference))]
+        return files
 
     def case_folders(self) -> list[str]:
         return self._lesion_paths() if self.lesions_are_masks else []

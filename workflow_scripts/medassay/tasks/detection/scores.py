@@ -19,19 +19,19 @@ from typing import Any
 
 import numpy as np
 
-from medassay.evaluation.case_files import find_predictions
 from medassay.evaluation.task import CaseWork, Request, Scoring
 from medassay.formats.text import refuse_file
 from medassay.notes import Note
 from medassay.phrases import count, listing
 from medassay.settings import refuse_setting
 from medassay.stats.arrays import Bools
-from medassay.tasks.detection import heatmaps, lesion_masks
+from medassay.tasks.detection import heatmaps, lesion_masks, mask_files
 from medassay.tasks.detection.geometry import Hits, Pairs
+from medassay.tasks.detection.image_sizes import Findings, in_one_unit, in_pixels
 from medassay.tasks.detection.marks import Marks, Predicted
 from medassay.tasks.detection.matches import Matched, as_scored, match_all
 from medassay.tasks.detection.matching import FALSE, HIT, IGNORED, OVER_THE_LIMIT, REPEAT
-from medassay.tasks.detection.options import DetectionOptions
+from medassay.tasks.detection.options import DetectionOptions, DetectorOptions
 from medassay.tasks.detection.predictions import read_marks
 from medassay.tasks.detection.protocols import Protocol, Rule, protocol_of
 from medassay.tasks.detection.result_tables import result_files
@@ -75,15 +75,13 @@ def score_marks(request: Request, work: CaseWork) -> Scoring:
 
 
 def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:
-    """Matches marks to a reference that is a table or COCO JSON."""
-    reference = request.cohort.reference
-    lesions = Marks.from_json(reference["lesions"])
-    regions = Marks.from_json(reference["regions"])
-    if heatmaps.has_heatmaps(request):
-        predicted = heatmaps.read_heatmaps(request, work, lesions)
-    else:
-        predicted = read_marks(request, protocol, lesions, lesions.n_axes or regions.n_axes)
-    marks = predicted.marks
+    """Matches marks to a reference that is a table, COCO JSON or YOLO files."""
+    if DetectorOptions.of(request.model).candidates is not None:
+        cause = "candidates from softmax volumes can only be matched to a `reference` that is a folder of masks"
+        key = f"models.{request.model.name}.candidates"
+        raise refuse_setting(request.settings, key, cause, "Remove it, or give masks.", code="CONFLICTING_KEYS")
+    findings, predicted = _read_coordinates(request, work, protocol)
+    lesions, regions, marks = findings.lesions, findings.regions, findings.marks
     with_lesions = Pairs(marks, lesions)
     with_regions = Pairs(marks, regions, are_regions=True)
     if protocol.rule.kind == "mask_iou" and (with_lesions.overlaps("mask_iou") < 0).any():
@@ -96,12 +94,31 @@ def _match_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> 
         return with_lesions.hits(rule), is_ignored
 
     matches = match_all(lesions, marks, protocol, find_hits)
-    return _Matching(predicted, matches, request.cohort.splits, {"files": {}, "size_unit": reference["size_unit"]})
+    return _Matching(predicted, matches, request.cohort.splits, {"files": {}, "size_unit": findings.size_unit})
+
+
+def _read_coordinates(request: Request, work: CaseWork, protocol: Protocol) -> tuple[Findings, Predicted]:
+    """Reads a model's marks, and brings them and the reference standard into one unit."""
+    reference = request.cohort.reference
+    lesions = Marks.from_json(reference["lesions"])
+    regions = Marks.from_json(reference["regions"])
+    size_unit = reference["size_unit"]
+    if heatmaps.has_heatmaps(request):
+        if DetectionOptions.of(request.settings).reference_is_yolo:
+            height, width = heatmaps.image_shape_of(request.settings)
+            sizes = np.full((len(request.cohort.case_ids), 2), [width, height], dtype=float)
+            lesions, regions, size_unit = in_pixels(lesions, sizes), in_pixels(regions, sizes), "pixels"
+        predicted = heatmaps.read_heatmaps(request, work, lesions)
+        return Findings(lesions, regions, predicted.marks, size_unit), predicted
+    predicted = read_marks(request, protocol, lesions, lesions.n_axes or regions.n_axes)
+    findings = Findings(lesions, regions, predicted.marks, size_unit)
+    findings = in_one_unit(findings, request, protocol.rule, marks_are_yolo=predicted.is_yolo)
+    return findings, replace(predicted, marks=findings.marks, notes=[*predicted.notes, *findings.notes])
 
 
 def _match_masks(request: Request, work: CaseWork, protocol: Protocol) -> _Matching:
     """Matches marks to a reference that is a folder of masks."""
-    found = find_predictions(request)
+    found = mask_files.find_predictions(request)
     jobs = lesion_masks.mask_jobs(request, found)
     findings = lesion_masks.gather(request, jobs, work(jobs))
     predicted = replace(
@@ -158,6 +175,12 @@ def _warnings(predicted: Predicted, lesions: Matched, marks: Matched) -> list[No
             "FROC curve."
         )
         warnings.append(Note("MARKS_WITHOUT_SCORES", template))
+    elif len(marks) > 1 and (marks.values == marks.values[0]).all():
+        template = (
+            "Every mark has the same score, so the curves and the metrics that rank marks by score describe only a "
+            "single operating point."
+        )
+        warnings.append(Note("MARKS_WITH_ONE_SCORE", template))
     unmarked = [predicted.classes[int(number)] for number in np.setdiff1d(lesions.classes, marks.classes)]
     if unmarked:
         template = (
