@@ -98,6 +98,7 @@ def test_the_other_results_are_the_same_with_and_without_lesions(study):
     assert not study.model_file("lesions.csv").exists()
 
 
+@pytest.mark.slow
 def test_a_patients_scans_do_not_count_as_independent(study):
     cases = pd.DataFrame({"case_id": [f"c{i}" for i in range(18)], "patient_id": [f"p{i // 3}" for i in range(18)]})
     study.save("cases.csv", cases)
@@ -117,6 +118,7 @@ def test_a_preset_scores_a_case_without_lesions_as_perfect_and_says_so(study):
     assert "Dice is 1.00 but lesion-wise Dice is 0.50" in report
 
 
+@pytest.mark.slow
 def test_a_good_model_gets_no_warning_and_specks_in_the_reference_get_one(study):
     speckled = mask("large")
     speckled[39, 11, 11] = 1
@@ -125,6 +127,7 @@ def test_a_good_model_gets_no_warning_and_specks_in_the_reference_get_one(study)
     assert "have 2 lesions under 2 mm across, out of 4" in report
 
 
+@pytest.mark.slow
 def test_white_2d_masks_without_a_pixel_size(study):
     reference = scans.square(label=255)
     reference[20:22, 20:22] = reference[22:24, 22:24] = 255
