@@ -68,5 +68,5 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 $(BENCH)/.installed: pyproject.toml constraints.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
-	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --no-deps medmnist
+	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --no-deps medmnist panoptica==2.1.7
 	@touch $@

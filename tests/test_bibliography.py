@@ -7,7 +7,7 @@ from studies import CHECKOUT
 
 NAME = r"(?:Van )?[A-Z][a-z][A-Za-z-]+"
 CITATION = re.compile(rf"{NAME}(?: and {NAME}| et al\.)? \(?(?:19[2-9]|20[0-2])\d\b")
-NOT_CITATIONS = {"Aera 2020"}  # a scanner's name, in an example
+NOT_CITATIONS = {"Aera 2020", "BraTS 2023"}  # a scanner's name in an example, and a challenge
 
 
 def all_text():

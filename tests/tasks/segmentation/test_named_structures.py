@@ -212,6 +212,10 @@ def test_swapped_names_are_warned_of(study):
     assert "kidney_left and kidney_right look swapped in 1 of 1 case" in shown(write(study))
 
 
+def test_labels_within_one_structure_cannot_be_swapped(study):
+    assert "predicted as" not in shown(write(study, [square(label=3)], [square()], structures={"lesion": [1, 3]}))
+
+
 def test_each_structure_may_be_a_probability_map(study):
     as_files(study.folder / "ref", {"liver": LIVER, "tumour": TUMOUR})
     as_files(study.folder / "pred", {"liver": 0.2 + 0.7 * LIVER, "tumour": 0.6 * MOVED})
@@ -241,6 +245,7 @@ def test_check_prints_what_matched_what(study, capsys):
     assert main(["check", str(study.config)]) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert "tumour GTV-1 (1 case) label 3 (1 case)" in lines and "Not scored BODY label 1" in lines
+    assert "| tumour | GTV-1 (1 case) | label 3 (1 case) |" in shown(study)
 
 
 class TestColours:

@@ -31,6 +31,7 @@ from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.lesions.report_methods import lesion_methods
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.report_methods import SURFACE_SOURCES, methods_sentences
+from medassay.tasks.segmentation.report_reading import tables_of_matches
 from medassay.tasks.segmentation.structures import structure_name
 
 _MAIN = ("dice", "dice_median", "hd95", "hd95_median", "nsd")
@@ -57,12 +58,14 @@ class SegmentationReport(TaskReport):
         structures = _scored_structures(results, split)
         if len(structures) == 1:
             about = (
-                f"Mean and median per {results.unit} for {structure_name(structures[0])} on the {split_name(split)}."
+                f"Results for {structure_name(structures[0])} on the {split_name(split)}, as the mean or the median "
+                f"over the {results.unit}s."
             )
         else:
             about = (
-                f"Results on the {split_name(split)}. The mean and median per {results.unit} were computed for each "
-                f"structure, and then averaged over the {len(structures):,} structures."
+                f"Results on the {split_name(split)}. Each value was first calculated for each of the "
+                f"{len(structures):,} structures, as the mean or the median over the {results.unit}s. The table shows "
+                f"the average of those {len(structures):,} values."
             )
         caption = f"{about} {_legend(results)} Values in brackets are {results.intervals}."
         table = model_table(results, caption, split, "macro", _MAIN, counts=results.counts)
@@ -86,6 +89,7 @@ class SegmentationReport(TaskReport):
             Section("Missed, falsely predicted and swapped structures", _faults(results, split, structures)),
             Section("Dice by structure size", _dice_against_size(results, split) if structures else []),
             Section("Worst cases", _worst_cases(results, split), topic="errors"),
+            Section("How the structures were matched", tables_of_matches(results, split)),
         ]
 
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:

@@ -3,6 +3,7 @@
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.tasks.segmentation.options import MaskOptions
+from medassay.tasks.segmentation.report_reading import reading_methods
 from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, structure_name
 
 # The library whose numbers each convention reproduces.
@@ -39,6 +40,7 @@ def methods_sentences(results: Results) -> list[str]:
     options = MaskOptions.of(results.settings)
     about = results.measured[0].about
     return [
+        *reading_methods(results),
         *_preparation(results),
         "For each structure in each case, the predicted mask was compared with the reference mask by the Dice "
         "coefficient, the intersection over union (IoU), the volume error (predicted minus reference, in "

@@ -98,7 +98,8 @@ def _tabulate(jobs: Sequence[CaseJob], results: Sequence[CaseScores], structures
             table[row, positions[name]] = np.array(values, dtype=float)
     items = {}
     if jobs[0].options["lesions"]:
-        items = lesion_tables(jobs, [result["lesions"] for result in results], list(structures))
+        lesions, matches = [result["lesions"] for result in results], [result["matches"] for result in results]
+        items = lesion_tables(jobs, lesions, list(structures), matches)
     return Scored(np.array([job.case for job in jobs], dtype=np.intp), table, items=items)
 
 

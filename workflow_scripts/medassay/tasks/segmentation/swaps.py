@@ -36,13 +36,16 @@ class Swap:
 
 
 def find_swaps(results: Sequence[CaseScores], structures: Structures, *, by_name: bool = False) -> list[Swap]:
-    """Returns the swaps that involve a scored label: mutual ones first, and then the most frequent first."""
-    listed = {label for labels in structures.values() for label in labels}
+    """Returns the swaps that change a score: mutual ones first, and then the most frequent first."""
+
+    def scored_as(label: int) -> set[str]:
+        return {name for name, labels in structures.items() if label in labels}
+
     n_present: Counter[int] = Counter()
     n_swapped: Counter[tuple[int, int, bool]] = Counter()
     for result in results:
         n_present.update(result["in_reference"])
-        pairs = {(label, other) for label, other in result["confusions"] if label in listed or other in listed}
+        pairs = {(label, other) for label, other in result["confusions"] if scored_as(label) != scored_as(other)}
         for label, other in pairs:
             is_mutual = (other, label) in pairs
             if not is_mutual or label < other:  # a mutual swap counts once

@@ -18,8 +18,8 @@ assessments:
 
     # structures: {1: liver, 2: tumour} # or nnU-Net's dataset.json; by default, every label found is scored
     # resample: nearest # if the predictions are on another voxel grid than the reference
-    # lesions: {match: {iou: 0.1}} # also count the lesions that were found, missed and falsely predicted
     # nsd_tolerance_mm: 2 # the contour error that a clinician would accept; needed for the normalised surface Dice
+    # lesions: {match: {iou: 0.1}} # also count found, missed and false lesions; or a preset such as brats2023_gli
     # surface: border # the convention for surface distances: border (MONAI), pooled (MedPy) or area (DeepMind)
     # spacing: [0.5, 0.5] # the pixel size in mm, for PNG, TIFF and npy files
     # images: images # used to search for duplicate images, and shown behind the contours of the worst cases
