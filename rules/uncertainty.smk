@@ -1,5 +1,5 @@
 rule assess_uncertainty:
-    """Measures conformal sets, sampled predictions, OOD detection and abstention, and checks the manifest of the results."""
+    """Measures conformal prediction, sampled predictions, OOD detection and abstention, and checks the manifest of the results."""
     input:
         settings=RUN.settings("assess_uncertainty"),
         predictions=RUN.user_files("assess_uncertainty"),
@@ -23,8 +23,8 @@ rule assess_uncertainty:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=RUN.memory("tables"),
-        runtime=RUN.minutes("tables"),
+        mem_mb=RUN.memory("images"),
+        runtime=RUN.minutes("images"),
     params:
         step=RUN.step,
     shell:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from medassay.analyses.saliency.options import SaliencyModelOptions, SaliencyOptions
-from medassay.analyses.uncertainty.options import UncertaintyModelOptions, UncertaintyOptions, files_of
+from medassay.analyses.uncertainty.options import SAMPLED, UncertaintyModelOptions, UncertaintyOptions, files_of
 from medassay.audits.design.options import DesignOptions
 from medassay.cohort.seeds import seed_file_beside
 from medassay.config.entries import Entry
@@ -176,7 +176,12 @@ class _Planner:
         if not (manifest or (is_needed and audited.entry.wants_uncertainty(model))):
             return []
         files = files_of(settings, model.name)
-        reads = user_files([manifest, *(path for paths in files.values() for path in paths)])
+        options = task_options(settings)
+        # A member's masks are laid on the reference, and its folder may have a subfolder for each case.
+        draws = [path for key in SAMPLED.values() for path in files.get(key, ())]
+        masks = [*draws, *options.case_folders()] if draws and options.has_case_files else []
+        tables = [path for paths in files.values() for path in paths if path not in masks]
+        reads = user_files([manifest, *tables], trees=masks)
         content = {**self._settings_of(settings, [model]), "files": files}
         paths = audited.paths.of_model(model.name)
         return [self.add(stages.UNCERTAINTY, paths, content, reads=reads, follows=[scores])]

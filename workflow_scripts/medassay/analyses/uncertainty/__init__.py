@@ -1,4 +1,4 @@
-"""Uncertainty: conformal sets, sampled predictions, OOD detection and abstention. Each is fixed on the tuning split."""
+"""Uncertainty: conformal prediction, sampled predictions, OOD detection and abstention, fixed on the tuning split."""
 
 from medassay.demo import DemoPart
 

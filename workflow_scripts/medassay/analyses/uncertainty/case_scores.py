@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from medassay.formats.tables import read_table
 from medassay.formats.values import read_numbers
 from medassay.phrases import count, quoted
 from medassay.stats.arrays import Floats, Ints
+
+
+class CaseValues(Protocol):
+    """One number for each case."""
+
+    def of(self, cases: Ints) -> Floats:
+        """Returns the values of these cases, which are positions in the cohort."""
 
 
 class CaseColumn:

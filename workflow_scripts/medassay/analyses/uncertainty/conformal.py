@@ -20,6 +20,54 @@ def rank_for(n_cases: int, coverage: float) -> int:
     return math.ceil((n_cases + 1) * coverage - 1e-9)
 
 
+def fewest_patients(coverage: float) -> int:
+    """Returns the smallest number of calibration patients whose `rank_for` is not past the last of them."""
+    return math.ceil(coverage / (1 - coverage) - 1e-6)
+
+
+def quantile_of(scores: Floats, coverage: float) -> float:
+    """Returns the calibration score that gives the coverage, which is infinite where there are too few scores."""
+    rank = rank_for(len(scores), coverage)
+    if rank > len(scores):
+        return math.inf
+    return float(np.sort(scores)[rank - 1])
+
+
+def one_of_each(groups: Ints, seed: int) -> Ints:
+    """Returns the position of one randomly drawn member of each group, in rising order."""
+    shuffled = np.random.default_rng(seed).permutation(len(groups))
+    _, first_of_group = np.unique(groups[shuffled], return_index=True)
+    return np.sort(shuffled[first_of_group])
+
+
+def shortfall_p(n_covered: float, n_tested: Sequence[int], n_calibrated: Sequence[int], coverage: float) -> float:
+    """Returns the chance that a valid method covers no more patients than this, in groups that were calibrated apart.
+
+    With n calibration patients and rank r, a group's count is beta-binomial with r and n + 1 - r (Vovk 2012).
+
+    Args:
+        n_covered: The sum, over all groups, of each tested patient's coverage.
+        n_tested: The tested patients of each group.
+        n_calibrated: The calibration patients of each group.
+        coverage: The target.
+    """
+    from scipy.signal import fftconvolve
+
+    laws = [_law_of_covered(*sizes, coverage) for sizes in zip(n_tested, n_calibrated, strict=True)]
+    law_of_sum = reduce(fftconvolve, laws)
+    return float(np.clip(law_of_sum[: math.ceil(n_covered - 1e-9) + 1].sum(), 0, 1))
+
+
+def _law_of_covered(n_tested: int, n_calibrated: int, coverage: float) -> Floats:
+    """Returns the chance of each count of covered patients, from 0 to `n_tested`."""
+    from scipy.stats import betabinom
+
+    rank = rank_for(n_calibrated, coverage)
+    if rank > n_calibrated:  # the sets are full, and cover everyone
+        return np.append(np.zeros(n_tested), 1)
+    return np.asarray(betabinom.pmf(np.arange(n_tested + 1), n_tested, rank, n_calibrated + 1 - rank))
+
+
 @dataclass(frozen=True)
 class Calibration:
     """What the tuning split fixes."""
@@ -49,7 +97,7 @@ class SplitConformal:
             patients: Each case's patient, as a number.
         """
         n_classes = probabilities.shape[1]
-        drawn = self._draw_cases(truth, patients, n_classes)
+        drawn = one_of_each(patients * n_classes + truth if self.options.per_class else patients, self.seed)
         probabilities, truth = probabilities[drawn], truth[drawn]
         scores = self._true_class_scores(probabilities, truth)
         if self.options.per_class:
@@ -57,7 +105,7 @@ class SplitConformal:
         else:
             scores_by_class = [scores] * n_classes
         return Calibration(
-            quantiles=np.array([self._quantile(class_scores) for class_scores in scores_by_class]),
+            quantiles=np.array([quantile_of(class_scores, self.options.coverage) for class_scores in scores_by_class]),
             n_patients=[len(class_scores) for class_scores in scores_by_class],
             mapie=self._calibrate_mapie(probabilities, truth) if self._suits_mapie(truth, n_classes) else None,
         )
@@ -73,37 +121,6 @@ class SplitConformal:
             return np.asarray((above < calibration.quantiles - _TOLERANCE) | is_top_class)
         return 1 - probabilities <= calibration.quantiles + _TOLERANCE
 
-    def shortfall_p(self, n_covered: float, n_tested: Sequence[int], n_calibrated: Sequence[int]) -> float:
-        """Returns the chance that valid sets cover no more patients than this, in groups that were calibrated apart.
-
-        With n calibration patients and rank r, a group's count is beta-binomial with r and n + 1 - r (Vovk 2012).
-
-        Args:
-            n_covered: The sum, over all groups, of each tested patient's coverage.
-            n_tested: The tested patients of each group.
-            n_calibrated: The calibration patients of each group.
-        """
-        from scipy.signal import fftconvolve
-
-        laws = [self._law_of_covered(*sizes) for sizes in zip(n_tested, n_calibrated, strict=True)]
-        law_of_sum = reduce(fftconvolve, laws)
-        return float(np.clip(law_of_sum[: math.ceil(n_covered - 1e-9) + 1].sum(), 0, 1))
-
-    def _law_of_covered(self, n_tested: int, n_calibrated: int) -> Floats:
-        """Returns the chance of each count of covered patients, from 0 to `n_tested`."""
-        from scipy.stats import betabinom
-
-        rank = rank_for(n_calibrated, self.options.coverage)
-        if rank > n_calibrated:  # the sets are full, and cover everyone
-            return np.append(np.zeros(n_tested), 1)
-        return np.asarray(betabinom.pmf(np.arange(n_tested + 1), n_tested, rank, n_calibrated + 1 - rank))
-
-    def _draw_cases(self, truth: Ints, patients: Ints, n_classes: int) -> Ints:
-        groups = patients * n_classes + truth if self.options.per_class else patients
-        shuffled = np.random.default_rng(self.seed).permutation(len(truth))
-        _, first_of_group = np.unique(groups[shuffled], return_index=True)
-        return np.sort(shuffled[first_of_group])
-
     def _true_class_scores(self, probabilities: Floats, truth: Ints) -> Floats:
         cases = np.arange(len(truth))
         true_probabilities: Floats = probabilities[cases, truth]
@@ -111,12 +128,6 @@ class SplitConformal:
             return 1 - true_probabilities
         uniform = np.random.RandomState(self.seed).uniform(size=len(truth))  # the same draw as MAPIE's
         return np.asarray(_mass_above(probabilities)[cases, truth] + (1 - uniform) * true_probabilities)
-
-    def _quantile(self, scores: Floats) -> float:
-        rank = rank_for(len(scores), self.options.coverage)
-        if rank > len(scores):
-            return math.inf
-        return float(np.sort(scores)[rank - 1])
 
     def _suits_mapie(self, truth: Ints, n_classes: int) -> bool:
         """MAPIE has no mode by class and refuses few cases. There the order statistic is used directly."""

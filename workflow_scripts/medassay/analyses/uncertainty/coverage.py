@@ -10,8 +10,14 @@ from medassay.analyses.uncertainty.choices import Choice, choices_in
 from medassay.analyses.uncertainty.conformal import Calibration, SplitConformal
 from medassay.analyses.uncertainty.options import Conformal
 from medassay.analyses.uncertainty.result import ALL_CLASSES, MethodResult
-from medassay.analyses.uncertainty.shortfall import CoverageTest, coverage_tests, significant_shortfalls
-from medassay.cohort.cohort import Cohort
+from medassay.analyses.uncertainty.shortfall import (
+    CoverageTest,
+    coverage_tests,
+    kind_of_shortfall,
+    list_shortfalls,
+    significant_shortfalls,
+    splits_apart_from,
+)
 from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, whole_split
 from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
@@ -76,7 +82,7 @@ def measure_coverage(run: Evaluation, options: Conformal) -> MethodResult:
         return _statistics(sample, sets_of(sample))
 
     result = MethodResult(estimate_everywhere(run, statistics_of), methods=["conformal"])
-    independent_splits = _splits_apart_from(tune_on, run.cohort)
+    independent_splits = splits_apart_from(tune_on, run.cohort)
     tests = []
     for split in run.cohort.evaluate_on:
         whole = whole_split(run, split)
@@ -93,35 +99,18 @@ def measure_coverage(run: Evaluation, options: Conformal) -> MethodResult:
     result.manifest = {
         "coverage_target": options.coverage,
         "coverage_validated": run.cohort.evaluate_on[0] in independent_splits,
-        "coverage_shortfall": _kind_of_shortfall(shortfalls),
+        "coverage_shortfall": kind_of_shortfall(shortfalls),
         "conformal_per_class": options.per_class,
     }
     result.warnings = _warn_of_full_sets(tuning_choices, calibrations, tune_on)
     return result
 
 
-def _splits_apart_from(tune_on: str, cohort: Cohort) -> list[str]:
-    """Returns the evaluated splits that share no patient with the tuning split. Only these can test the coverage."""
-
-    def patients_of(split: str) -> set[str]:
-        return {cohort.patients[case] for case in cohort.splits[split]}
-
-    tuning_patients = patients_of(tune_on)
-    return [split for split in cohort.evaluate_on if tuning_patients.isdisjoint(patients_of(split))]
-
-
 def _describe_shortfalls(shortfalls: Sequence[CoverageTest], target: float) -> str:
-    each = (f"{test.coverage:.3f} for {test.subject} in the {split_name(test.split)}" for test in shortfalls)
     return (
         "The conformal prediction sets contain the true class significantly less often than the target of "
-        f"{target:g}. Their coverage is {listing(each, most=8, separator='; ')}."
+        f"{target:g}. Their coverage is {list_shortfalls(shortfalls)}."
     )
-
-
-def _kind_of_shortfall(shortfalls: Sequence[CoverageTest]) -> str:
-    if any(test.is_overall for test in shortfalls):
-        return "overall"
-    return "class" if shortfalls else "none"
 
 
 def _warn_of_full_sets(choices: Sequence[Choice], calibrations: Sequence[Calibration], tune_on: str) -> list[Note]:

@@ -1,4 +1,4 @@
-"""The figures of OOD detection and abstention."""
+"""The figures of OOD detection, abstention and the disagreement between masks."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +7,17 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from medassay.report.canvas import COLOURS, DASHES, GREY, SINGLE_COLUMN, Drawing, Legend, draw_bands, single_plot
+from medassay.report.canvas import (
+    COLOURS,
+    DASHES,
+    GREY,
+    MARKERS,
+    SINGLE_COLUMN,
+    Drawing,
+    Legend,
+    draw_bands,
+    single_plot,
+)
 
 
 def histograms(model: str, data: Mapping[str, Any]) -> Drawing:
@@ -38,3 +48,26 @@ def risk_curves(title: str, curves: Mapping[str, Sequence[Sequence[float | None]
         return keys
 
     return single_plot(title, Legend(list(curves), SINGLE_COLUMN), paint, height=2.1)
+
+
+def disagreement_against_dice(
+    model: str, points: Sequence[Sequence[float]], failure_dice: float, most_disagreement: float | None
+) -> Drawing:
+    """Each point is a case's disagreement and its Dice. Cases beyond `most_disagreement` are left to a person."""
+    disagreement, dice = np.array(points).T
+    names = ["Case", f"Failure below {failure_dice:g}"]
+    if most_disagreement is not None:
+        names.append("Abstention threshold")
+
+    def paint(axes: Axes) -> Sequence[Artist]:
+        keys: list[Artist] = [
+            *axes.plot(disagreement, dice, MARKERS[0], color=COLOURS[0], markersize=3, alpha=0.6, clip_on=False),
+            axes.axhline(failure_dice, color=COLOURS[1], linestyle=DASHES[1], linewidth=1),
+        ]
+        if most_disagreement is not None:
+            keys.append(axes.axvline(most_disagreement, color=GREY, linestyle=":"))
+        axes.set(xlabel="Disagreement (1 minus pairwise Dice)", ylabel="Dice of the model", xlim=(0, None), ylim=(0, 1))
+        axes.locator_params(axis="x", nbins=5)
+        return keys
+
+    return single_plot(f"Model {model}", Legend(names, SINGLE_COLUMN), paint, height=2.1)

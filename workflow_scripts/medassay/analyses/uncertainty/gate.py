@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from medassay.analyses.uncertainty.gate_wording import words_for
 from medassay.audits.manifests.fields import NONE, Fields, fold, open_manifest
 from medassay.audits.manifests.metrics_manifest import TASKS
 from medassay.errors import Problems
@@ -30,7 +31,7 @@ _RULES = {
         "coverage_validated",
         "The coverage of the conformal prediction sets was not measured on patients other than those used to "
         "calibrate them.",
-        "Coverage is guaranteed only if new patients resemble the calibration patients, which often does not hold.",
+        "Coverage holds only if new patients resemble the calibration patients, and often they do not.",
         "Calibrate on one data set, and measure coverage on another.",
     ),
     "OOD_NO_HELDOUT_SET": Rule(
@@ -83,12 +84,7 @@ _WHY_NOT_CHECKED = {
     "ENSEMBLE_NOT_INDEPENDENT": "The number of ensemble members, or whether they are independent, is not stated.",
     "MCDROPOUT_DISABLED_AT_INFERENCE": "It is not stated whether dropout was active during prediction.",
 }
-_MEASURED_FAMILIES = ("classification",)  # this analysis needs class probabilities
 _WORDS_FOR_NO_SET = (NONE, "n/a", "na", "no", "false")
-_REMEDY_WITHOUT_METHODS = (
-    "medassay measures these methods for classifiers only. Measure this model's uncertainty with another tool, then "
-    "say how in `waivers: {POINT_PREDICTION_NO_UNCERTAINTY: REASON}`; or narrow the claim."
-)
 
 
 @dataclass(frozen=True)
@@ -201,10 +197,8 @@ def _rules_without_inputs(declared: Uncertainty) -> list[str]:
 
 
 def _claim(code: str, declared: Uncertainty, file: str) -> Claim:
-    """Returns a rule's verdict, with the remedy and the severity that suit this manifest."""
-    claim = _RULES[code].claim(code, file)
-    if code == "POINT_PREDICTION_NO_UNCERTAINTY" and declared.task and declared.task not in _MEASURED_FAMILIES:
-        return replace(claim, remedy=_REMEDY_WITHOUT_METHODS)
+    """Returns a rule's verdict, with the words and the severity that suit this manifest."""
+    claim = _RULES[code]._replace(**words_for(declared.task, code)).claim(code, file)
     if code == "COVERAGE_BELOW_TARGET" and declared.deployment_claim:
         # Sets that were calibrated over all classes together never promised a class its coverage.
         was_promised = declared.coverage_shortfall == "overall" or declared.conformal_per_class is not False

@@ -11,6 +11,7 @@ SAMPLERS = {
     "mc_dropout": "the Monte Carlo dropout passes",
     "laplace": "the samples from the Laplace approximation",
 }
+SUPPLIED_CONFIDENCE = "a confidence value supplied with the predictions"
 _OOD_SCORES = {
     "max_softmax": "the highest predicted probability",
     "msp": "the highest predicted probability",
@@ -31,7 +32,7 @@ def statements(results: Results, options: Uncertainty) -> list[str]:
     if options.ood:
         found += _ood_detection(results, options.ood)
     if options.selective:
-        found += _abstention(results, options.selective)
+        found += abstention(results, options.selective, _confidence(results, options.selective))
     return found
 
 
@@ -129,10 +130,11 @@ def _ood_detection(results: Results, ood: OutOfDistribution) -> list[str]:
     return found
 
 
-def _abstention(results: Results, selective: Selective) -> list[str]:
+def abstention(results: Results, selective: Selective, confidence: str) -> list[str]:
+    """Returns the sentences on abstention. `confidence` says what the cases were ranked by."""
     found = [
-        f"To assess abstention (selective prediction), {results.unit}s were ranked by "
-        f"{_confidence(results, selective)}, and the least confident were set aside.",
+        f"To assess abstention (selective prediction), {results.unit}s were ranked by {confidence}, and the least "
+        "confident were set aside.",
         abstention_rule(results, selective),
     ]
     if selective.has_target:
@@ -146,7 +148,7 @@ def _abstention(results: Results, selective: Selective) -> list[str]:
 
 def _confidence(results: Results, selective: Selective) -> str:
     if selective.confidence or not task_options(results.settings).scores_classes:
-        return "a confidence value supplied with the predictions"
+        return SUPPLIED_CONFIDENCE
     if results.settings.task in ("multiclass", "ordinal"):
         return "their highest class score"
     return "the distance of their score from the classification threshold (on the logit scale, for probabilities)"

@@ -1,9 +1,9 @@
-"""The metrics of conformal sets, sampled predictions, out-of-distribution detection and abstention."""
+"""The metrics of conformal prediction, sampled predictions, out-of-distribution detection and abstention."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from medassay.stats.metric import Metric
+from medassay.stats.metric import SIZE_UNIT, Metric
 
 # Conformal sets
 
@@ -11,7 +11,8 @@ COVERAGE = Metric(
     name="coverage",
     label="Coverage",
     description="The proportion of cases whose conformal prediction set contains their true class. It is given for "
-    "all cases, and for the cases of each class.",
+    "all cases, and for the cases of each class. For segmentation, it is the proportion of conformal intervals that "
+    "contain the reference volume of a structure.",
     better="higher",
     lowest=0,
     highest=1,
@@ -83,10 +84,81 @@ CONFORMAL_QUANTILE_ABSENT = replace(
     description="The conformal quantile for the absence of a finding, in a multilabel task.",
 )
 
+# Conformal intervals for a structure's volume
+
+VOLUME_MARGIN = Metric(
+    name="volume_margin",
+    label="Margin of the volume interval",
+    description="How far the conformal interval extends to either side of a structure's predicted volume, as "
+    "calibrated on the tuning set.",
+    better=None,
+    lowest=0,
+    unit=SIZE_UNIT,
+    is_compared=False,
+)
+RELATIVE_VOLUME_MARGIN = replace(
+    VOLUME_MARGIN,
+    name="relative_volume_margin",
+    label="Relative margin of the volume interval",
+    description="The margin of the conformal interval as a proportion of the predicted volume, with `volume_error: "
+    "relative`.",
+    unit="",
+)
+VOLUME_INTERVAL_WIDTH = Metric(
+    name="volume_interval_width",
+    label="Width of the volume interval",
+    description="The mean width of the conformal intervals for a structure's volume. Narrower intervals are more "
+    "informative.",
+    better="lower",
+    lowest=0,
+    unit=SIZE_UNIT,
+    interval_scale="other",
+)
+
+# A detector's calibrated threshold
+
+CONFORMAL_THRESHOLD = Metric(
+    name="conformal_threshold",
+    label="Calibrated score threshold",
+    description="The lowest score at which a detector's mark counts, as calibrated on the tuning set to reach the "
+    "stated lesion sensitivity.",
+    better=None,
+    citation="Angelopoulos et al. 2024",
+    rounding="significant",
+    is_compared=False,
+)
+CONFORMAL_SENSITIVITY = Metric(
+    name="conformal_sensitivity",
+    label="Lesion sensitivity at the calibrated threshold",
+    description="The proportion of all lesions that are detected at the calibrated score threshold.",
+    better="higher",
+    lowest=0,
+    highest=1,
+    is_counted=True,
+    needs_scores=True,
+    rests_on="positives",
+)
+PATIENT_CONFORMAL_SENSITIVITY = replace(
+    CONFORMAL_SENSITIVITY,
+    name="patient_conformal_sensitivity",
+    label="Lesion sensitivity at the calibrated threshold, averaged per patient",
+    description="The proportion of a patient's lesions that are detected at the calibrated score threshold, averaged "
+    "over the patients who have a lesion. This is the sensitivity that the threshold is calibrated to.",
+)
+CONFORMAL_AFP = Metric(
+    name="conformal_afp",
+    label="False positives per case at the calibrated threshold",
+    description="The average number of false positives per case at the calibrated score threshold.",
+    better="lower",
+    lowest=0,
+    needs_scores=True,
+)
+
 # Sampled predictions
 
 
 _METHOD_NAMES = {"ensemble": "ensemble", "mc_dropout": "MC dropout", "laplace": "Laplace approximation"}
+DRAW_NAMES = {"ensemble": "members of the ensemble", "mc_dropout": "dropout passes", "laplace": "Laplace samples"}
 
 
 def of_mean_prediction(metric: Metric, method: str) -> Metric:
@@ -94,9 +166,9 @@ def of_mean_prediction(metric: Metric, method: str) -> Metric:
     return metric.renamed(f"{method}_{metric.name}", f"{metric.label} ({_METHOD_NAMES[method]})")
 
 
-def _entropy(method: str, draws: str) -> Metric:
+def _entropy(method: str) -> Metric:
     name = f"{method}_entropy"
-    description = f"The total uncertainty of the {draws}: the entropy of their mean prediction, in nats."
+    description = f"The total uncertainty of the {DRAW_NAMES[method]}: the entropy of their mean prediction, in nats."
     return Metric(
         name=name,
         label=f"Entropy ({_METHOD_NAMES[method]})",
@@ -107,11 +179,11 @@ def _entropy(method: str, draws: str) -> Metric:
     )
 
 
-def _mutual_information(method: str, draws: str) -> Metric:
+def _mutual_information(method: str) -> Metric:
     name = f"{method}_mutual_information"
     description = (
-        f"How much the {draws} disagree: the entropy of their mean prediction minus the mean of their entropies, in "
-        "nats."
+        f"How much the {DRAW_NAMES[method]} disagree: the entropy of their mean prediction minus the mean of their "
+        "entropies, in nats."
     )
     return Metric(
         name=name,
@@ -123,13 +195,14 @@ def _mutual_information(method: str, draws: str) -> Metric:
     )
 
 
-def _error_auroc(method: str, draws: str) -> Metric:
+def _error_auroc(method: str) -> Metric:
     name = f"{method}_error_auroc"
     return Metric(
         name=name,
         label=f"AUROC for errors ({_METHOD_NAMES[method]})",
-        description=f"How well disagreement among the {draws} identifies the cases that their mean prediction gets "
-        "wrong. It is the AUROC of the mutual information for these errors.",
+        description=f"How well disagreement among the {DRAW_NAMES[method]} identifies the cases that their mean "
+        "prediction gets wrong. It is the AUROC of the mutual information for these errors. For segmentation, it is "
+        "the AUROC of the disagreement for the cases in which the model's Dice is below `failure_dice`.",
         better="higher",
         lowest=0,
         highest=1,
@@ -137,29 +210,59 @@ def _error_auroc(method: str, draws: str) -> Metric:
     )
 
 
-ENSEMBLE_ENTROPY = _entropy("ensemble", "members of the ensemble")
-ENSEMBLE_MUTUAL_INFORMATION = _mutual_information("ensemble", "members of the ensemble")
-ENSEMBLE_ERROR_AUROC = _error_auroc("ensemble", "members of the ensemble")
-MC_DROPOUT_ENTROPY = _entropy("mc_dropout", "dropout passes")
-MC_DROPOUT_MUTUAL_INFORMATION = _mutual_information("mc_dropout", "dropout passes")
-MC_DROPOUT_ERROR_AUROC = _error_auroc("mc_dropout", "dropout passes")
-LAPLACE_ENTROPY = _entropy("laplace", "Laplace samples")
-LAPLACE_MUTUAL_INFORMATION = _mutual_information("laplace", "Laplace samples")
-LAPLACE_ERROR_AUROC = _error_auroc("laplace", "Laplace samples")
+def _disagreement(method: str) -> Metric:
+    return Metric(
+        name=f"{method}_disagreement",
+        label=f"Disagreement ({_METHOD_NAMES[method]})",
+        description=f"How much the masks of the {DRAW_NAMES[method]} differ: 1 minus the mean Dice between each pair "
+        "of them.",
+        better=None,
+        lowest=0,
+        highest=1,
+        min_patients=20,
+    )
+
+
+ENSEMBLE_ENTROPY = _entropy("ensemble")
+ENSEMBLE_MUTUAL_INFORMATION = _mutual_information("ensemble")
+ENSEMBLE_ERROR_AUROC = _error_auroc("ensemble")
+ENSEMBLE_DISAGREEMENT = _disagreement("ensemble")
+MC_DROPOUT_ENTROPY = _entropy("mc_dropout")
+MC_DROPOUT_MUTUAL_INFORMATION = _mutual_information("mc_dropout")
+MC_DROPOUT_ERROR_AUROC = _error_auroc("mc_dropout")
+MC_DROPOUT_DISAGREEMENT = _disagreement("mc_dropout")
+LAPLACE_ENTROPY = _entropy("laplace")
+LAPLACE_MUTUAL_INFORMATION = _mutual_information("laplace")
+LAPLACE_ERROR_AUROC = _error_auroc("laplace")
+LAPLACE_DISAGREEMENT = _disagreement("laplace")
 
 
 class DrawMetrics(NamedTuple):
     entropy: Metric
     mutual_information: Metric
     error_auroc: Metric
+    disagreement: Metric  # of masks
 
 
 # By the method's key in the config.
 DRAW_METRICS = {
-    "ensemble": DrawMetrics(ENSEMBLE_ENTROPY, ENSEMBLE_MUTUAL_INFORMATION, ENSEMBLE_ERROR_AUROC),
-    "mc_dropout": DrawMetrics(MC_DROPOUT_ENTROPY, MC_DROPOUT_MUTUAL_INFORMATION, MC_DROPOUT_ERROR_AUROC),
-    "laplace": DrawMetrics(LAPLACE_ENTROPY, LAPLACE_MUTUAL_INFORMATION, LAPLACE_ERROR_AUROC),
+    "ensemble": DrawMetrics(ENSEMBLE_ENTROPY, ENSEMBLE_MUTUAL_INFORMATION, ENSEMBLE_ERROR_AUROC, ENSEMBLE_DISAGREEMENT),
+    "mc_dropout": DrawMetrics(
+        MC_DROPOUT_ENTROPY, MC_DROPOUT_MUTUAL_INFORMATION, MC_DROPOUT_ERROR_AUROC, MC_DROPOUT_DISAGREEMENT
+    ),
+    "laplace": DrawMetrics(LAPLACE_ENTROPY, LAPLACE_MUTUAL_INFORMATION, LAPLACE_ERROR_AUROC, LAPLACE_DISAGREEMENT),
 }
+
+DICE_FAILURE_RATE = Metric(
+    name="dice_failure_rate",
+    label="Failure rate",
+    description="The proportion of cases whose Dice is below `failure_dice`. It is given for each structure, and for "
+    "the mean Dice of the whole case.",
+    better="lower",
+    lowest=0,
+    highest=1,
+    is_counted=True,
+)
 
 # Out-of-distribution (OOD) detection
 
@@ -250,6 +353,22 @@ SELECTIVE_RISK = replace(
     name="selective_risk",
     label="Risk among the cases kept",
     description="The mean error among the cases on which the model does not abstain.",
+)
+SELECTIVE_DICE = Metric(
+    name="selective_dice",
+    label="Dice among the cases kept",
+    description="The mean Dice among the cases on which a segmentation model does not abstain.",
+    better="higher",
+    lowest=0,
+    highest=1,
+    min_patients=20,
+)
+SELECTIVE_FAILURE_RATE = replace(
+    DICE_FAILURE_RATE,
+    name="selective_failure_rate",
+    label="Failure rate among the cases kept",
+    description="The proportion of cases whose Dice is below `failure_dice`, among those on which the model does not "
+    "abstain.",
 )
 SELECTIVE_COVERAGE = Metric(
     name="selective_coverage",

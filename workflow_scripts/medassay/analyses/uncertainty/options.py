@@ -24,21 +24,33 @@ from medassay.options.types import (
     Texts,
     as_list,
 )
+from medassay.phrases import series
 from medassay.settings import Assessment, Model, Need
 
 SAMPLED = {"ensemble": "members", "mc_dropout": "passes", "laplace": "samples"}  # with the key of their files
 
 _FROM_OUTPUTS = ("max_softmax", "msp", "energy")  # the out-of-distribution scores that follow from the predictions
-_WITHOUT_CLASS_SCORES = ("selective", "shift")  # the keys that need only each case's risk
+_OF_ANY_CASE_RISK = ("selective", "shift")  # the keys that need only each case's risk
+_OF_CLASSIFIERS = ("conformal", *SAMPLED, "ood", *_OF_ANY_CASE_RISK)
+_OF_TASK = {
+    "segmentation": ("conformal", *SAMPLED, "failure_dice", *_OF_ANY_CASE_RISK),
+    "detection": ("conformal", "shift"),
+}
+_CONFORMAL_OF_CLASSIFIERS = ("coverage", "method", "per_class")
+_CONFORMAL_OF_TASK = {"segmentation": ("coverage", "volume_error"), "detection": ("sensitivity", "per_class")}
 
 _Files = TableFile | NonEmpty[list[TableFile]]
-_AS_PATTERNS = "a path, a pattern with `*`, or a list of these."
+_AS_PATTERNS = "a path, a pattern with `*`, or a list of these. For segmentation, each has a folder of masks."
 
 
 class Conformal(Options):
-    """Conformal prediction sets, calibrated on the tuning split."""
+    """Conformal prediction, calibrated on the tuning split: of a class, a structure's volume or a set of lesions."""
 
-    coverage: Share = Field(0.9, description="The target proportion of prediction sets that contain the true class.")
+    coverage: Share = Field(
+        0.9,
+        description="The target proportion of prediction sets that contain the true class or, for segmentation, of "
+        "intervals that contain the reference volume.",
+    )
     method: Choice[Literal["lac", "aps"]] = Field(
         "lac",
         description="The conformity score: `lac` (1 minus the probability of the class) or `aps` (adaptive "
@@ -48,6 +60,16 @@ class Conformal(Options):
         True,
         description="Whether each class is calibrated separately, so that the target applies to each class and not "
         "only to all cases together.",
+    )
+    volume_error: Choice[Literal["absolute", "relative"]] = Field(
+        "absolute",
+        description="For segmentation: whether the interval extends a fixed amount (`absolute`) or a fixed proportion "
+        "of the predicted volume (`relative`) to either side of that volume.",
+    )
+    sensitivity: Share | None = Field(
+        None,
+        description="For detection, where it is required: the lesion sensitivity to which the score threshold is "
+        "calibrated, as the mean over the patients who have a lesion.",
     )
 
 
@@ -118,9 +140,15 @@ class Selective(Options):
     )
     confidence: TableFile | None = Field(
         None,
-        description="A table with a confidence for each case. By default, the confidence is derived from the scores.",
+        description="A table with a confidence for each case. By default, the confidence is derived from the scores "
+        "or, for segmentation, from the agreement between the members, passes or samples.",
     )
     column: Text = Field("confidence", description="The column of that table that holds the confidence.")
+    agreement_of: Choice[Literal["ensemble", "mc_dropout", "laplace"]] | None = Field(
+        None,
+        description="For segmentation: the method whose agreement is the confidence. Required if there are several "
+        "such methods and no `confidence` table.",
+    )
 
     @property
     def target(self) -> float | None:
@@ -142,7 +170,11 @@ class _NamedFiles(NamedTuple):
 class Uncertainty(Options):
     """What a model says when it is unsure."""
 
-    conformal: Conformal | None = Field(None, description="Conformal prediction sets, calibrated on `tune_on`.")
+    conformal: Conformal | None = Field(
+        None,
+        description="Conformal prediction, calibrated on `tune_on`. It gives a classifier sets of classes, a "
+        "segmentation an interval for each structure's volume, and a detector a score threshold.",
+    )
     ensemble: Ensemble | None = Field(None, description="A deep ensemble.")
     mc_dropout: McDropout | None = Field(
         None, description="Monte Carlo dropout: repeated predictions with dropout switched on."
@@ -150,6 +182,11 @@ class Uncertainty(Options):
     laplace: Laplace | None = Field(None, description="Samples from a Laplace approximation.")
     ood: OutOfDistribution | None = Field(None, description="Out-of-distribution detection.")
     selective: Selective | None = Field(None, description="Abstention on the least confident cases.")
+    failure_dice: Rate | None = Field(
+        None,
+        description="For segmentation: the Dice below which a case, or one structure of it, has failed. Required with "
+        "`ensemble`, `mc_dropout` or `laplace`.",
+    )
     shift: Texts | None = Field(
         None,
         description="The splits that are expected to differ from the development data, such as another hospital. "
@@ -160,6 +197,12 @@ class Uncertainty(Options):
         """Returns the stated methods that draw several predictions of each case, by their key."""
         methods = {"ensemble": self.ensemble, "mc_dropout": self.mc_dropout, "laplace": self.laplace}
         return {key: options for key, options in methods.items() if options}
+
+    def method_that_ranks_masks(self) -> str | None:
+        """Returns the key of the sampled method by whose agreement a segmentation abstains, if it does so by one."""
+        if not self.selective or self.selective.confidence:
+            return None
+        return self.selective.agreement_of or next(iter(self.sampled_methods()), None)
 
     def named_files(self) -> list[_NamedFiles]:
         files = []
@@ -198,7 +241,8 @@ class UncertaintyOptions(AnalysisOptions):
     )
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
-        for check in (_task_complaints, _method_complaints, _file_complaints):
+        checks = (_task_complaints, _conformal_complaints, _abstention_complaints, _ood_complaints, _file_complaints)
+        for check in checks:
             for complaint in check(self.uncertainty, draft):
                 yield complaint._replace(path=("uncertainty", *complaint.path))
 
@@ -240,34 +284,84 @@ def _matches(pattern: str) -> list[str]:
     return sorted(glob.glob("*".join(map(glob.escape, pattern.split("*")))), key=natural_order)  # noqa: PTH207
 
 
-def _task_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
+def _keys_of_task(draft: Draft) -> Sequence[str]:
+    """Returns the keys of the `uncertainty` block that the draft's task takes."""
     task = task_of(draft)
     if task.scores_classes:
-        return
+        return _OF_CLASSIFIERS
+    return _OF_TASK.get(draft.settings.task, _OF_ANY_CASE_RISK if task.has_case_risk else ())
+
+
+def _not_for_task(path: tuple[str, ...], task: str, allowed: Sequence[str]) -> Complaint:
+    if allowed:
+        remedy = f"Remove it. For {task}, this block takes {series([f'`{key}`' for key in allowed])}."
+    else:
+        remedy = "Remove it. medassay measures uncertainty for classification, segmentation and detection only."
+    return Complaint(path, f"this is not measured for {task}", remedy)
+
+
+def _task_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
+    task, allowed = draft.settings.task, _keys_of_task(draft)
     for key in stated.stated():
-        if not (task.has_case_risk and key in _WITHOUT_CLASS_SCORES):
-            remedy = "Remove it. Classification supports every method, and segmentation supports only `selective`."
-            yield Complaint((key,), f"this is not measured for {draft.settings.task}", remedy)
-    if task.has_case_risk and stated.selective and not stated.selective.confidence:
-        remedy = "Add `confidence`, a table with a confidence for each case."
-        yield Complaint(
-            ("selective",),
-            "abstention needs a confidence for each case, and a mask does not provide one",
-            remedy,
-            "MISSING_KEY",
-        )
+        if key not in allowed:
+            yield _not_for_task((key,), task, allowed)
+    if task == "segmentation" and stated.sampled_methods() and stated.failure_dice is None:
+        cause = "disagreement is tested as a sign of failure, but the config does not say when a case has failed"
+        remedy = "Add the lowest Dice that is clinically acceptable, as in `failure_dice: 0.7`."
+        yield Complaint((), cause, remedy, "MISSING_KEY")
 
 
-def _method_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
-    selective, conformal, ood = stated.selective, stated.conformal, stated.ood
-    if selective and selective.coverage is not None and selective.risk is not None:
-        yield Complaint(
-            ("selective",), "the abstention threshold can be chosen for only one target", "Keep `coverage` or `risk`."
-        )
-    if conformal and conformal.method == "aps" and draft.settings.task in ("binary", "multilabel"):
+def _conformal_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
+    conformal, task = stated.conformal, draft.settings.task
+    if conformal is None or "conformal" not in _keys_of_task(draft):
+        return
+    allowed = _CONFORMAL_OF_TASK.get(task, _CONFORMAL_OF_CLASSIFIERS)
+    for key in conformal.stated():
+        if key not in allowed:
+            yield _not_for_task(("conformal", key), task, allowed)
+    if task == "detection" and conformal.sensitivity is None:
+        cause = "the config does not say which lesion sensitivity the threshold is to be calibrated to"
+        yield Complaint(("conformal",), cause, "Add it, as in `conformal: {sensitivity: 0.9}`.", "MISSING_KEY")
+    if conformal.method == "aps" and task in ("binary", "multilabel"):
         yield Complaint(
             ("conformal", "method"), "the method `aps` needs three or more mutually exclusive classes", "Use `lac`."
         )
+
+
+def _abstention_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
+    selective, task = stated.selective, draft.settings.task
+    if selective is None or "selective" not in _keys_of_task(draft):
+        return
+    if selective.coverage is not None and selective.risk is not None:
+        yield Complaint(
+            ("selective",), "the abstention threshold can be chosen for only one target", "Keep `coverage` or `risk`."
+        )
+    if task == "segmentation" and not selective.confidence:
+        yield from _agreement_complaints(selective, list(stated.sampled_methods()))
+    elif selective.agreement_of:
+        cause = "only a segmentation without a `confidence` table abstains by agreement"
+        yield Complaint(("selective", "agreement_of"), cause, "Remove it.")
+    elif not selective.confidence and not task_of(draft).scores_classes:
+        cause = f"abstention needs a confidence for each case, which the predictions of {task} do not provide"
+        yield Complaint(("selective",), cause, "Add `confidence`, a table with one for each case.", "MISSING_KEY")
+
+
+def _agreement_complaints(selective: Selective, methods: Sequence[str]) -> Iterator[Complaint]:
+    """Checks that a segmentation without a table of confidences has exactly one method to take them from."""
+    if not methods:
+        cause = "abstention needs a confidence for each case, and a single mask does not provide one"
+        remedy = "Add an `ensemble` or `mc_dropout` block, or `confidence`, a table with a confidence for each case."
+        yield Complaint(("selective",), cause, remedy, "MISSING_KEY")
+    elif selective.agreement_of is None and len(methods) > 1:
+        cause = "several methods could give the confidence of each case"
+        yield Complaint(("selective",), cause, f"Choose one, as in `agreement_of: {methods[0]}`.", "MISSING_KEY")
+    elif selective.agreement_of and selective.agreement_of not in methods:
+        cause = f"the `uncertainty` block has no `{selective.agreement_of}`"
+        yield Complaint(("selective", "agreement_of"), cause, f"Write {series(methods, 'or')}.", "INVALID_SETTING")
+
+
+def _ood_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complaint]:
+    ood = stated.ood
     if ood is None:
         return
     if ood.column is None and (ood.method not in _FROM_OUTPUTS or ood.scores):

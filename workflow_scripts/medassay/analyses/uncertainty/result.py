@@ -1,5 +1,6 @@
 """What the assessment of one uncertainty method hands back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypedDict
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from medassay.evaluation.slices import Slice
 from medassay.notes import Note
+from medassay.stats.arrays import Floats
 from medassay.stats.estimates import Estimate
 
 ALL_CLASSES = "all"  # the target of a value that belongs to no one class
@@ -44,7 +46,7 @@ class MethodResult:
     Attributes:
         manifest: The fields of the manifest that these results bear out.
         methods: What it adds to the manifest's `uncertainty_method`.
-        is_point_prediction: Whether its draws are all the same, so that it shows no uncertainty after all.
+        is_point_prediction: Whether it shows no uncertainty after all, as when its draws are all the same.
         findings: By verdict code, what to say if the gate gives that verdict, in more detail than the gate has.
         figures: By split, what the report draws, as plain JSON.
         per_case: The values of each of its columns of `per_case_uncertainty.csv`.
@@ -66,9 +68,19 @@ class MethodResult:
         Args:
             values: One for each case of `part`, or one for each of its patients, which their cases then share.
         """
-        if len(values) != len(part.patients):
-            _, patient_of_case = np.unique(part.patients, return_inverse=True)
-            values = values[patient_of_case]
         cells = self.per_case.setdefault(column, {})
-        for case, value in zip(part.scored.cases.tolist(), values.tolist(), strict=True):
+        for case, value in zip(part.scored.cases.tolist(), by_case(part, values).tolist(), strict=True):
             cells[CaseRow(part.split, case, target)] = value
+
+    def add_flags_per_case(self, column: str, part: Slice, target: str, flags: Floats) -> None:
+        """Does the same for values of 0 and 1, which are written as whole numbers. A NaN leaves its cell empty."""
+        cells = [None if math.isnan(flag) else int(flag) for flag in flags.tolist()]
+        self.add_per_case(column, part, target, np.array(cells, dtype=object))
+
+
+def by_case(part: Slice, values: NDArray[Any]) -> NDArray[Any]:
+    """Returns a value for each case of `part`, given one for each of its cases or one for each of its patients."""
+    if len(values) == len(part.patients):
+        return values
+    _, patient_of_case = np.unique(part.patients, return_inverse=True)
+    return values[patient_of_case]

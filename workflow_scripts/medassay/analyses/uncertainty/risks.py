@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medassay.analyses.uncertainty.case_scores import CaseColumn
+from medassay.analyses.uncertainty.case_scores import CaseValues
 from medassay.analyses.uncertainty.result import ALL_CLASSES
 from medassay.evaluation.slices import Slice, whole_split
 from medassay.evaluation.task import Evaluation
@@ -32,23 +32,24 @@ class Risks:
 RiskFinder = Callable[[Slice], dict[str, Risks]]  # gives each target's risks in any slice
 
 
-def risk_finder(run: Evaluation, saved_confidence: CaseColumn | None) -> RiskFinder:
+def risk_finder(run: Evaluation, case_confidence: CaseValues | None) -> RiskFinder:
     """Returns the function that gives a slice's risks.
 
     Args:
-        saved_confidence: The user's confidence for each case. A task without class scores needs it.
+        case_confidence: A confidence for each case, from the user's table or from the agreement of several masks. A
+            task without class scores needs it.
     """
     if task_options(run.settings).scores_classes:
-        return _risks_of_calls(run, saved_confidence)
-    assert saved_confidence  # the config's validation asks for it
-    return _risks_from_task(run, saved_confidence)
+        return _risks_of_calls(run, case_confidence)
+    assert case_confidence  # the config's validation asks for it
+    return _risks_from_task(run, case_confidence)
 
 
-def _risks_from_task(run: Evaluation, saved_confidence: CaseColumn) -> RiskFinder:
+def _risks_from_task(run: Evaluation, case_confidence: CaseValues) -> RiskFinder:
     task, unit = load_task(run.settings), run.settings.unit
 
     def find(part: Slice) -> dict[str, Risks]:
-        confidence = _by_unit(saved_confidence.of(part.scored.cases), part, unit)
+        confidence = _by_unit(case_confidence.of(part.scored.cases), part, unit)
         risk = _by_unit(task.case_risks(run, part), part, unit)
         patients = np.unique(part.patients) if unit == "patient" else part.patients
         return {ALL_CLASSES: Risks(confidence, risk, patients)}
@@ -56,7 +57,7 @@ def _risks_from_task(run: Evaluation, saved_confidence: CaseColumn) -> RiskFinde
     return find
 
 
-def _risks_of_calls(run: Evaluation, saved_confidence: CaseColumn | None) -> RiskFinder:
+def _risks_of_calls(run: Evaluation, case_confidence: CaseValues | None) -> RiskFinder:
     """A classifier's risk is a wrong call: of the top class where classes are exclusive, or else of each finding."""
     sampler, tune_on = Sampler(run), run.cohort.tune_on
     tuning = sampler(whole_split(run, tune_on or run.cohort.evaluate_on[0]))
@@ -77,8 +78,8 @@ def _risks_of_calls(run: Evaluation, saved_confidence: CaseColumn | None) -> Ris
         else:
             targets = sample.targets
             confidence = _distance_from(np.array([threshold.value for threshold in thresholds], dtype=float), sample)
-        if saved_confidence:
-            by_unit = _by_unit(saved_confidence.of(part.scored.cases), part, sample.unit)
+        if case_confidence:
+            by_unit = _by_unit(case_confidence.of(part.scored.cases), part, sample.unit)
             confidence = by_unit[:, None].repeat(len(targets), axis=1)
         return {
             target: Risks(confidence[:, position], is_wrong[:, position].astype(float), sample.patients)

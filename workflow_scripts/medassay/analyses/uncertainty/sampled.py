@@ -6,15 +6,14 @@ import numpy as np
 from scipy.special import entr
 
 from medassay.analyses.calibration.measure import brier_statistic
+from medassay.analyses.uncertainty.draw_manifest import declare_draws
 from medassay.analyses.uncertainty.draws import Draws
 from medassay.analyses.uncertainty.metrics import DRAW_METRICS, of_mean_prediction
-from medassay.analyses.uncertainty.options import Ensemble, McDropout, Sampled
+from medassay.analyses.uncertainty.options import Sampled
 from medassay.analyses.uncertainty.result import ALL_CLASSES, MethodResult
 from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, whole_split
 from medassay.evaluation.task import Evaluation, Scored
 from medassay.notes import Note
-from medassay.phrases import count
-from medassay.settings import Assessment, refuse_setting
 from medassay.stats.arrays import Floats
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Measure
@@ -28,13 +27,15 @@ _SAME = 1e-6  # float32 arithmetic moves one model's probabilities by less
 _ENTROPY, _MUTUAL_INFORMATION = 0, 1  # their positions on the last axis of `uncertainties`
 _METRICS_OF_THE_MEAN = ("auroc", "brier")
 _IN_NATS = Note("IN_NATS", "This value is in nats (units of the natural logarithm).")
-_LAPLACE_ALL_SAME = Note("SAMPLES_ALL_SAME", "The Laplace samples are all the same, so they show no uncertainty.")
 
 
 def measure_draws(run: Evaluation, options: Sampled, draws: Draws) -> MethodResult:
     """Measures the draws' mean and their disagreement, and declares whether they really differ."""
     method, metrics = draws.method, DRAW_METRICS[draws.method]
-    result = _declare(run.settings, options, draws)
+    probabilities = np.concatenate(list(draws.probabilities.values()))
+    n_draws, n_distinct = probabilities.shape[-1], _count_distinct(probabilities)
+    result = declare_draws(run.settings, method, options, n_draws=n_draws, n_distinct=n_distinct)
+    result.warnings += draws.warnings
     is_exclusive = run.settings.task in EXCLUSIVE_TASKS
     classes = run.cohort.reference["targets"]
     uncertainty_targets = [ALL_CLASSES] if is_exclusive else classes
@@ -89,36 +90,6 @@ def uncertainties(draws: Floats, *, exclusive: bool) -> Floats:
     return np.stack([entropy_of_mean, mutual_information], axis=-1)
 
 
-def _declare(settings: Assessment, options: Sampled, draws: Draws) -> MethodResult:
-    """Returns a result without numbers, which says what the draws bear out of their method."""
-    probabilities = np.concatenate(list(draws.probabilities.values()))
-    n_draws, n_distinct = probabilities.shape[-1], _count_distinct(probabilities)
-    note = Note(
-        "DRAWS_READ",
-        "The files of `{method}` hold {sets} of predictions ({n_distinct:,} distinct).",
-        method=draws.method,
-        sets=count(n_draws, "set"),
-        n_distinct=n_distinct,
-    )
-    result = MethodResult(is_point_prediction=n_distinct < 2, notes=[note], warnings=list(draws.warnings))
-    if isinstance(options, Ensemble):
-        n_seeds = _count_seeds(settings, options, n_draws)
-        result.methods = ["deep_ensemble"]
-        result.manifest = {"ensemble_members": n_draws, "ensemble_independent": n_distinct == n_seeds == n_draws}
-        result.findings["ENSEMBLE_NOT_INDEPENDENT"] = (
-            f"The ensemble has {count(n_draws, 'member')}, {count(n_seeds, 'seed')} and "
-            f"{count(n_distinct, 'distinct output')}."
-        )
-    elif isinstance(options, McDropout):
-        result.methods = ["mc_dropout"]
-        result.manifest = {"mc_dropout_active_at_inference": options.active and n_distinct > 1}
-    elif n_distinct > 1:
-        result.methods = ["bayesian"]
-    else:
-        result.warnings.append(_LAPLACE_ALL_SAME)
-    return result
-
-
 def _count_distinct(probabilities: Floats) -> int:
     """Counts the draws, along the last axis, that repeat no earlier one."""
     means = probabilities.mean(axis=(0, 1))
@@ -129,16 +100,6 @@ def _count_distinct(probabilities: Floats) -> int:
         return bool(np.abs(probabilities[..., first] - probabilities[..., second]).max() <= _SAME)
 
     return sum(not any(are_same(draw, earlier) for earlier in range(draw)) for draw in range(len(means)))
-
-
-def _count_seeds(settings: Assessment, options: Ensemble, n_members: int) -> int:
-    """Counts the distinct seeds. Where none are stated, each member is taken to have its own."""
-    if not options.is_stated("seeds"):
-        return n_members
-    if len(options.seeds) != n_members:
-        cause = f"there are {len(options.seeds)} `seeds` for {count(n_members, 'member')}"
-        raise refuse_setting(settings, "uncertainty", cause, "List one seed for each member.", code="INVALID_SETTING")
-    return len(set(options.seeds))
 
 
 def _uncertainties_in(part: Slice) -> Floats:

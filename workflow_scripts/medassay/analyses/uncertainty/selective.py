@@ -1,21 +1,21 @@
 """Abstention: the risk among the cases that a model keeps, against the share that it keeps."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from medassay.analyses.uncertainty import metrics
-from medassay.analyses.uncertainty.case_scores import CaseColumn, threshold_that_keeps
+from medassay.analyses.uncertainty.case_scores import CaseValues, threshold_that_keeps
 from medassay.analyses.uncertainty.options import Selective
-from medassay.analyses.uncertainty.result import ALL_CLASSES, MethodResult
+from medassay.analyses.uncertainty.result import ALL_CLASSES, MethodResult, by_case
 from medassay.analyses.uncertainty.risks import Risks, risk_finder
 from medassay.cohort.cohort import Cohort
 from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, whole_split
 from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
 from medassay.phrases import listing
-from medassay.stats.arrays import Floats, Weights, add_rows, ratio
+from medassay.stats.arrays import Bools, Floats, Weights, add_rows, ratio
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, Measure, Support
 from medassay.stats.labels import split_name
@@ -28,14 +28,20 @@ _MOST_STEPS = 100
 # The risk at one point of the curve, whose level is the share kept. Its rows go to the figure, and not to metrics.csv.
 _CURVE_POINT = Metric(name="curve", label="Curve", better=None)
 
+# Takes a slice, and whether each of its cases is kept. Returns a task's own statistics of those cases.
+OfKeptCases = Callable[[Slice, Bools], list[Statistic]]
 
-def measure_abstention(run: Evaluation, options: Selective, saved_confidence: CaseColumn | None) -> MethodResult:
+
+def measure_abstention(
+    run: Evaluation, options: Selective, case_confidence: CaseValues | None, of_kept_cases: OfKeptCases | None = None
+) -> MethodResult:
     """Measures the risk-coverage curve and, where a target is stated, what its threshold achieves.
 
     Args:
-        saved_confidence: The user's confidence for each case, in place of that which follows from the scores.
+        case_confidence: A confidence for each case, in place of that which follows from the scores.
+        of_kept_cases: What else the task measures among the cases that reach the threshold.
     """
-    risks_in = risk_finder(run, saved_confidence)
+    risks_in = risk_finder(run, case_confidence)
     thresholds = {}
     if options.has_target:
         tuning = whole_split(run, str(run.cohort.tune_on))
@@ -45,13 +51,17 @@ def measure_abstention(run: Evaluation, options: Selective, saved_confidence: Ca
         statistics = []
         for target, risks in risks_in(part).items():
             statistics += _statistics(part, target, risks, thresholds.get(target), run.settings.unit)
+            if of_kept_cases and target in thresholds:
+                statistics += of_kept_cases(part, by_case(part, risks.confidence >= thresholds[target]))
         return statistics
 
     rows = estimate_everywhere(run, statistics_of)
     result = MethodResult([row for row in rows if not _is_curve_point(row)])
     result.manifest = {"selective_prediction": True, "selective_target": options.target}
-    if not task_options(run.settings).scores_classes:  # such a task has no other method to declare
-        result.methods = ["other:a confidence for each case"]
+    if options.confidence and not task_options(run.settings).scores_classes:
+        assert case_confidence
+        result.methods = ["other:a confidence for each case"]  # for such a task, the table is a method in itself
+        result.is_point_prediction = _is_constant(case_confidence, run)
     for split in run.cohort.evaluate_on:
         result.figures[split] = {"selective": _curves(rows, split)}
         whole = whole_split(run, split)
@@ -61,6 +71,11 @@ def measure_abstention(run: Evaluation, options: Selective, saved_confidence: Ca
                 result.add_per_case("kept", whole, target, (risks.confidence >= thresholds[target]).astype(int))
     result.warnings = _warnings(result.estimates, thresholds, options, run.cohort)
     return result
+
+
+def _is_constant(confidence: CaseValues, run: Evaluation) -> bool:
+    cases = np.concatenate([scored.cases for scored in run.scored.values()])
+    return len(cases) > 1 and len(np.unique(confidence.of(cases))) == 1
 
 
 def _fix_threshold(tuning: Risks, options: Selective) -> float:

@@ -1,4 +1,4 @@
-"""Whether conformal sets fall short of their coverage by more than chance."""
+"""Whether conformal prediction falls short of its coverage by more than chance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from medassay.analyses.uncertainty.choices import Choice
-from medassay.analyses.uncertainty.conformal import Calibration, SplitConformal
+from medassay.analyses.uncertainty.conformal import Calibration, SplitConformal, shortfall_p
 from medassay.analyses.uncertainty.result import ALL_CLASSES
+from medassay.cohort.cohort import Cohort
+from medassay.evaluation.slices import EVERYONE
+from medassay.phrases import listing
 from medassay.stats.arrays import Floats, Ints
+from medassay.stats.estimates import MIN_PATIENTS, Estimate
+from medassay.stats.labels import split_name
+from medassay.stats.metric import Metric
 from medassay.stats.significance import holm
 from medassay.stats.summaries import mean_by_group
 
@@ -24,6 +30,17 @@ class CoverageTest:
     is_overall: bool  # whether it is over all classes, and not of one
     coverage: float  # the mean of each patient's
     p_value: float
+    n_patients: int
+
+
+def splits_apart_from(tune_on: str, cohort: Cohort) -> list[str]:
+    """Returns the evaluated splits that share no patient with the tuning split. Only these can test the coverage."""
+
+    def patients_of(split: str) -> set[str]:
+        return {cohort.patients[case] for case in cohort.splits[split]}
+
+    tuning_patients = patients_of(tune_on)
+    return [split for split in cohort.evaluate_on if tuning_patients.isdisjoint(patients_of(split))]
 
 
 def coverage_tests(
@@ -42,8 +59,9 @@ def coverage_tests(
 
     def run_test(subject: str, groups: list[Floats], n_calibrated: list[int], *, is_overall: bool) -> CoverageTest:
         everyone = np.concatenate(groups)
-        p_value = conformal.shortfall_p(everyone.sum(), [len(group) for group in groups], n_calibrated)
-        return CoverageTest(split, subject, is_overall, float(everyone.mean()), p_value)
+        n_tested = [len(group) for group in groups]
+        p_value = shortfall_p(everyone.sum(), n_tested, n_calibrated, conformal.options.coverage)
+        return CoverageTest(split, subject, is_overall, float(everyone.mean()), p_value, len(everyone))
 
     subject = "all classes" if choice.target == ALL_CLASSES else f"{choice.outcomes[-1].name} over all cases"
     if conformal.options.per_class:
@@ -64,6 +82,39 @@ def significant_shortfalls(tests: Sequence[CoverageTest], target: float) -> list
         for test, p_value in zip(tests, adjusted, strict=True)
         if p_value < _SIGNIFICANCE and test.coverage < target
     ]
+
+
+def is_validated(tests: Sequence[CoverageTest], cohort: Cohort) -> bool:
+    """Returns whether the headline's split has a test with enough patients for a confidence interval."""
+    return any(test.split == cohort.evaluate_on[0] and test.n_patients >= MIN_PATIENTS for test in tests)
+
+
+def kind_of_shortfall(shortfalls: Sequence[CoverageTest]) -> str:
+    """Returns the manifest's `coverage_shortfall`."""
+    if any(test.is_overall for test in shortfalls):
+        return "overall"
+    return "class" if shortfalls else "none"
+
+
+def list_shortfalls(shortfalls: Sequence[CoverageTest]) -> str:
+    """Returns words such as `0.712 for liver in the test set`."""
+    each = (f"{test.coverage:.3f} for {test.subject} in the {split_name(test.split)}" for test in shortfalls)
+    return listing(each, most=8, separator="; ")
+
+
+def unflagged_misses(
+    estimates: Sequence[Estimate], metric: Metric, shortfalls: Sequence[CoverageTest], target: float, cohort: Cohort
+) -> str:
+    """Lists, in the same words, the whole splits' rows whose interval lies under the target though no test failed."""
+    flagged = {(test.split, test.subject) for test in shortfalls}
+    misses = []
+    for row in estimates:
+        if row.definition != metric or row.subgroup != EVERYONE or row.ci_high is None or row.ci_high >= target:
+            continue
+        subject = cohort.name_of(row.target)
+        if (row.cohort, subject) not in flagged:
+            misses.append(f"{row.estimate:.3f} for {subject} in the {split_name(row.cohort)}")
+    return listing(misses, most=8, separator="; ")
 
 
 def _mean_by_patient(covered: Floats, patients: Ints) -> Floats:

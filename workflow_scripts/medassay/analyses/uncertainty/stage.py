@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from medassay.analyses.uncertainty.case_scores import CaseColumn
-from medassay.analyses.uncertainty.options import SAMPLED, Selective, UncertaintyOptions
+from medassay.analyses.uncertainty.case_scores import CaseColumn, CaseValues
+from medassay.analyses.uncertainty.options import SAMPLED, Selective, Uncertainty, UncertaintyOptions
 from medassay.analyses.uncertainty.result import MethodResult
 from medassay.audits.design.gate import DEVELOPMENT, claims_deployment
 from medassay.cohort.cohort import Cohort, split_names
@@ -30,9 +30,21 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
     options = UncertaintyOptions.of(run.settings).uncertainty
     if not options.stated():
         return []
-    from medassay.analyses.uncertainty import coverage, draws, ood, ood_scores, sampled, selective  # slow to import
-
     problems = Problems()
+    read = {"segmentation": _parts_of_masks, "detection": _parts_of_marks}.get(run.settings.task, _parts_of_scores)
+    measurements = read(run, request, options, files, problems)
+    problems.raise_any()
+    return measurements
+
+
+# The measuring code is slow to import, so each of the next three functions imports only its own.
+
+
+def _parts_of_scores(
+    run: Evaluation, request: Request, options: Uncertainty, files: Mapping[str, list[str]], problems: Problems
+) -> list[Measurement]:
+    from medassay.analyses.uncertainty import coverage, draws, ood, ood_scores, sampled, selective
+
     measurements: list[Measurement] = []
     if options.conformal:
         with problems.gathering():
@@ -51,8 +63,54 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
         with problems.gathering():
             confidence = _read_confidence(run, request, options.selective, files)
             measurements.append(partial(selective.measure_abstention, run, options.selective, confidence))
-    problems.raise_any()
     return measurements
+
+
+def _parts_of_masks(
+    run: Evaluation, request: Request, options: Uncertainty, files: Mapping[str, list[str]], problems: Problems
+) -> list[Measurement]:
+    from medassay.analyses.uncertainty import mask_agreement, mask_failures, selective, volume_intervals
+
+    measurements: list[Measurement] = []
+    if options.conformal:
+        measurements.append(partial(volume_intervals.measure_volume_intervals, run, options.conformal))
+    if options.failure_dice is not None:
+        measurements.append(partial(mask_failures.measure_failures, run, options.failure_dice))
+
+    confidence: CaseValues | None = None
+    for method, method_options in options.sampled_methods().items():
+        if SAMPLED[method] not in files:  # this model is not among the method's `models`
+            continue
+        assert options.failure_dice is not None  # the config's validation asks for it
+        gives_confidence = method == options.method_that_ranks_masks()
+        is_tuned = gives_confidence and options.selective and options.selective.has_target
+        splits = list(run.scored) if is_tuned else run.cohort.evaluate_on
+        with problems.gathering():
+            agreement = mask_agreement.read_agreement(method, files[SAMPLED[method]], splits, run, request)
+            measurements.append(
+                partial(mask_failures.measure_disagreement, run, method_options, agreement, options.failure_dice)
+            )
+            if gives_confidence:
+                confidence = agreement
+    if options.selective:
+        with problems.gathering():
+            confidence = confidence or _read_confidence(run, request, options.selective, files)
+        if confidence:  # a model without draws has nothing to abstain by
+            of_kept = partial(mask_failures.kept_statistics, run, options.failure_dice)
+            measurements.append(partial(selective.measure_abstention, run, options.selective, confidence, of_kept))
+    return measurements
+
+
+def _parts_of_marks(
+    run: Evaluation, request: Request, options: Uncertainty, files: Mapping[str, list[str]], problems: Problems
+) -> list[Measurement]:
+    from medassay.analyses.uncertainty import lesion_threshold
+
+    if not options.conformal:
+        return []
+    with problems.gathering():
+        lesion_threshold.check_marks_have_scores(run)
+    return [partial(lesion_threshold.measure_lesion_threshold, run, options.conformal)]
 
 
 def _read_confidence(
@@ -92,7 +150,8 @@ def declare(run: Evaluation, family: str, results: Sequence[MethodResult]) -> di
     measured_splits = set()
     for result in results:
         manifest.update(result.manifest)
-        measured_splits |= {row.cohort for row in result.estimates if row.estimate is not None}
+        if result.manifest or result.methods:  # a failure rate alone is no method
+            measured_splits |= {row.cohort for row in result.estimates if row.estimate is not None}
     manifest["calibration_under_shift"] = not measured_splits.isdisjoint(shifted_splits(run.cohort, run.settings))
     manifest["notes"] = "Written from the computed results."
     return manifest

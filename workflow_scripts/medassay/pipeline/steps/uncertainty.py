@@ -69,7 +69,7 @@ def _assess(evaluation: Evaluation, results: Sequence[MethodResult], manifest: P
     verdicts = _gate_computed(computed, manifest.name, results)
     supplied = UncertaintyModelOptions.of(evaluation.model).uncertainty_manifest
     if supplied:
-        verdicts = _with_supplied_manifest(verdicts, supplied, computed, manifest.name, evaluation.settings)
+        verdicts = _with_supplied_manifest(verdicts, supplied, computed, manifest.name, results, evaluation.settings)
     _write_per_case(per_case, results, evaluation.cohort)
 
     figures: dict[str, dict[str, Any]] = {split: {} for split in evaluation.cohort.evaluate_on}
@@ -86,17 +86,22 @@ def _assess(evaluation: Evaluation, results: Sequence[MethodResult], manifest: P
 
 def _gate_computed(computed: Uncertainty, file: str, results: Sequence[MethodResult]) -> GateResult:
     verdicts = gate_uncertainty(computed, file, basis=_BASIS)
-    for result in results:
-        verdicts = verdicts.with_findings(result.findings)
     if all(result.is_point_prediction for result in results if result.methods):
         # One member, or passes that never differ, also get the verdicts on a model with no method.
         without_method = gate_uncertainty(Uncertainty(computed.task, computed.deployment_claim), file, basis="")
         verdicts = replace(verdicts, claims=list(dict.fromkeys([*without_method.claims, *verdicts.claims])))
+    for result in results:
+        verdicts = verdicts.with_findings(result.findings)
     return verdicts
 
 
 def _with_supplied_manifest(
-    verdicts: GateResult, path: str, computed: Uncertainty, computed_file: str, settings: Assessment
+    verdicts: GateResult,
+    path: str,
+    computed: Uncertainty,
+    computed_file: str,
+    results: Sequence[MethodResult],
+    settings: Assessment,
 ) -> GateResult:
     """Adds the verdicts on the user's own manifest, and on whatever it says that the results do not support."""
     declared, file = read_uncertainty(path, manifest_rules()), Path(path).name
@@ -105,7 +110,7 @@ def _with_supplied_manifest(
         claimed = replace(computed, deployment_claim=True)
         verdicts = replace(verdicts, claims=[*verdicts.claims, *outruns_tier("deployment", settings, file)])
     claims = [
-        *gate_uncertainty(claimed, computed_file, basis="").claims,
+        *_gate_computed(claimed, computed_file, results).claims,
         *gate_uncertainty(declared, file, basis="").claims,
     ]
     return verdicts.beside(file, claims, hold_against_evidence(declared, computed, file))
