@@ -3,10 +3,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 
 import scans
+from studies import CHECKOUT
 from uncertain_studies import (
     DEPLOYMENT,
     cases_table,
@@ -65,6 +67,29 @@ def test_detection(study):
     cases = cases_table(60, rng)
     write_marks(study, cases, *lesions_and_marks(cases, rng), None, design=DEPLOYMENT)
     assert_each_remedy_works(study, ["conformal", "POINT_PREDICTION_NO_UNCERTAINTY", "claim"])
+
+
+def config_of_the_manual(study, page):
+    """Writes the config of that page's walk-through, under the names that a `Study` expects."""
+    (text,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
+    (assessment,) = yaml.safe_load(text)["assessments"].values()
+    return study.write(resamples=20, **assessment)
+
+
+@pytest.mark.slow
+def test_the_manuals_walk_throughs_pass(study):
+    rng = np.random.default_rng(0)
+    cases = cases_table(30, rng)
+    names = {"ref": "labels", "pred": "masks"}
+    folders = {names.get(name, name.replace("m_", "v1_")): masks for name, masks in ensemble_masks(cases, rng).items()}
+    write_masks(study, cases, folders, None)
+    lesions, false_marks = lesions_and_marks(cases, rng, missed=0)
+    study.save("lesions.csv", lesions.drop(columns="score"))
+    study.save("marks.csv", pd.concat([lesions, false_marks]))
+    for page, metric in (("uncertainty-masks.md", "selective_dice"), ("uncertainty-detection.md", "conformal_afp")):
+        assert config_of_the_manual(study, page).assess() == []
+        assert gate_of(study, "v1")["summary"]["n_major"] == 0
+        assert study.metrics(model="v1").xs(metric, level="metric").estimate.notna().all()
 
 
 @pytest.mark.slow

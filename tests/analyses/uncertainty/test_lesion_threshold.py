@@ -160,6 +160,22 @@ def test_a_target_out_of_reach_is_no_method_and_the_one_suggested_is(study):
         assert ("POINT_PREDICTION_NO_UNCERTAINTY" not in found) == has_threshold
 
 
+@pytest.mark.slow
+def test_a_warning_says_when_patients_with_many_lesions_are_harder(study):
+    cases = cases_table(400, np.random.default_rng(0), most_cases=1)
+    cases.loc[300:, ["split", "site"]] = ["external", "island"]
+    rows = []
+    for number, case in enumerate(cases.case_id):
+        scores = [0.9] + [0.1] * 7 if number % 20 < 2 else [0.9]
+        rows += [(case, "nodule", 20 * place, 0, score) for place, score in enumerate(scores)]
+    lesions = pd.DataFrame(rows, columns=["case_id", "class", "x", "y", "score"]).assign(w=10, h=10)
+    block = {"conformal": TARGET, "shift": "external"}
+    text = shown(write_marks(study, cases, lesions, lesions[:0], None, uncertainty=block, design=DEPLOYMENT))
+    assert verdicts(study) == {}
+    assert "clearly below its target of 0.8: 0.588 for nodule in the test set" in text
+    assert "| nodule | m | external set (shifted) |" in text
+
+
 def test_one_class_out_of_reach_is_a_shortfall(study):
     rng = np.random.default_rng(0)
     cases = cases_table(80, rng)

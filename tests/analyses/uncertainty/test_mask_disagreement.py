@@ -18,6 +18,7 @@ from medassay.config.load import load_config
 from medassay.errors import InputError
 from medassay.formats.label_maps import read_label_map
 from scans import shown, square
+from studies import codes
 from uncertain_studies import (
     DEPLOYMENT,
     STRUCTURES,
@@ -92,7 +93,7 @@ def test_disagreement_failure_and_abstention_are_a_plain_loop(study, unit):
     by_unit = {"unit": "patient", "aggregate": "mean"} if unit == "patient" else {}
     block = {**ENSEMBLE, "selective": {"coverage": 0.7}}
     metrics = write_masks(study, cases, folders, block, subgroups=["site"], design=DEPLOYMENT, **by_unit).measure()
-    assert codes_of(study) == UNSHIFTED
+    assert codes(gate_of(study)) == UNSHIFTED
 
     dices, agreement = slow_table(cases, folders)
     units = cases.patient_id if unit == "patient" else cases.case_id
@@ -116,10 +117,6 @@ def test_disagreement_failure_and_abstention_are_a_plain_loop(study, unit):
     whole = metrics.loc["test", "all", "all"].drop("selective_threshold")
     assert (whole.ci_low <= whole.estimate).all() and (whole.estimate <= whole.ci_high).all()
     assert whole.estimate["selective_risk"] < whole.estimate["risk"]
-
-
-def codes_of(study):
-    return {claim["verdict"]: claim["severity"] for claim in gate_of(study)["claims"]}
 
 
 def test_the_reference_moves_neither_a_disagreement_nor_the_threshold(study):
@@ -209,7 +206,7 @@ def test_bad_members_are_named_and_leave_no_pass(study):
     assert main(["check", str(study.config)]) == 0
     (member / "c1.npy").unlink()
     assert "m_1: this folder of `ensemble` lacks 1 case that the model predicts ('c1')" in study.refusal()
-    assert codes_of(study) == {"NOT_CHECKED": "Major"}
+    assert codes(gate_of(study)) == {"NOT_CHECKED": "Major"}
     for case in ("c1", "c3"):
         scans.save(member / f"{case}.npy", square((5, 5)))
     (problem,) = study.assess()

@@ -15,7 +15,9 @@ from medassay.analyses.uncertainty.report_tables import (
     SELECTIVE,
     abstention_table,
     by_subgroup,
+    cells_of,
     risk_curves,
+    row_of,
     table,
     target_heading,
     target_name,
@@ -118,7 +120,7 @@ def _blocks_of_scores(results: Results, options: Uncertainty) -> list[Block]:
         blocks += table(results, "Out-of-distribution detection", caption, _OOD)
         blocks += _ood_histograms(results)
     if options.selective:
-        blocks += abstention_table(results, options.selective)
+        blocks += abstention_table(results, options.selective, SELECTIVE)
         blocks += risk_curves(results)
         blocks += by_subgroup(results, "Abstention by subgroup", SELECTIVE)
     return blocks
@@ -163,16 +165,17 @@ def _by_cohort(results: Results) -> list[Block]:
     reference, shifted = results.cohort.reference, shifted_splits(results.cohort, results.settings)
     targets = ["all", results.headline_target, *reference.get("targets", ()), reference.get("negative") or "all"]
     metrics = [results.headline_metric, *_ACROSS_COHORTS]
-    of_tasks = (*report_masks.ACROSS_COHORTS, *report_marks.ACROSS_COHORTS)
-    targets += [row.target for row in results.estimates_on(results.first_split) if row.metric in of_tasks]
+    if not task_options(results.settings).scores_classes:  # its targets are known only from its results
+        targets += [row.target for row in results.estimates_on(results.first_split) if row.metric in _ACROSS_COHORTS]
     if results.settings.task == "segmentation":
         metrics += report_masks.ERROR_AUROCS
     rows: list[Row] = []
-    for target in dict.fromkeys(targets):
+    for target in dict.fromkeys(row_of(results, target) for target in targets):
         for model in results.measured:
             for split in results.splits:
                 name = f"{split_name(split)} (shifted)" if split in shifted else split_name(split)
-                rows.append(([target_name(results, target), model.name, name], model.find_each(split, target, metrics)))
+                labels = [target_name(results, target), model.name, name]
+                rows.append((labels, cells_of(results, model, split, target, metrics)))
     caption = f"Results in each evaluated set at the same thresholds, with {results.intervals} in brackets."
     if shifted:
         caption += " A set marked as shifted is one that is expected to differ from the data used to develop the model."

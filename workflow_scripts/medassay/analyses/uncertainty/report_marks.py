@@ -27,7 +27,8 @@ def blocks(results: Results, options: Uncertainty) -> list[Block]:
         f"Results at the calibrated score threshold {where(results)}. The threshold was calibrated"
         f"{_scope(results, conformal)} on the {methods.tuning_set(results)} to find "
         f"{methods.percentage(conformal.sensitivity)} of a patient's lesions on average. The sensitivity shown is "
-        "measured, and is not guaranteed. The other sections of this report do not use this threshold."
+        "measured, and is not guaranteed. The results in the other sections are not at this threshold. It is rounded "
+        "here, so take it from metrics.csv for use."
     )
     title = "Calibrated threshold"
     overall = table(results, title, caption, _COLUMNS, counts={"n_events": "Lesions"})

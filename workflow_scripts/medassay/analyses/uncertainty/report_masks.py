@@ -36,7 +36,7 @@ _KEPT = {
 }
 
 ERROR_AUROCS = tuple(f"{method}_error_auroc" for method in SAMPLED)
-ACROSS_COHORTS = ("volume_interval_width", "selective_dice", "dice_failure_rate")
+ACROSS_COHORTS = ("selective_dice", "dice_failure_rate")
 PLACED = (*_INTERVALS, *_KEPT, *(f"{method}_disagreement" for method in SAMPLED))
 
 
@@ -72,10 +72,13 @@ def statements(results: Results, options: Uncertainty) -> list[str]:
     return found
 
 
+def _size_unit(results: Results) -> str:
+    return " or ".join(dict.fromkeys(model.about["size_unit"] for model in results.measured))
+
+
 def _size(results: Results) -> str:
     """Returns `volume`, or `area` for 2D masks."""
-    units = {model.about.get("size_unit") for model in results.measured}
-    return "area" if units & {"mm²", "pixels"} else "volume"
+    return "area" if _size_unit(results) in ("mm²", "pixels") else "volume"
 
 
 def _failure_rule(failure_dice: float) -> str:
@@ -92,7 +95,7 @@ def _repeated_targets(results: Results) -> list[str]:
     # The whole case differs from its only structure where some cases have nothing in either mask.
     rows = [row for row in results.estimates_on(results.first_split) if row.subgroup == "all"]
     n_cases = {row.n_cases for row in rows if row.metric == "dice_failure_rate"}
-    return ["macro", "all"] if len(n_cases) == 1 else ["macro"]
+    return ["all"] if len(n_cases) <= 1 else []
 
 
 def _disagreement(results: Results, method: str, options: Uncertainty) -> list[Block]:
@@ -108,6 +111,8 @@ def _disagreement(results: Results, method: str, options: Uncertainty) -> list[B
         "says how well disagreement picks out the failures, where 0.5 is chance and 1 is perfect."
     )
     title, repeated = SAMPLER_TITLES[method], _repeated_targets(results)
+    if not repeated:
+        caption += " The row for all structures is of whole cases."
     found = table(results, title, caption, columns, counts={"n_cases": "Cases"}, leave_out=repeated)
     found += _scatter_plots(results, method, options)
     return found + by_subgroup(results, f"{title} by subgroup", columns, leave_out=repeated)
@@ -140,7 +145,8 @@ def _most_disagreement(results: Results, model: ModelResults) -> float | None:
 
 
 def _abstention(results: Results, selective: Selective) -> list[Block]:
-    found = abstention_table(results, selective)
+    remark = "" if selective.confidence else "Confidence is 1 minus the disagreement."
+    found = abstention_table(results, selective, {**SELECTIVE, "selective_threshold": "Lowest confidence kept"}, remark)
     if not found:
         return []
     repeated = _repeated_targets(results)
@@ -149,10 +155,12 @@ def _abstention(results: Results, selective: Selective) -> list[Block]:
             f"What remains when the least confident {results.unit}s go to a person, {where(results)}. Those "
             f"{results.unit}s are left out, and are not assumed to be corrected."
         )
+        if not repeated:
+            caption += " For all structures, the Dice is the mean over them, and a failure is that of a whole case."
         found += table(results, "Dice after abstention", caption, _KEPT, leave_out=repeated)
     found += risk_curves(results)
     columns = {**SELECTIVE, "selective_dice": _KEPT["selective_dice"]}
-    return found + by_subgroup(results, "Abstention by subgroup", columns, leave_out=set(repeated) - {"all"})
+    return found + by_subgroup(results, "Abstention by subgroup", columns)
 
 
 def _volume_intervals(results: Results, conformal: Conformal) -> list[Block]:
@@ -165,8 +173,11 @@ def _volume_intervals(results: Results, conformal: Conformal) -> list[Block]:
         "mask has the structure, and is not guaranteed."
     )
     title = f"Conformal intervals for {size}"
-    overall = table(results, title, caption, _INTERVALS, counts={"n_cases": "Cases"})
-    return overall + by_subgroup(results, f"{title} by subgroup", _INTERVALS)
+    columns = dict(_INTERVALS)
+    for metric in ("volume_margin", "volume_interval_width"):
+        columns[metric] += f" ({_size_unit(results)})"
+    overall = table(results, title, caption, columns, counts={"n_cases": "Cases"})
+    return overall + by_subgroup(results, f"{title} by subgroup", columns)
 
 
 def _statements_on_disagreement(options: Uncertainty) -> list[str]:

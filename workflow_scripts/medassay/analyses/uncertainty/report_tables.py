@@ -1,14 +1,17 @@
 """The tables and figures of the section on uncertainty that every task shares."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from medassay.analyses.uncertainty import figures as draw
 from medassay.analyses.uncertainty import methods
 from medassay.analyses.uncertainty.options import Selective
+from medassay.grouping import grouped
+from medassay.phrases import sentences
 from medassay.report.blocks import Block, Figure, Figures, Folded
 from medassay.report.canvas import COLOURS
-from medassay.report.results import Results, curves_by_target
+from medassay.report.results import ModelResults, Results, curves_by_target
 from medassay.report.tables import Counts, Row, estimate_table, folded_if_long
+from medassay.stats.estimates import Estimate
 from medassay.stats.labels import split_name, subgroup_name
 
 SAMPLER_TITLES = {"ensemble": "Deep ensemble", "mc_dropout": "Monte Carlo dropout", "laplace": "Laplace approximation"}
@@ -20,7 +23,7 @@ SELECTIVE = {
 }
 
 _MOST_CURVES = 16
-_NAMES_OF_ALL = {"segmentation": "Whole case", "detection": "All lesions"}
+_NAMES_OF_ALL = {"segmentation": "All structures", "detection": "All lesions"}
 
 
 def where(results: Results) -> str:
@@ -35,6 +38,22 @@ def target_name(results: Results, target: str) -> str:
     if target == "all":
         return _NAMES_OF_ALL.get(results.settings.task, "All classes")
     return "Macro average" if target == "macro" else results.name_of(target)
+
+
+def row_of(results: Results, target: str) -> str:
+    """Returns the target in whose row this one is shown. A segmentation's two summaries share a row."""
+    return "all" if target == "macro" and results.settings.task == "segmentation" else target
+
+
+def cells_of(
+    results: Results, model: ModelResults, split: str, target: str, metrics: Iterable[str], subgroup: str = "all"
+) -> list[Estimate | None]:
+    """Returns the estimates of one such row."""
+    also_shown = "macro" if row_of(results, "macro") == target else target
+    return [
+        model.find(split, target, metric, subgroup) or model.find(split, also_shown, metric, subgroup)
+        for metric in metrics
+    ]
 
 
 def table(
@@ -55,9 +74,8 @@ def table(
         leave_out: The targets that get no row.
     """
     targets = [target for subgroup, target in _subgroups_and_targets(results, columns) if subgroup == "all"]
-    targets.sort(key=lambda target: target not in ("all", "macro"))  # summaries first
     rows = [
-        ([target_name(results, target), model.name], model.find_each(results.first_split, target, columns))
+        ([target_name(results, target), model.name], cells_of(results, model, results.first_split, target, columns))
         for target in targets
         if target not in leave_out
         for model in results.measured
@@ -75,7 +93,7 @@ def by_subgroup(
         if subgroup == "all" or target in leave_out:
             continue
         for model in results.measured:
-            estimates = model.find_each(results.first_split, target, columns, subgroup)
+            estimates = cells_of(results, model, results.first_split, target, columns, subgroup)
             rows.append(([subgroup_name(subgroup), target_name(results, target), model.name], estimates))
     labels = ["Subgroup", target_heading(results), "Model"]
     folded = estimate_table(f"{title} {where(results)}.", labels, rows, headings=list(columns.values()))
@@ -83,14 +101,21 @@ def by_subgroup(
 
 
 def _subgroups_and_targets(results: Results, metrics: Collection[str]) -> list[tuple[str, str]]:
-    rows = results.estimates_on(results.first_split)
-    return list(dict.fromkeys((row.subgroup, row.target) for row in rows if row.metric in metrics))
+    """Within each subgroup, the summaries come first."""
+    rows = (row for row in results.estimates_on(results.first_split) if row.metric in metrics)
+    pairs = []
+    for subgroup, targets in grouped((row.subgroup, row_of(results, row.target)) for row in rows).items():
+        in_order = sorted(dict.fromkeys(targets), key=lambda target: target not in ("all", "macro"))
+        pairs += [(subgroup, target) for target in in_order]
+    return pairs
 
 
-def abstention_table(results: Results, selective: Selective) -> list[Block]:
+def abstention_table(
+    results: Results, selective: Selective, columns: Mapping[str, str], remark: str = ""
+) -> list[Block]:
     rule = methods.abstention_rule(results, selective)
     caption = f"Results when the model abstains on its least confident {results.unit}s, {where(results)}. {rule}"
-    return table(results, "Abstention", caption, SELECTIVE)
+    return table(results, "Abstention", sentences(caption, remark), columns)
 
 
 def risk_curves(results: Results) -> list[Block]:
