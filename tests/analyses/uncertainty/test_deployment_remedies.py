@@ -73,6 +73,7 @@ def config_of_the_manual(study, page):
     """Writes the config of that page's walk-through, under the names that a `Study` expects."""
     (text,) = re.findall(r"```yaml\n(.*?)```", (CHECKOUT / "docs" / page).read_text(), re.DOTALL)
     (assessment,) = yaml.safe_load(text)["assessments"].values()
+    assert assessment.pop("cases") == "cases.csv"  # as in every `Study`
     return study.write(resamples=20, **assessment)
 
 

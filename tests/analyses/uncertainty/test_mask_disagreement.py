@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -11,12 +10,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
 import scans
-from medassay.analyses.uncertainty import mask_files
+from dicom_files import Scan, write_seg
 from medassay.analyses.uncertainty.mask_runs import NO_EDGES, edges_by_structure, pairwise_dice
 from medassay.cli import main
 from medassay.config.load import load_config
 from medassay.errors import InputError
-from medassay.formats.label_maps import read_label_map
 from scans import shown, square
 from studies import codes
 from uncertain_studies import (
@@ -143,10 +141,51 @@ def test_a_member_may_be_saved_in_any_way_that_a_prediction_may(study):
     assert disagreement_by_case(study).equals(expected)
 
 
-def test_a_padded_array_is_placed_by_its_origin(tmp_path):
-    reference = read_label_map(scans.save(tmp_path / "a.nii", square((8, 8, 8)), (0.7, 0.7, 3)))
-    padded = replace(reference, origin=reference.origin - np.array([2, 0, 5]) @ reference.steps)
-    assert mask_files._corner_on(reference, padded).tolist() == [-2, 0, -5]
+def test_a_crop_and_a_mask_that_reaches_beyond_the_reference_keep_their_place(study):
+    def placed_at(start):
+        affine = np.diag([2.0, 2, 3, 1])
+        affine[:3, 3] = np.multiply(start, [2, 2, 3]) + 50
+        return affine
+
+    scans.write(study, structures={"liver": 1}, uncertainty=ENSEMBLE, resamples=20)
+    cube, beyond = square((12, 12, 12), stop=6), np.zeros((16, 12, 14), np.uint8)
+    beyond[:10, 2:6, 4:8] = 1  # the cube, and 96 more voxels that start outside the reference
+    for folder, mask, start in (
+        ("ref", cube, (0, 0, 0)),
+        ("pred", cube, (0, 0, 0)),
+        ("members/m_0", beyond, (-4, 0, -2)),
+        ("members/m_1", cube[1:8, 2:9, 1:7], (1, 2, 1)),
+    ):
+        scans.save(study.folder / folder / "c0.nii", mask, affine=placed_at(start))
+    assert disagreement_by_case(study)["liver", "c0"] == pytest.approx(1 - 2 * 64 / (64 + 160))
+
+
+def test_a_file_for_each_structure_is_matched_by_name_and_a_wrong_name_is_refused(study):
+    cases, folders = small_study()
+    for folder, masks in folders.items():
+        for case, mask in zip(cases.case_id, masks, strict=True):
+            for name, label in STRUCTURES.items():
+                spelt = name.title() if folder == "members/m_1" else name
+                scans.save(study.folder / folder / case / f"{spelt}.npy", (mask == label).astype(np.uint8))
+    found = disagreement_by_case(write_masks(study, cases, {}, ENSEMBLE, structures=None))
+    for target, agreement in slow_table(cases, folders)[1].items():
+        assert found[target].tolist() == pytest.approx((1 - agreement)[1::2].tolist())
+    for path in list(study.folder.glob("members/m_2/*/tumour.npy")):
+        path.rename(path.with_stem("tumor"))
+    assert "m_2, 2 files: the mask does not name 'tumour'" in study.refusal()
+    write_masks(study, cases, {}, ENSEMBLE, structures=None, missing_structures="empty")
+    assert "m_2: no case's mask in this folder names 'tumour'" in study.refusal()
+
+
+@pytest.mark.slow
+def test_overlapping_dicom_segments_on_slices_that_the_reference_leaves_out(study):
+    scan, slabs = Scan(shape=(12, 10, 8)), {}
+    for folder, start, stop in (("ref", 3, 5), ("pred", 3, 5), ("members/m_0", 0, 5), ("members/m_1", 3, 8)):
+        slabs[folder] = np.zeros(scan.shape, np.uint8)
+        slabs[folder][2:8, 2:8, start:stop] = 1
+        write_seg(study.folder / folder / "c0.dcm", scan, {"liver": slabs[folder], "tumour": slabs["ref"]})
+    found = disagreement_by_case(scans.write(study, uncertainty=ENSEMBLE, resamples=20))
+    assert found.droplevel("case_id").to_dict() == pytest.approx({"liver": 0.6, "tumour": 0, "all": 0.3})
 
 
 def test_probability_maps_are_cut_at_the_threshold_even_where_they_are_faint(study):

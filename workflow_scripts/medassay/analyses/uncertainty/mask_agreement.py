@@ -1,16 +1,24 @@
-"""How far the masks of several draws agree, in each case and structure. No reference standard enters into it."""
+"""How far the masks of several draws agree, in each case and structure. The reference's contours play no part."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from medassay.analyses.uncertainty.mask_files import DrawnMask, find_drawn_masks, read_drawn_masks, refuse_unreadable
+from medassay.analyses.uncertainty.mask_files import (
+    SAME_NAMES,
+    DrawnMask,
+    find_drawn_masks,
+    read_drawn_masks,
+    refuse_unreadable,
+)
 from medassay.analyses.uncertainty.mask_runs import NO_EDGES, pairwise_dice
 from medassay.errors import Problem, Problems
 from medassay.evaluation.case_files import count_remarks
 from medassay.evaluation.task import Evaluation, Request
+from medassay.grouping import grouped
 from medassay.notes import Note, notes_to_json
+from medassay.phrases import quoted
 from medassay.progress import counted
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.tasks.segmentation.columns import PREDICTED_VOLUME_COLUMN
@@ -51,6 +59,7 @@ class _Comparison:
     dice_of_pairs: Floats  # shape (n_draws, n_draws), summed over those structures
     has_structure: Bools  # for each draw, whether it has any of the model's structures
     was_map: Bools  # for each draw
+    is_named: list[dict[str, bool]]  # for each draw, as in `DrawnMask`
     warnings: list[Note]
 
 
@@ -70,6 +79,7 @@ def read_agreement(
     are_maps = np.any([comparison.was_map for comparison in comparisons.values()], axis=0)
     doubtful = {case: files[case] for case, found in comparisons.items() if (are_maps & ~found.was_map).any()}
     comparisons |= _compare_cases(doubtful, folders, run, request, are_maps=are_maps.tolist())
+    _refuse_names_never_found(folders, comparisons)
     _refuse_empty_draws(folders, comparisons, run, splits)
 
     structures = list(run.about["structures"])
@@ -98,12 +108,12 @@ def _compare_cases(
             masks = read_drawn_masks(
                 references[case], files[case], options[case], are_maps=are_maps, scored_structures=structures
             )
-            comparisons[case] = _compare(masks, list(structures))
+            comparisons[case] = _compare(masks)
     refuse_unreadable(problems.found, folders)
     return comparisons
 
 
-def _compare(masks: Sequence[DrawnMask], scored_structures: Sequence[str]) -> _Comparison:
+def _compare(masks: Sequence[DrawnMask]) -> _Comparison:
     n_draws = len(masks)
     pairs = np.triu_indices(n_draws, 1)
     by_structure, dice_of_pairs = {}, np.zeros((n_draws, n_draws))
@@ -114,10 +124,24 @@ def _compare(masks: Sequence[DrawnMask], scored_structures: Sequence[str]) -> _C
     return _Comparison(
         by_structure=by_structure,
         dice_of_pairs=dice_of_pairs,
-        has_structure=np.array([not mask.edges.keys().isdisjoint(scored_structures) for mask in masks]),
+        has_structure=np.array([bool(mask.edges) for mask in masks]),
         was_map=np.array([mask.was_map for mask in masks]),
+        is_named=[mask.is_named for mask in masks],
         warnings=[warning for mask in masks for warning in mask.warnings],
     )
+
+
+def _refuse_names_never_found(folders: Sequence[str], comparisons: Mapping[int, _Comparison]) -> None:
+    """Even where a file may leave out an empty structure, one that no file of a draw names is likely misspelt."""
+    problems = Problems()
+    for draw, folder in enumerate(folders):
+        by_structure = grouped(
+            pair for comparison in comparisons.values() for pair in comparison.is_named[draw].items()
+        )
+        if unknown := [name for name, is_named in by_structure.items() if not any(is_named)]:
+            cause = f"no case's mask in this folder names {quoted(unknown)}"
+            problems.add(Problem(folder, "", cause, f"{SAME_NAMES} Save it even if empty.", code="UNKNOWN_CLASS"))
+    problems.raise_any()
 
 
 def _refuse_empty_draws(
