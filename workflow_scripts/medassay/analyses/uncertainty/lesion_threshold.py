@@ -12,8 +12,7 @@ from medassay.analyses.uncertainty.result import MethodResult
 from medassay.analyses.uncertainty.risk_control import RatedLesions
 from medassay.analyses.uncertainty.shortfall import (
     CoverageTest,
-    is_validated,
-    kind_of_shortfall,
+    declare_coverage,
     list_shortfalls,
     significant_shortfalls,
     splits_apart_from,
@@ -89,12 +88,7 @@ def measure_lesion_threshold(run: Evaluation, options: Conformal) -> MethodResul
     tests = _sensitivity_tests(run, thresholds, target)
     shortfalls = significant_shortfalls(tests, target)
     result.methods = ["conformal"]
-    result.manifest = {
-        "coverage_target": target,
-        "coverage_validated": is_validated(tests, run.cohort),
-        "coverage_shortfall": kind_of_shortfall(shortfalls),
-        "conformal_per_class": options.per_class,
-    }
+    result.manifest = declare_coverage(tests, shortfalls, target, run.cohort, per_class=options.per_class)
     result.findings["COVERAGE_BELOW_TARGET"] = (
         f"The lesion sensitivity falls short of the target of {target:g} by more than the calibration allows for. "
         f"Averaged per patient, it is {list_shortfalls(shortfalls)}."

@@ -7,7 +7,7 @@ import numpy as np
 
 from medassay.analyses.uncertainty.choices import Choice
 from medassay.analyses.uncertainty.conformal import Calibration, SplitConformal, shortfall_p
-from medassay.analyses.uncertainty.result import ALL_CLASSES
+from medassay.analyses.uncertainty.result import ALL_CLASSES, ManifestFields
 from medassay.cohort.cohort import Cohort
 from medassay.evaluation.slices import EVERYONE
 from medassay.phrases import listing
@@ -84,9 +84,20 @@ def significant_shortfalls(tests: Sequence[CoverageTest], target: float) -> list
     ]
 
 
-def is_validated(tests: Sequence[CoverageTest], cohort: Cohort) -> bool:
-    """Returns whether the headline's split has a test with enough patients for a confidence interval."""
-    return any(test.split == cohort.evaluate_on[0] and test.n_patients >= MIN_PATIENTS for test in tests)
+def declare_coverage(
+    tests: Sequence[CoverageTest], shortfalls: Sequence[CoverageTest], target: float, cohort: Cohort, *, per_class: bool
+) -> ManifestFields:
+    """Returns the manifest's fields on a volume interval or a detector's threshold.
+
+    Either counts as validated if the headline's split has a test with enough patients for a confidence interval.
+    """
+    is_validated = any(test.split == cohort.evaluate_on[0] and test.n_patients >= MIN_PATIENTS for test in tests)
+    return {
+        "coverage_target": target,
+        "coverage_validated": is_validated,
+        "coverage_shortfall": kind_of_shortfall(shortfalls),
+        "conformal_per_class": per_class,
+    }
 
 
 def kind_of_shortfall(shortfalls: Sequence[CoverageTest]) -> str:

@@ -17,8 +17,7 @@ from medassay.analyses.uncertainty.options import Conformal
 from medassay.analyses.uncertainty.result import MethodResult
 from medassay.analyses.uncertainty.shortfall import (
     CoverageTest,
-    is_validated,
-    kind_of_shortfall,
+    declare_coverage,
     list_shortfalls,
     significant_shortfalls,
     splits_apart_from,
@@ -142,12 +141,7 @@ def measure_volume_intervals(run: Evaluation, options: Conformal) -> MethodResul
         tests += _coverage_tests(run, whole_split(run, split), bounded, options.coverage)
     shortfalls = significant_shortfalls(tests, options.coverage)
     result.methods = ["conformal"]
-    result.manifest = {
-        "coverage_target": options.coverage,
-        "coverage_validated": is_validated(tests, run.cohort),
-        "coverage_shortfall": kind_of_shortfall(shortfalls),
-        "conformal_per_class": True,
-    }
+    result.manifest = declare_coverage(tests, shortfalls, options.coverage, run.cohort, per_class=True)
     result.findings["COVERAGE_BELOW_TARGET"] = (
         "The conformal intervals contain the reference volume significantly less often than the target of "
         f"{options.coverage:g}. Their coverage is {list_shortfalls(shortfalls)}."
