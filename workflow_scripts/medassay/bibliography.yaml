@@ -1,5 +1,11 @@
 # Every work that the report or the manual cites, under the label by which a text cites it.
 # Check an entry against a published source before you add it, and then run `make docs`.
+Angelopoulos et al. 2024:
+  authors: Angelopoulos, A. N.; Bates, S.; Fisch, A.; Lei, L.; Schuster, T.
+  title: Conformal risk control
+  venue: International Conference on Learning Representations
+  year: 2024
+  is_conference: true
 Austin and Steyerberg 2014:
   authors: Austin, P. C.; Steyerberg, E. W.
   title: Graphical assessment of internal and external calibration of logistic regression models by using loess

@@ -180,9 +180,10 @@ def _refuse_empty_splits(plan: SplitPlan, splits: list[str], settings: Assessmen
     if plan.tune_on and plan.tune_on not in splits:
         tuned = "uncertainty" if Need.TUNING_SPLIT in settings.needs else "the threshold"
         cause = f"{tuned} is to be tuned on {plan.tune_on!r}, but no case is in that split"
-        remedy = (
-            f"{the_splits} Set `tune_on` to one that is not evaluated, or give `threshold` as a number that was "
-            "fixed beforehand."
-        )
+        if Need.TUNING_SPLIT in settings.needs:
+            other_way = "list the validation cases in `cases`, with a `split` column"
+        else:
+            other_way = "give `threshold` as a number that was fixed beforehand"
+        remedy = f"{the_splits} Set `tune_on` to one that is not evaluated, or {other_way}."
         problems.add(*refuse_setting(settings, "tune_on", cause, remedy, code="UNKNOWN_SPLIT").problems)
     problems.raise_any()
