@@ -2,7 +2,6 @@
 
 from enum import StrEnum
 
-from medassay.evaluation.options import UnitKeys
 from medassay.settings import Assessment
 
 
@@ -12,10 +11,14 @@ class Unit(StrEnum):
     PATIENT_MEAN = "patient_mean"
 
     @classmethod
-    def of(cls, settings: Assessment) -> "Unit":
+    def of(cls, settings: Assessment) -> "Unit | None":
+        """Returns None for any other unit, such as a column of the cases table, and for any other way to combine."""
         if settings.unit == "case":
             return cls.CASE
-        return cls.PATIENT_MAX if UnitKeys.of(settings).aggregate == "max" else cls.PATIENT_MEAN
+        aggregate = settings.options.get("aggregate", "mean")
+        if settings.unit != "patient" or aggregate not in ("max", "mean"):
+            return None
+        return cls.PATIENT_MAX if aggregate == "max" else cls.PATIENT_MEAN
 
     def applied_to(self, settings: Assessment) -> Assessment:
         if self is Unit.CASE:

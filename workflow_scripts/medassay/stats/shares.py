@@ -83,11 +83,45 @@ class Share:
 
 
 @dataclass(frozen=True)
-class PredictiveValue:
-    """A PPV or NPV at a stated prevalence.
+class LikelihoodRatio:
+    """One share over another. On the log scale, the distances from the two to their confidence limits add in squares.
 
-    Its odds are the prior odds times `right` / `wrong`. So on the log scale, the distances from those two shares to
-    their confidence limits add in squares.
+    Attributes:
+        above: The numerator. For the positive likelihood ratio, this is the sensitivity.
+        below: The denominator. For the positive likelihood ratio, this is 1 - specificity.
+    """
+
+    above: Share
+    below: Share
+
+    @property
+    def is_exact(self) -> bool:
+        return self.above.is_exact and self.below.is_exact
+
+    @property
+    def method(self) -> IntervalMethod:
+        return "ratio_of_shares"
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """The denominator must not be 0."""
+        lower, upper = self.limits(level)
+        return lower[0] / lower[1], upper[0] / upper[1]
+
+    def limits(self, level: float) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Returns the lower and the upper limit, each as a numerator and a denominator, since either may be 0."""
+        above_low, above_high = self.above.interval(level)
+        below_low, below_high = self.below.interval(level)
+        above, below = self.above.value, self.below.value
+        if not above or not below:  # a share of 0 has no logarithm
+            return (above_low, below_high), (above_high, below_low)
+        down = math.hypot(math.log(above / above_low), math.log(below_high / below))
+        up = math.hypot(math.log(above_high / above), math.log(below / below_low))
+        return (above * math.exp(-down), below), (above * math.exp(up), below)
+
+
+@dataclass(frozen=True)
+class PredictiveValue:
+    """A PPV or NPV at a stated prevalence. Its odds are the prior odds times the likelihood ratio `right` / `wrong`.
 
     Attributes:
         right: How often the call is made where it is right. For a PPV, this is the sensitivity.
@@ -108,14 +142,8 @@ class PredictiveValue:
         return "likelihood_ratio"
 
     def interval(self, level: float) -> tuple[float, float]:
-        right_low, right_high = self.right.interval(level)
-        wrong_low, wrong_high = self.wrong.interval(level)
-        right, wrong = self.right.value, self.wrong.value
-        if not right or not wrong:  # a share of 0 has no logarithm
-            return self._by_bayes(right_low, wrong_high), self._by_bayes(right_high, wrong_low)
-        down = math.hypot(math.log(right / right_low), math.log(wrong_high / wrong))
-        up = math.hypot(math.log(right_high / right), math.log(wrong / wrong_low))
-        return self._by_bayes(right * math.exp(-down), wrong), self._by_bayes(right * math.exp(up), wrong)
+        lower, upper = LikelihoodRatio(self.right, self.wrong).limits(level)
+        return self._by_bayes(*lower), self._by_bayes(*upper)
 
     def _by_bayes(self, right: float, wrong: float) -> float:
         return right * self.prior / (right * self.prior + wrong * (1 - self.prior))

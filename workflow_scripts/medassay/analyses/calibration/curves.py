@@ -19,17 +19,19 @@ def calibration_curves(sample: Sample, level: float) -> dict[str, dict[str, list
     an interval it also has `low` and `high`, a pointwise band at the confidence `level`.
     """
     curves = {}
-    for target, probabilities in enumerate(counted("fitting curves", np.ascontiguousarray(sample.probabilities.T))):
+    for target, all_probabilities in enumerate(counted("fitting curves", np.ascontiguousarray(sample.probabilities.T))):
         if sample.lacks(target):
             continue
+        rows = sample.rows_of(target)
+        probabilities = all_probabilities[rows]
         n_trimmed = min(_MOST_TRIMMED, len(probabilities) // 20)
         lowest, highest = np.sort(probabilities)[[n_trimmed, -1 - n_trimmed]]
         predicted = np.unique(np.linspace(lowest, highest, _CURVE_POINTS))
-        labels = sample.labels[:, target].astype(float)
-        observed, standard_error = loess(probabilities, labels, sample.patients, predicted)
+        labels = sample.labels[rows, target].astype(float)
+        observed, standard_error = loess(probabilities, labels, sample.patients[rows], predicted)
         lines = {"predicted": predicted, "observed": observed}
         if not sample.supports[target].no_interval:
-            margin = stdtrit(sample.n_patients - 1, (1 + level) / 2) * standard_error
+            margin = stdtrit(sample.supports[target].n_patients - 1, (1 + level) / 2) * standard_error
             lines |= {"low": observed - margin, "high": observed + margin}
         curve = {name: np.round(line.clip(0, 1), 5).tolist() for name, line in lines.items()}
         curve["histogram"] = np.histogram(probabilities, _HISTOGRAM_BINS, (0, 1))[0].tolist()

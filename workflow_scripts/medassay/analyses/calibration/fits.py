@@ -24,9 +24,10 @@ def intercepts_and_slopes(sample: Sample, level: float) -> Iterator[tuple[Measur
         if missing_side:
             intercept = slope = Value(None)
         else:
-            logits, labels = np.ascontiguousarray(all_logits[:, target]), sample.labels[:, target]
-            intercept = _fit_intercept(logits, labels, sample.patients, level)
-            slope = _fit_slope(logits, labels, sample.patients, level)
+            rows = sample.rows_of(target)
+            logits, labels = np.ascontiguousarray(all_logits[rows, target]), sample.labels[rows, target]
+            intercept = _fit_intercept(logits, labels, sample.patients[rows], level)
+            slope = _fit_slope(logits, labels, sample.patients[rows], level)
         support, notes = sample.supports[target], _notes_on_clipping(int(n_clipped[target]))
         yield Measure(name, CALIBRATION_INTERCEPT, support, missing_side, notes), intercept
         yield Measure(name, CALIBRATION_SLOPE, support, missing_side, notes), slope
@@ -55,6 +56,8 @@ def _clipped_logits(sample: Sample) -> tuple[Floats, Ints]:
         with np.errstate(divide="ignore"):
             logits = np.log(probabilities) - np.log1p(-probabilities)
     is_clipped = np.abs(logits) > _LARGEST_LOGIT + 1e-9
+    if sample.known is not None:
+        is_clipped &= sample.known
     return logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT), is_clipped.sum(axis=0)
 
 

@@ -11,6 +11,7 @@ from medassay.analyses.calibration.metrics import (
     BRIER,
     CALIBRATION_INTERCEPT,
     CALIBRATION_SLOPE,
+    OE_RATIO,
     brier_statistic,
     resampled_statistics,
 )
@@ -30,7 +31,7 @@ def calibrate(run: Evaluation) -> Measured:
     """Returns one model's calibration for every evaluated split and subgroup, with a curve for each whole split."""
     sampler, level = Sampler(run), run.bootstrap.level
     samples = {split: sampler(whole_split(run, split)) for split in run.cohort.evaluate_on}
-    if run.model.scores == "score":
+    if not samples[run.cohort.evaluate_on[0]].has_probabilities:
         return Measured([row for split, sample in samples.items() for row in not_probabilities(split, sample)])
 
     ece_bins = ClassificationOptions.of(run.settings).ece_bins
@@ -49,12 +50,12 @@ def calibrate(run: Evaluation) -> Measured:
 
 def not_probabilities(split: str, sample: Sample) -> Iterator[Estimate]:
     """Yields undefined rows that say why scores which only rank have no calibration. `sample` is the whole split."""
+    reason = "the scores of this model are not probabilities, so calibration does not apply"
+    if sample.scale == "votes":
+        reason = "a proportion of votes is not a probability, so calibration does not apply"
     for name, support in zip(sample.targets, sample.supports, strict=True):
-        for metric in (BRIER, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE):
-            measure = Measure(
-                name, metric, support, "the scores of this model are not probabilities, so calibration does not apply"
-            )
-            yield to_estimate(split, EVERYONE, measure, Value(None))
+        for metric in (BRIER, CALIBRATION_INTERCEPT, CALIBRATION_SLOPE, OE_RATIO):
+            yield to_estimate(split, EVERYONE, Measure(name, metric, support, reason), Value(None))
 
 
 def _record_replicates(run: Evaluation, part: Slice, fits: list[tuple[Measure, Value]]) -> None:

@@ -48,22 +48,30 @@ BRIER = Metric(
 def brier_statistic(sample: Sample) -> Statistic:
     """Returns mean((probability - label)^2) for each class, then its sum over exclusive classes or its macro mean."""
     n_targets = len(sample.targets)
-    errors_and_ones = np.column_stack([np.square(sample.probabilities - sample.labels), np.ones(len(sample.labels))])
+    errors = np.square(sample.probabilities - sample.labels)
+    if sample.known is None:
+        errors_and_ones = np.column_stack([errors, np.ones(len(errors))])
+    else:  # each class counts its own units
+        errors_and_ones = np.column_stack([errors * sample.known, sample.known])
     totals = Totals.of_columns(errors_and_ones, sample.patients, sample.n_drawn)
 
-    measures = [Measure(name, BRIER, support) for name, support in zip(sample.targets, sample.supports, strict=True)]
+    reason = "every label of this class is ignored"
+    classes = zip(sample.targets, sample.supports, strict=True)
+    measures = [Measure(name, BRIER, support, reason) for name, support in classes]
     if sample.exclusive:
         note = Note("BRIER_SUMMED", "This is the sum over the classes, which ranges from 0 to 2.")
         measures.append(Measure("all", replace(BRIER, highest=2), sample.overall_support(), notes=(note,)))
     elif sample.task == "multilabel":
-        measures.append(Measure("macro", BRIER, sample.mean_support(np.arange(n_targets))))
+        measures.append(
+            Measure("macro", BRIER, sample.mean_support(np.arange(n_targets)), "every label of one class is ignored")
+        )
 
     # If `compute` named the sample, every subgroup's scores would stay in memory for the whole bootstrap.
     is_exclusive, is_multilabel = sample.exclusive, sample.task == "multilabel"
 
     def compute(weights: Weights) -> Floats:
         sums = totals(weights)
-        by_class = ratio(sums[:-1], sums[-1])
+        by_class = ratio(sums[:n_targets], sums[n_targets:])
         if is_exclusive:
             return np.vstack([by_class, add_rows(by_class)])
         if is_multilabel:
@@ -71,6 +79,32 @@ def brier_statistic(sample: Sample) -> Statistic:
         return by_class
 
     return Statistic(measures, compute)
+
+
+OE_RATIO = Metric(
+    name="oe_ratio",
+    label="O/E ratio",
+    description="The observed number of positive cases divided by the expected number, which is the sum of the "
+    "predicted probabilities: 1 is ideal, below 1 the probabilities are too high, and above 1 they are too low.",
+    better=None,
+    lowest=0,
+    needs_scores=True,
+)
+
+
+def oe_statistic(sample: Sample) -> Statistic:
+    """Returns sum(label) / sum(probability) for each class."""
+    n_targets = len(sample.targets)
+    expected = sample.probabilities if sample.known is None else sample.probabilities * sample.known
+    totals = Totals.of_columns(np.column_stack([sample.labels, expected]), sample.patients, sample.n_drawn)
+
+    def compute(weights: Weights) -> Floats:
+        sums = totals(weights)
+        return ratio(sums[:n_targets], sums[n_targets:])
+
+    classes = zip(sample.targets, sample.supports, strict=True)
+    reason = "the probabilities add up to 0"
+    return Statistic([Measure(name, OE_RATIO, support, reason) for name, support in classes], compute)
 
 
 ECE = Metric(
@@ -111,7 +145,7 @@ def ece_statistic(sample: Sample, n_bins: int) -> Statistic:
 
 def resampled_statistics(sample: Sample, ece_bins: int) -> list[Statistic]:
     """Returns the calibration metrics whose intervals come from the bootstrap. List a new one here."""
-    statistics = [brier_statistic(sample)]
+    statistics = [brier_statistic(sample), oe_statistic(sample)]
     if sample.exclusive:
         statistics.append(ece_statistic(sample, ece_bins))
     return statistics

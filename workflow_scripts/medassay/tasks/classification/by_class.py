@@ -12,9 +12,11 @@ from medassay.stats.bootstrap import Statistic, everyone_once
 from medassay.stats.estimates import Counted, Measure, Support
 from medassay.stats.metric import Metric
 from medassay.stats.ranking import Ranking
+from medassay.stats.shares import Share
 from medassay.stats.totals import Totals
+from medassay.tasks.classification.calling import calls_in, how_called
 from medassay.tasks.classification.sample import Sample
-from medassay.tasks.classification.thresholds import HIGHEST_SCORE_CALLED, Threshold, calls, confusion_cells, has_calls
+from medassay.tasks.classification.thresholds import Threshold, confusion_cells, has_calls
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Counts:
 
 @dataclass(frozen=True)
 class WeightedScores:
-    """One class's scores and labels under a block of resamples. A unit is a case, or a patient with `unit: patient`."""
+    """One class's scores and labels under a block of resamples. A unit is a case, unless `unit` says otherwise."""
 
     scores: Floats  # shape (n_units,)
     labels: Bools  # shape (n_units,)
@@ -67,6 +69,15 @@ class OneClass:
     n_negative_patients: int
     missing_side: str  # such as "there are no positive cases", or empty where there are both kinds
     deployment_prevalence: float | None
+
+    @cached_property
+    def sensitivity(self) -> Share | None:
+        return Share.of(self.called[self.labels], self.patients[self.labels])
+
+    @cached_property
+    def specificity(self) -> Share | None:
+        negative = ~self.labels
+        return Share.of(~self.called[negative], self.patients[negative])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +138,7 @@ def one_vs_rest(
     """
     if sample.exclusive:
         metrics = [metric for metric in metrics if not metric.skipped_if_exclusive]
-    called = calls(sample, thresholds)
+    called = calls_in(sample, thresholds)
     evaluate = _Evaluator(metrics, sample, called, thresholds, prevalences)
 
     measures = []
@@ -137,19 +148,22 @@ def one_vs_rest(
         measures += [_class_measure(metric, sample, target, observed, threshold) for metric in metrics]
 
     # The classes of a macro mean are chosen once, so that every resample averages the same ones.
-    classes_in_mean = {}
+    classes_in_mean, estimates = {}, evaluate(everyone_once(sample.n_drawn))
     if sample.task != "binary":
-        estimates = evaluate(everyone_once(sample.n_drawn))
         for metric in metrics:
             if metric.has_macro_mean:
-                deciding = metric.chance_level_of or metric.definition
+                deciding = metric.definition if sample.why_unranked else metric.chance_level_of or metric.definition
                 included = np.flatnonzero(~np.isnan(estimates[deciding.name][:, 0]))
                 classes_in_mean[metric.definition.name] = included
                 measures.append(_macro_measure(metric, sample, included))
 
+    # A ratio that is infinite in the data is undefined. One that is so only in some resamples keeps those.
+    is_infinite = np.isinf(np.stack(list(estimates.values()), axis=1)).ravel()
+
     def compute(weights: Weights) -> Floats:
         values = evaluate(weights)
         class_rows = np.stack(list(values.values()), axis=1).reshape(-1, weights.shape[1])
+        class_rows[is_infinite] = np.nan
         means = [ratio(add_rows(values[name][included]), len(included)) for name, included in classes_in_mean.items()]
         return np.vstack([class_rows, *means])
 
@@ -159,14 +173,16 @@ def one_vs_rest(
 def pooled(metrics: Sequence[RankingMetric], sample: Sample) -> Statistic:
     """Returns the micro averages, for which every pair of a unit and a class counts as one binary decision."""
     n_targets = len(sample.targets)
-    scores, labels = sample.scores.ravel(), sample.labels.ravel()
-    ranking = Ranking(scores, labels, np.repeat(sample.patients, n_targets))
-    positives_and_decisions = np.column_stack([sample.labels.sum(axis=1), np.full(len(sample.labels), n_targets)])
+    known = slice(None) if sample.known is None else sample.known.ravel()
+    decisions = np.full(len(sample.labels), n_targets) if sample.known is None else sample.known.sum(axis=1)
+    scores, labels = sample.scores.ravel()[known], sample.labels.ravel()[known]
+    ranking = Ranking(scores, labels, np.repeat(sample.patients, decisions))
+    positives_and_decisions = np.column_stack([sample.labels.sum(axis=1), decisions])
     totals = Totals.of_columns(positives_and_decisions, sample.patients, sample.n_drawn)
 
     def compute(weights: Weights) -> Floats:
         n_positive, n_decisions = totals(weights)
-        patients = np.repeat(sample.patients, n_targets)  # made anew, since keeping it for every subgroup costs memory
+        patients = np.repeat(sample.patients, decisions)  # made anew, since keeping it for every subgroup costs memory
         weighted = WeightedScores(scores, labels, patients, ranking, weights, n_positive, n_decisions)
         return np.stack([metric.formula(weighted) for metric in metrics])
 
@@ -187,10 +203,11 @@ class _Evaluator:
     ) -> None:
         self._metrics, self._sample = metrics, sample
         n_targets = len(sample.targets)
-        columns = zip(sample.scores.T, sample.labels.T, strict=True)
-        self._rankings = [Ranking(scores, labels, sample.patients) for scores, labels in columns]
+        self._classes = [sample.one_class(target) for target in range(n_targets)]
+        self._rankings = [Ranking(one.scores[:, 0], one.labels[:, 0], one.patients) for one in self._classes]
         cells = confusion_cells(sample.labels, called) * n_targets + np.arange(n_targets)
-        self._totals = Totals(cells, sample.patients[:, None], 1, n_sums=4 * n_targets, n_patients=sample.n_drawn)
+        counted = 1 if sample.known is None else sample.known
+        self._totals = Totals(cells, sample.patients[:, None], counted, n_sums=4 * n_targets, n_patients=sample.n_drawn)
         self._prevalences = np.array([[np.nan if prevalence is None else prevalence] for prevalence in prevalences])
         self._has_calls = np.array([[has_calls(thresholds, target)] for target in range(n_targets)])
 
@@ -199,14 +216,16 @@ class _Evaluator:
         sample = self._sample
         tp, fn, fp, tn = self._totals(weights).reshape(4, len(sample.targets), -1)
         counts = Counts(tp, fn, fp, tn, self._prevalences)
-        columns = zip(sample.scores.T, sample.labels.T, self._rankings, tp + fn, counts.total, strict=True)
+        columns = zip(self._classes, self._rankings, tp + fn, counts.total, strict=True)
         classes = [
-            WeightedScores(scores, labels, sample.patients, ranking, weights, n_positive, n_units)
-            for scores, labels, ranking, n_positive, n_units in columns
+            WeightedScores(one.scores[:, 0], one.labels[:, 0], one.patients, ranking, weights, n_positive, n_units)
+            for one, ranking, n_positive, n_units in columns
         ]
         values = {}
         for metric in self._metrics:
-            if isinstance(metric, RankingMetric):
+            if metric.definition.needs_scores and sample.why_unranked:
+                values[metric.definition.name] = np.full(tp.shape, np.nan)
+            elif isinstance(metric, RankingMetric):
                 values[metric.definition.name] = np.stack([metric.formula(weighted) for weighted in classes])
             else:
                 values[metric.definition.name] = np.where(self._has_calls, metric.formula(counts), np.nan)
@@ -215,10 +234,11 @@ class _Evaluator:
 
 def _observe(sample: Sample, target: int, called: Bools, deployment_prevalence: float | None) -> OneClass:
     n_positive_patients, n_negative_patients = sample.sides[target]
+    rows = sample.rows_of(target)
     return OneClass(
-        labels=sample.labels[:, target],
-        called=called[:, target],
-        patients=sample.patients,
+        labels=sample.labels[rows, target],
+        called=called[rows, target],
+        patients=sample.patients[rows],
         unit=sample.unit,
         n_positive_patients=n_positive_patients,
         n_negative_patients=n_negative_patients,
@@ -232,9 +252,11 @@ def _class_measure(
 ) -> Measure:
     reason = metric.why_undefined(observed) if metric.why_undefined else observed.missing_side
     notes = [metric.note(observed)] if metric.note else []
+    if metric.definition.needs_scores:
+        reason = sample.why_unranked or reason
     if isinstance(metric, ThresholdMetric):
-        if threshold is None:
-            notes.append(HIGHEST_SCORE_CALLED)
+        if threshold is None or sample.scale == "call":
+            notes.append(how_called(sample))
         elif threshold.value is None:
             reason = threshold.why_undefined
     return Measure(
@@ -250,6 +272,8 @@ def _class_measure(
 
 def _macro_measure(metric: ClassMetric, sample: Sample, included: Ints) -> Measure:
     support, reason = sample.mean_support(included), "it is undefined for every class"
+    if metric.definition.needs_scores:
+        reason = sample.why_unranked or reason
     return _summary_measure("macro", metric, sample, support, reason, sample.notes_on_left_out(included))
 
 

@@ -26,6 +26,9 @@ class Reference:
     negative: str | None = None  # a binary task's other class
     order: list[str] | None = None  # the classes by index, where the config or the labels fix one
     labelled_by_index: bool = False
+    ordered: bool = False  # whether the targets are grades, from lowest to highest
+    ignored: list[list[int]] | None = None  # for each target, the cases whose unsure label leaves them out of it
+    units: list[int] | None = None  # each case's unit of analysis, where `unit` names a column
 
     @property
     def classes(self) -> list[str]:
@@ -34,10 +37,18 @@ class Reference:
 
     def labels(self, n_cases: int) -> Bools:
         """Returns whether each case, by row, has each target, by column."""
-        labels = np.zeros((n_cases, len(self.targets)), dtype=bool)
-        for target, cases in enumerate(self.positives):
-            labels[cases, target] = True
-        return labels
+        return _flags(self.positives, n_cases)
+
+    def known(self, n_cases: int) -> Bools | None:
+        """Returns whether each case counts for each target, or None where all do."""
+        return ~_flags(self.ignored, n_cases) if self.ignored else None
+
+
+def _flags(cases_by_target: list[list[int]], n_cases: int) -> Bools:
+    flags = np.zeros((n_cases, len(cases_by_target)), dtype=bool)
+    for target, cases in enumerate(cases_by_target):
+        flags[cases, target] = True
+    return flags
 
 
 class LabelKeys(ClassKeys):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from medassay.stats.arrays import Ints
 from medassay.tasks.classification.classes import LabelKeys
 from medassay.tasks.classification.label_columns import assessed
 from medassay.tasks.classification.options import ClassificationOptions
+from medassay.tasks.classification.unsure_policies import policies_by_cell
 
 STATE_A_POLICY = (
     "For blank or uncertain labels, state a policy, as in `unsure_labels: {blank: exclude, uncertain: exclude}`."
@@ -37,6 +38,7 @@ class Labels:
     n_labels: Ints  # for each case, how many classes it has
     columns: list[Column]  # where they were read
     by_index: bool = False  # whether the cells are indices into `classes`
+    ignored: dict[str, list[int]] = field(default_factory=dict)  # for a class, the cases that are left out of it
 
     @property
     def classes(self) -> list[str]:
@@ -53,8 +55,12 @@ def read_flag_columns(cases: CaseRows, columns: dict[str, Column], settings: Ass
     columns, problems = assessed(columns, settings), Problems()
     rows = np.array(cases.rows, dtype=np.intp)
     positives, n_labels = {}, np.zeros(len(rows), dtype=np.intp)
+    ignored = {}
     for name, column in columns.items():
         flags = column.map(flag_code, np.uint8)[rows]
+        if cells := {cell for cell, policy in policies_by_cell(column, name, settings).items() if policy == "ignore"}:
+            is_ignored = np.array([cell in cells for cell in column.cells_at(cases.rows)], dtype=bool)
+            ignored[name], flags[is_ignored] = np.flatnonzero(is_ignored).tolist(), 0
         if bad_rows := sorted(rows[flags == NOT_A_FLAG].tolist()):
             cause = f"{count(len(bad_rows), 'label is', 'labels are')} not 0 or 1: {quoted(column.cells_at(bad_rows))}"
             remedy = f"Correct these labels. {STATE_A_POLICY}"
@@ -69,7 +75,7 @@ def read_flag_columns(cases: CaseRows, columns: dict[str, Column], settings: Ass
         cause = f"{count(len(bad_rows), 'case has', 'cases have')} no class, or more than one"
         remedy = "Give each case one class, or set `task: multilabel`."
         raise cases.table.refuse(cause, remedy, rows=bad_rows, code="INVALID_VALUE")
-    return Labels(positives, n_labels, list(columns.values()))
+    return Labels(positives, n_labels, list(columns.values()), ignored=ignored)
 
 
 def split_list(cell: str, class_keys: set[str]) -> list[str]:

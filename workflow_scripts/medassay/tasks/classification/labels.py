@@ -59,6 +59,7 @@ def read_labels(cases: CaseRows, settings: Assessment) -> ReferenceRead:
         negative=negative,
         order=_class_order(labels, targets, negative, settings),
         labelled_by_index=labels.by_index,
+        ignored=[labels.ignored.get(name, []) for name in targets] if any(labels.ignored.values()) else None,
     )
     names = target_names(reference, settings, columns.name if isinstance(columns, Column) else "")
     return ReferenceRead(vars(reference), [_describe(labels, reference)], target_names=names)

@@ -1,6 +1,6 @@
 """The metrics stage: fix the thresholds, then estimate everything."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,20 +12,24 @@ from medassay.stats.arrays import sigmoid
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
 from medassay.tasks.classification import metrics
+from medassay.tasks.classification.calling import WAYS_OF_CALLING
 from medassay.tasks.classification.classes import prevalences_for
+from medassay.tasks.classification.cumulative import follows_predicted_grade, grade_or_higher, prevalences_or_higher
 from medassay.tasks.classification.curves import discrimination_figures
 from medassay.tasks.classification.metrics import AUROC, THRESHOLD, class_statistic, micro_statistic
 from medassay.tasks.classification.multiclass import (
     accuracy_statistic,
     kappa_statistic,
+    mcc_statistic,
     obuchowski_statistic,
     pairwise_statistic,
 )
-from medassay.tasks.classification.options import ClassificationOptions
-from medassay.tasks.classification.pairing import delong_variances, net_benefits
+from medassay.tasks.classification.net_benefit import OWN_CALLS, decision_curves, net_benefit_statistic
+from medassay.tasks.classification.options import DEFAULT_DECISION_THRESHOLD, ClassificationOptions
+from medassay.tasks.classification.pairing import delong_variances
 from medassay.tasks.classification.sample import Sample, Sampler
 from medassay.tasks.classification.shortcuts import audit_shortcuts
-from medassay.tasks.classification.thresholds import HIGHEST_SCORE_CALLED, Threshold, fix_thresholds
+from medassay.tasks.classification.thresholds import Threshold, fix_thresholds
 
 _WELL_UNDER_CHANCE = 0.4
 _REVERSED = Note(
@@ -42,9 +46,10 @@ def measure(run: Evaluation) -> Measured:
     scale = samples[run.cohort.evaluate_on[0]].scale
     thresholds = fix_thresholds(run.settings, sampler.targets, scale, tuning, tune_on)
     prevalences = prevalences_for(run.settings, sampler.targets)
+    risks = ClassificationOptions.of(run.settings).risks
 
     def statistics_of(part: Slice) -> list[Statistic]:
-        return statistics(sampler(part), thresholds, prevalences)
+        return statistics(sampler(part), thresholds, prevalences, risks)
 
     tuned_on = tune_on if ClassificationOptions.of(run.settings).tunes_threshold else None
     estimates = [annotated(row, tuned_on) for row in estimate_everywhere(run, statistics_of)]
@@ -54,26 +59,45 @@ def measure(run: Evaluation) -> Measured:
     estimates += audit_shortcuts(run)
     figures = {}
     for split in run.cohort.evaluate_on:
-        estimates += _threshold_rows(split, samples[split], thresholds or [])
+        if scale != "call":
+            estimates += _threshold_rows(split, samples[split], thresholds or [])
         figures[split] = discrimination_figures(samples[split], thresholds)
+        figures[split]["net_benefit"] = decision_curves(samples[split], thresholds, prevalences)
     if run.settings.compares:
         for split in run.cohort.evaluate_on:
             estimates += delong_variances(split, samples[split])
-            figures[split]["net_benefit"] = net_benefits(samples[split], thresholds, prevalences)
     names = {target: run.cohort.name_of(target) for target in sampler.targets}
-    warnings = [*_auroc_warnings(estimates, names), *_threshold_warnings(thresholds or [], list(names.values()))]
-    return Measured(estimates, figures, warnings, captioned=[HIGHEST_SCORE_CALLED])
+    ranked = samples[run.cohort.evaluate_on[0]]
+    if scale == "grade":
+        ranked = grade_or_higher(ranked)
+    ranked_names = {} if ranked.why_unranked else {target: run.cohort.name_of(target) for target in ranked.targets}
+    warnings = [*_auroc_warnings(estimates, ranked_names), *_threshold_warnings(thresholds or [], list(names.values()))]
+    return Measured(estimates, figures, warnings, captioned=list(WAYS_OF_CALLING))
 
 
-def statistics(sample: Sample, thresholds: list[Threshold] | None, prevalences: list[float | None]) -> list[Statistic]:
-    """Returns all that is resampled for one sample. The arguments are those of `metrics.class_statistic`."""
+def statistics(
+    sample: Sample,
+    thresholds: list[Threshold] | None,
+    prevalences: list[float | None],
+    risks: Sequence[float] = (DEFAULT_DECISION_THRESHOLD,),
+) -> list[Statistic]:
+    """Returns all that is resampled for one sample.
+
+    `risks` are those of the net benefit. The other arguments are those of `metrics.class_statistic`.
+    """
     wanted = [class_statistic(sample, thresholds, prevalences)]
-    if sample.task != "binary":
+    if sample.task != "binary" and not sample.why_unranked:
         wanted.append(micro_statistic(sample))
     if sample.exclusive:
-        wanted += [obuchowski_statistic(sample), pairwise_statistic(sample), accuracy_statistic(sample)]
+        if sample.scale != "call":
+            wanted.append(obuchowski_statistic(sample))
+        if not sample.why_unranked:
+            wanted.append(pairwise_statistic(sample))
+        wanted += [accuracy_statistic(sample), mcc_statistic(sample)]
     if sample.task == "ordinal":
         wanted.append(kappa_statistic(sample))
+        wanted.append(class_statistic(grade_or_higher(sample), None, prevalences_or_higher(prevalences)))
+    wanted.append(net_benefit_statistic(sample, thresholds, prevalences, risks))
     return wanted
 
 
@@ -97,8 +121,10 @@ def annotated(row: Estimate, tuned_on: str | None) -> Estimate:
 
 
 def _depends_on_threshold(row: Estimate) -> bool:
-    if row.target == "all":  # these call the class with the highest score
+    if row.target == "all" or follows_predicted_grade(row):  # these call the class with the highest score
         return False
+    if row.has_note(OWN_CALLS.code):
+        return True
     return any(row.metric == metric.definition.name for metric in metrics.THRESHOLD_METRICS)
 
 

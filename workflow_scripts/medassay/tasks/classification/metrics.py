@@ -2,12 +2,12 @@
 
 To add a metric, write its record and its formula here, and list them in `RANKING_METRICS` or `THRESHOLD_METRICS`:
 
-    F1 = Metric(name="f1", label="F1", description="...", better="higher", lowest=0, highest=1)
+    YOUDEN = Metric(name="youden", label="Youden index", description="...", better="higher", lowest=-1, highest=1)
 
-    def f1(counts: Counts) -> Floats:
-        return ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn)
+    def youden(counts: Counts) -> Floats:
+        return sensitivity(counts) + specificity(counts) - 1
 
-    ThresholdMetric(definition=F1, formula=f1)
+    ThresholdMetric(definition=YOUDEN, formula=youden)
 
 It then has a row for each class and a macro mean, with confidence intervals, in every split and subgroup, and a release
 criterion can name it. A ranking metric also gets a micro average. `by_class.py` describes what a formula is given.
@@ -22,7 +22,7 @@ from medassay.stats.arrays import Floats, ratio
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Counted
 from medassay.stats.metric import Metric
-from medassay.stats.shares import PredictiveValue, Share
+from medassay.stats.shares import LikelihoodRatio, PredictiveValue, Share
 from medassay.tasks.classification.by_class import (
     Counts,
     OneClass,
@@ -128,11 +128,6 @@ def sensitivity(counts: Counts) -> Floats:
     return ratio(counts.tp, counts.tp + counts.fn)
 
 
-def _sensitivity_share(observed: OneClass) -> Share | None:
-    positive = observed.labels
-    return Share.of(observed.called[positive], observed.patients[positive])
-
-
 SPECIFICITY = Metric(
     name="specificity",
     label="Specificity",
@@ -149,11 +144,6 @@ SPECIFICITY = Metric(
 def specificity(counts: Counts) -> Floats:
     """TN / (TN + FP)."""
     return ratio(counts.tn, counts.tn + counts.fp)
-
-
-def _specificity_share(observed: OneClass) -> Share | None:
-    negative = ~observed.labels
-    return Share.of(~observed.called[negative], observed.patients[negative])
 
 
 PPV = Metric(
@@ -178,7 +168,7 @@ def ppv(counts: Counts) -> Floats:
 def _ppv_share(observed: OneClass) -> Counted | None:
     if observed.deployment_prevalence is None:
         return Share.of(observed.labels[observed.called], observed.patients[observed.called])
-    se, sp = _sensitivity_share(observed), _specificity_share(observed)
+    se, sp = observed.sensitivity, observed.specificity
     return PredictiveValue(se, sp.complement(), observed.deployment_prevalence) if se and sp else None
 
 
@@ -204,7 +194,7 @@ def npv(counts: Counts) -> Floats:
 def _npv_share(observed: OneClass) -> Counted | None:
     if observed.deployment_prevalence is None:
         return Share.of(~observed.labels[~observed.called], observed.patients[~observed.called])
-    se, sp = _sensitivity_share(observed), _specificity_share(observed)
+    se, sp = observed.sensitivity, observed.specificity
     return PredictiveValue(sp, se.complement(), 1 - observed.deployment_prevalence) if se and sp else None
 
 
@@ -261,17 +251,94 @@ def balanced_accuracy(counts: Counts) -> Floats:
     return (sensitivity(counts) + specificity(counts)) / 2
 
 
+F1 = Metric(
+    name="f1",
+    label="F1 score",
+    description="The harmonic mean of sensitivity and PPV, where 1 is perfect. It takes no account of true negatives, "
+    "and is always computed at the prevalence of the evaluated set.",
+    better="higher",
+    lowest=0,
+    highest=1,
+    is_counted=True,
+)
+
+
+def f1(counts: Counts) -> Floats:
+    """2 TP / (2 TP + FP + FN)."""
+    return ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn)
+
+
+MCC = Metric(
+    name="mcc",
+    label="MCC",
+    description="The Matthews correlation coefficient: the correlation between the predicted class and the reference "
+    "class, where 0 is chance and 1 is perfect. For mutually exclusive classes it is computed over all at once.",
+    better="higher",
+    lowest=-1,
+    highest=1,
+    is_counted=True,
+)
+
+
+def mcc(counts: Counts) -> Floats:
+    """(TP TN - FP FN) / sqrt((TP + FP) (TP + FN) (TN + FP) (TN + FN))."""
+    tp, fn, fp, tn = counts.tp, counts.fn, counts.fp, counts.tn
+    return ratio(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))).clip(-1, 1)
+
+
+LR_POSITIVE = Metric(
+    name="lr_positive",
+    label="LR+",
+    description="The positive likelihood ratio, sensitivity / (1 - specificity): the factor by which a positive result "
+    "multiplies the odds of disease. A useless test has 1, and higher is better.",
+    better="higher",
+    lowest=0,
+)
+
+
+def lr_positive(counts: Counts) -> Floats:
+    """sensitivity / (1 - specificity), which is infinite where there are true positives and no false ones."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return sensitivity(counts) / ratio(counts.fp, counts.fp + counts.tn)
+
+
+def _lr_positive_share(observed: OneClass) -> Counted | None:
+    se, sp = observed.sensitivity, observed.specificity
+    return LikelihoodRatio(se, sp.complement()) if se and sp else None
+
+
+LR_NEGATIVE = Metric(
+    name="lr_negative",
+    label="LR\N{MINUS SIGN}",
+    description="The negative likelihood ratio, (1 - sensitivity) / specificity: the factor by which a negative result "
+    "multiplies the odds of disease. A useless test has 1, and lower is better.",
+    better="lower",
+    lowest=0,
+)
+
+
+def lr_negative(counts: Counts) -> Floats:
+    """(1 - sensitivity) / specificity, which is infinite where there are false negatives and no true ones."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return ratio(counts.fn, counts.tp + counts.fn) / specificity(counts)
+
+
+def _lr_negative_share(observed: OneClass) -> Counted | None:
+    se, sp = observed.sensitivity, observed.specificity
+    return LikelihoodRatio(se.complement(), sp) if se and sp else None
+
+
 THRESHOLD_METRICS = [
     ThresholdMetric(
         definition=SENSITIVITY,
         formula=sensitivity,
-        share=_sensitivity_share,
+        share=lambda observed: observed.sensitivity,
         n_trials=lambda observed: observed.n_positive_patients,
     ),
     ThresholdMetric(
         definition=SPECIFICITY,
         formula=specificity,
-        share=_specificity_share,
+        share=lambda observed: observed.specificity,
         n_trials=lambda observed: observed.n_negative_patients,
     ),
     ThresholdMetric(
@@ -297,9 +364,34 @@ THRESHOLD_METRICS = [
         skipped_if_exclusive=True,
     ),
     ThresholdMetric(definition=BALANCED_ACCURACY, formula=balanced_accuracy, skipped_if_exclusive=True),
+    ThresholdMetric(
+        definition=F1,
+        formula=f1,
+        why_undefined=lambda observed: f"no {observed.unit} is positive or classified as such",
+    ),
+    ThresholdMetric(
+        definition=MCC,
+        formula=mcc,
+        why_undefined=lambda observed: observed.missing_side or f"every {observed.unit} is given the same class",
+        skipped_if_exclusive=True,
+    ),
+    ThresholdMetric(
+        definition=LR_POSITIVE,
+        formula=lr_positive,
+        share=_lr_positive_share,
+        why_undefined=lambda observed: observed.missing_side or "there are no false positives to divide by",
+        has_macro_mean=False,
+    ),
+    ThresholdMetric(
+        definition=LR_NEGATIVE,
+        formula=lr_negative,
+        share=_lr_negative_share,
+        why_undefined=lambda observed: observed.missing_side or "there are no true negatives to divide by",
+        has_macro_mean=False,
+    ),
 ]
 
-# The formulas of these are in `multiclass.py`, `thresholds.py`, `pairing.py` and `shortcuts.py`.
+# The formulas of these are in `multiclass.py`, `net_benefit.py`, `thresholds.py`, `pairing.py` and `shortcuts.py`.
 
 QUADRATIC_WEIGHTED_KAPPA = Metric(
     name="quadratic_weighted_kappa",
@@ -309,6 +401,18 @@ QUADRATIC_WEIGHTED_KAPPA = Metric(
     better="higher",
     lowest=-1,
     highest=1,
+)
+NET_BENEFIT = Metric(
+    name="net_benefit",
+    label="Net benefit",
+    description="The true positives per case, minus the false positives per case weighted by the odds of the risk from "
+    "which one would act. That risk follows the `@`. A model is useful where this is higher than for treating all and "
+    "for treating none, which has 0.",
+    better="higher",
+    highest=1,
+    citation="Vickers and Elkin 2006",
+    is_counted=True,
+    rests_on="everyone",
 )
 THRESHOLD = Metric(
     name="threshold",

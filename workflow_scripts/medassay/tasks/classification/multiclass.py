@@ -11,9 +11,10 @@ from medassay.stats.estimates import Measure
 from medassay.stats.ranking import Ranking
 from medassay.stats.shares import Share
 from medassay.stats.totals import Totals
-from medassay.tasks.classification.metrics import ACCURACY, AUROC, BALANCED_ACCURACY, QUADRATIC_WEIGHTED_KAPPA
-from medassay.tasks.classification.sample import Sample, expected_grades
-from medassay.tasks.classification.thresholds import HIGHEST_SCORE_CALLED
+from medassay.tasks.classification.aggregation import expected_grades
+from medassay.tasks.classification.calling import how_called
+from medassay.tasks.classification.metrics import ACCURACY, AUROC, BALANCED_ACCURACY, MCC, QUADRATIC_WEIGHTED_KAPPA
+from medassay.tasks.classification.sample import Sample
 
 _ONE_CLASS = "only one class occurs in the data"
 _BY_GRADE = Note(
@@ -53,8 +54,8 @@ def obuchowski_statistic(sample: Sample) -> Statistic:
     expected grade. Two nominal classes are ordered by the difference between their two scores.
     """
     truth, present = sample.labels.argmax(axis=1), _classes_present(sample)
-    by_grade = sample.task == "ordinal" and sample.scale == "probability"
-    grades = expected_grades(sample.scores)
+    by_grade = sample.task == "ordinal" and sample.scale != "score"
+    grades = expected_grades(sample.scores) if sample.grades is None else sample.grades
     units_of_class = {label: np.flatnonzero(truth == label) for label in present.tolist()}
     rankings = {}
     for lower, higher in combinations(present.tolist(), 2):
@@ -89,7 +90,7 @@ def accuracy_statistic(sample: Sample) -> Statistic:
         balanced_accuracy = add_rows(ratio(n_right[present], sizes[present])) / len(present)
         return np.stack([accuracy, balanced_accuracy])
 
-    notes = (HIGHEST_SCORE_CALLED,)
+    notes = (how_called(sample),)
     measures = [
         Measure("all", ACCURACY, sample.overall_support(), notes=notes, share=Share.of(is_right, sample.patients)),
         Measure(
@@ -115,8 +116,29 @@ def kappa_statistic(sample: Sample) -> Statistic:
         return 1 - ratio(n * squared_differences, n * sum_of_squares - 2 * sum_true * sum_called)[None]
 
     reason = "every label and every prediction is the same grade"
-    measure = Measure("all", QUADRATIC_WEIGHTED_KAPPA, sample.overall_support(), reason, (HIGHEST_SCORE_CALLED,))
+    measure = Measure("all", QUADRATIC_WEIGHTED_KAPPA, sample.overall_support(), reason, (how_called(sample),))
     return Statistic([measure], compute)
+
+
+def mcc_statistic(sample: Sample) -> Statistic:
+    """The Matthews correlation over all classes, from the n units of which c are right.
+
+        MCC = (c n - sum(p t)) / sqrt((n^2 - sum(p^2)) (n^2 - sum(t^2)))
+
+    For each class, t units have it and p are predicted to.
+    """
+    truth, called = sample.labels.argmax(axis=1), sample.scores.argmax(axis=1)
+    true_sizes, called_sizes = _class_sizes(sample, truth), _class_sizes(sample, called)
+    right = Totals.of_columns((truth == called).astype(float)[:, None], sample.patients, sample.n_drawn)
+
+    def compute(weights: Weights) -> Floats:
+        t, p, (n_right,) = true_sizes(weights), called_sizes(weights), right(weights)
+        n = add_rows(t)
+        spread = np.sqrt((n**2 - add_rows(p**2)) * (n**2 - add_rows(t**2)))
+        return ratio(n_right * n - add_rows(p * t), spread).clip(-1, 1)[None]
+
+    reason = "every label, or every prediction, is the same class"
+    return Statistic([Measure("all", MCC, sample.overall_support(), reason, (how_called(sample),))], compute)
 
 
 def _classes_present(sample: Sample) -> Ints:

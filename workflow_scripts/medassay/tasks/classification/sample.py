@@ -1,7 +1,7 @@
-"""The units of analysis in one slice: cases, or patients with their cases combined."""
+"""The units of analysis in one slice: cases, or groups of them such as patients, with their cases combined."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +10,20 @@ from medassay.evaluation.slices import Slice
 from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
 from medassay.phrases import count, listing
-from medassay.stats.arrays import Bools, Floats, Ints, add_rows, sigmoid
+from medassay.stats.arrays import Bools, Floats, Ints, sigmoid
 from medassay.stats.estimates import MIN_PATIENTS, Support
+from medassay.tasks.classification import aggregation
+from medassay.tasks.classification.aggregation import Groups, one_hot
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, Reference
+from medassay.tasks.classification.grades import cut, cut_points_of, grade_values
 from medassay.tasks.classification.options import ClassificationOptions
 from medassay.tasks.classification.scores import scale_of
+
+_WHY_UNRANKED = {
+    "call": "this model gives only the predicted class, and no score by which to rank cases",
+    "grade": "this model gives one number per case, and no score for a single grade",
+    "unsummed": "the scores of the grades are not probabilities, so they cannot be added up",
+}
 
 
 @dataclass(frozen=True)
@@ -25,12 +34,18 @@ class Sample:
     targets: list[str]
     labels: Bools  # shape (n_units, n_targets)
     scores: Floats  # the same shape
-    scale: str  # probability, logit or score
+    # probability, logit, score, or votes for the proportions of a unit's cases that are classified as each class. With
+    # call or grade, the scores are 1 for a predicted class and 0 for the others.
+    scale: str
     patients: Ints  # each unit's row in the weights
     n_drawn: int  # the number of rows in the weights
     n_cases: int
     unit: str = "case"
     target_names: Mapping[str, str] = field(default_factory=dict)  # as in the cohort
+    known: Bools | None = None  # the shape of the labels; False where a unit is left out of that target
+    cases_per_unit: Ints | None = None  # None where the unit is the case
+    grades: Floats | None = None  # each unit's one number, with the scale `grade`
+    called: Bools | None = None  # the shape of the labels, where the calls do not follow from these scores
 
     @property
     def exclusive(self) -> bool:
@@ -38,11 +53,43 @@ class Sample:
         return self.task in EXCLUSIVE_TASKS
 
     @property
+    def has_probabilities(self) -> bool:
+        return self.scale in ("probability", "logit")
+
+    @property
+    def why_unranked(self) -> str:
+        """Why the scores do not rank the units for a class, so that it has no AUROC, or "" where they do."""
+        return _WHY_UNRANKED.get(self.scale, "")
+
+    def rows_of(self, target: int) -> Bools | slice:
+        """Returns an index of the units that count for a target: all but those whose label for it is ignored."""
+        return slice(None) if self.known is None else self.known[:, target]
+
+    def one_class(self, target: int) -> "Sample":
+        """Returns one target against the rest, without the units whose label for it is ignored."""
+        rows, column = self.rows_of(target), slice(target, target + 1)
+        cases_per_unit = None if self.cases_per_unit is None else self.cases_per_unit[rows]
+        labels = self.labels[rows, column]
+        return replace(
+            self,
+            task="binary",
+            targets=self.targets[column],
+            labels=labels,
+            scores=self.scores[rows, column],
+            patients=self.patients[rows],
+            n_cases=len(labels) if cases_per_unit is None else int(cases_per_unit.sum()),
+            known=None,
+            cases_per_unit=cases_per_unit,
+            grades=None,
+            called=None if self.called is None else self.called[rows, column],
+        )
+
+    @property
     def probabilities(self) -> Floats:
         """The scores as probabilities. This means nothing for scores that only rank."""
         if self.scale == "logit":
             return sigmoid(self.scores)
-        if self.exclusive and self.unit == "patient":  # the classes' maxima need not add up to 1
+        if self.exclusive and self.unit != "case":  # the classes' maxima need not add up to 1
             shares: Floats = self.scores / self.scores.sum(axis=1, keepdims=True)
             return shares
         return self.scores
@@ -50,6 +97,8 @@ class Sample:
     @cached_property
     def supports(self) -> list[Support]:
         """What each target's estimates rest on."""
+        if self.known is not None:
+            return [self.one_class(target).supports[0] for target in range(len(self.targets))]
         return [
             self._sided_support(int(labels.sum()), sides)
             for labels, sides in zip(self.labels.T, self.sides, strict=True)
@@ -58,7 +107,7 @@ class Sample:
     @cached_property
     def sides(self) -> list[tuple[int, int]]:
         """For each target, the number of patients with a positive unit, and the number with a negative one."""
-        return [self._count_sides(labels[:, None]) for labels in self.labels.T]
+        return [self._count_sides(slice(target, target + 1)) for target in range(len(self.targets))]
 
     @cached_property
     def n_patients(self) -> int:
@@ -66,7 +115,7 @@ class Sample:
 
     def pooled_support(self) -> Support:
         """Returns what a micro average rests on."""
-        return self._sided_support(int(self.labels.sum()), self._count_sides(self.labels))
+        return self._sided_support(int(self.labels.sum()), self._count_sides(slice(None)))
 
     def overall_support(self) -> Support:
         """Returns what a metric with no positive side rests on, such as the accuracy over all classes."""
@@ -88,10 +137,10 @@ class Sample:
 
     def lacks(self, target: int) -> str:
         """Returns why a metric that needs both positives and negatives is undefined, or "" where there are both."""
-        n_positive = self.supports[target].n_events
+        n_positive, n_negative = self.sides[target]
         if not n_positive:
             return f"there are no positive {self.unit}s"
-        if n_positive == len(self.labels):
+        if not n_negative:
             return f"there are no negative {self.unit}s"
         return ""
 
@@ -124,9 +173,10 @@ class Sample:
             too_few = f"the data have {count(n_negative, 'negative patient')}, and at least {MIN_PATIENTS} are needed"
         return self._support(n_events, too_few, min(sides))
 
-    def _count_sides(self, labels: Bools) -> tuple[int, int]:
-        is_positive = np.asarray(labels.any(axis=1))
-        is_negative = np.asarray(~labels.all(axis=1))
+    def _count_sides(self, targets: slice) -> tuple[int, int]:
+        labels = self.labels[:, targets]
+        negatives = ~labels if self.known is None else ~labels & self.known[:, targets]
+        is_positive, is_negative = np.asarray(labels.any(axis=1)), np.asarray(negatives.any(axis=1))
         return self._count_patients(is_positive), self._count_patients(is_negative)
 
     def _count_patients(self, units: Bools) -> int:
@@ -137,71 +187,79 @@ class Sampler:
     """Makes the sample of any slice of one evaluation."""
 
     def __init__(self, run: Evaluation) -> None:
-        reference = Reference(**run.cohort.reference)
+        reference, n_cases = Reference(**run.cohort.reference), len(run.cohort.case_ids)
         self.targets = reference.targets
-        self._labels = reference.labels(len(run.cohort.case_ids))
+        self._labels, self._known = reference.labels(n_cases), reference.known(n_cases)
+        self._unit_of_case = np.array(reference.units or (), dtype=np.intp)
         self._names = run.cohort.target_names
         self._task = run.settings.task
         self._options = ClassificationOptions.of(run.settings)
         self._scale = scale_of(run.model, run.settings)
+        self._cut_points = cut_points_of(run.model, run.settings, self.targets) if self._task == "ordinal" else []
 
     def __call__(self, part: Slice) -> Sample:
-        labels, scores, patients = self._labels[part.scored.cases], part.scored.values, part.patients
-        unit, n_cases = self._options.unit, len(labels)
-        if unit == "patient":
-            labels, scores, patients = self._by_patient(labels, scores, patients)
-        return Sample(
-            self._task, self.targets, labels, scores, self._scale, patients, part.n_drawn, n_cases, unit, self._names
+        cases, scores, grades = part.scored.cases, part.scored.values, None
+        if self._scale == "grade":
+            grades = scores[:, 0]
+            scores = self._calls_of(grades)
+        by_case = Sample(
+            self._task,
+            self.targets,
+            self._labels[cases],
+            scores,
+            self._scale,
+            part.patients,
+            part.n_drawn,
+            len(cases),
+            target_names=self._names,
+            known=None if self._known is None else self._known[cases],
+            grades=grades,
+        )
+        groups = self.groups(part)
+        return by_case if groups is None else self._by_unit(by_case, groups)
+
+    def groups(self, part: Slice) -> Groups | None:
+        """Returns which of the slice's cases form one unit, or None where each case is its own."""
+        if self._options.unit == "case":
+            return None
+        return Groups.by(part.patients if self._options.unit == "patient" else self._unit_of_case[part.scored.cases])
+
+    def _by_unit(self, cases: Sample, groups: Groups) -> Sample:
+        labels = aggregation.combined_labels(groups, cases.labels, are_grades=self._task == "ordinal")
+        # One positive case settles a unit's label. Without one, an ignored case could have been that one.
+        known = None if cases.known is None else labels | ~groups.any(~cases.known)
+        scores, scale, grades = self._combined_outputs(cases, groups)
+        return replace(
+            cases,
+            labels=labels,
+            scores=scores,
+            scale=scale,
+            patients=cases.patients[groups.first_cases],
+            unit=self._options.unit,
+            known=known,
+            cases_per_unit=groups.sizes,
+            grades=grades,
         )
 
-    def _by_patient(self, labels: Bools, scores: Floats, patients: Ints) -> tuple[Bools, Floats, Ints]:
-        """Combines each patient's cases into one row. A patient has a class if any of their cases has it."""
-        order = np.argsort(patients, kind="stable")
-        labels, scores, patients = labels[order], scores[order], patients[order]
-        distinct_patients, starts = np.unique(patients, return_index=True)
-        labels = np.logical_or.reduceat(labels, starts)
-        if self._task == "ordinal":
-            labels = _highest_grade_only(labels)
-        if self._task == "ordinal" and self._options.aggregate == "max":
-            scores = _of_worst_case(scores, patients, starts)
+    def _combined_outputs(self, cases: Sample, groups: Groups) -> tuple[Floats, str, Floats | None]:
+        """Returns the units' `scores`, `scale` and `grades`."""
+        aggregate, scale, grades = self._options.aggregate, cases.scale, None
+        if aggregate == "vote":
+            scores = groups.shares(aggregation.votes(cases.scores, scale, are_exclusive=cases.exclusive))
+            scale = "call" if scale == "call" else "votes"
+        elif self._task == "ordinal" and cases.why_unranked:
+            numbers = cases.grades
+            if numbers is None:
+                numbers = np.array(grade_values(self.targets))[cases.scores.argmax(axis=1)]
+            numbers = aggregation.combined_scores(groups, numbers[:, None], aggregate, scale)[:, 0]
+            scores, grades = self._calls_of(numbers), numbers if scale == "grade" else None
+        elif self._task == "ordinal":
+            scores = aggregation.combined_grade_scores(groups, cases.scores, aggregate, scale)
         else:
-            scores = _combine(scores, starts, self._options.aggregate, self._scale)
-        return labels, scores, distinct_patients
+            scores = aggregation.combined_scores(groups, cases.scores, aggregate, scale)
+        if scale == "call":  # what the calls combine to is a call too
+            scores = aggregation.votes(scores, scale, are_exclusive=cases.exclusive).astype(float)
+        return scores, scale, grades
 
-
-def expected_grades(scores: Floats) -> Floats:
-    """Returns each unit's mean grade, counted from 0, under its probabilities of shape (n_units, n_grades)."""
-    return add_rows((scores * np.arange(scores.shape[1])).T)
-
-
-def _highest_grade_only(labels: Bools) -> Bools:
-    n_grades_at_or_above = np.cumsum(labels[:, ::-1], axis=1)[:, ::-1]
-    highest: Bools = labels & (n_grades_at_or_above == 1)
-    return highest
-
-
-def _of_worst_case(scores: Floats, patients: Ints, starts: Ints) -> Floats:
-    """Each patient's scores are those of their case with the highest called grade, and then the highest expected one.
-
-    The maximum of each grade's own scores would call a patient healthy for having one clearly healthy eye.
-    """
-    order = np.lexsort((-expected_grades(scores), -scores.argmax(axis=1), patients))
-    worst: Floats = scores[order[starts]]
-    return worst
-
-
-def _combine(scores: Floats, starts: Ints, aggregate: str | None, scale: str) -> Floats:
-    """The `max` or the `mean` of each patient's scores. Their cases are adjacent, and begin at `starts`."""
-    highest: Floats = np.maximum.reduceat(scores, starts)
-    if aggregate == "max":
-        return highest
-    if scale == "logit":
-        # The logit of the mean probability, without passing through probabilities that saturate.
-        log_sum_positive = np.logaddexp.reduceat(-np.logaddexp(0, -scores), starts)
-        log_sum_negative = np.logaddexp.reduceat(-np.logaddexp(0, scores), starts)
-        mean = log_sum_positive - log_sum_negative
-    else:
-        mean = np.add.reduceat(scores, starts) / np.diff(starts, append=len(scores))[:, None]
-    # Rounding must not move the mean of equal scores off their value, and so off a tie or a threshold.
-    bounded: Floats = np.clip(mean, np.minimum.reduceat(scores, starts), highest)
-    return bounded
+    def _calls_of(self, numbers: Floats) -> Floats:
+        return one_hot(cut(numbers, self._cut_points), len(self.targets)).astype(float)

@@ -82,7 +82,7 @@ def _candidates(
 
 
 def _refuse_calls_beside_fractions(part: Matched, calls: _Candidate) -> None:
-    if others := [column.name for column in part.table.columns if column.name and _holds_fractions(part, column)]:
+    if others := [column.name for column in part.table.columns if column.name and holds_fractions(part, column)]:
         cause = f"{_name(calls)!r} holds only 0 and 1, while {quoted(others)} could hold the scores"
         remedy = f"Name the right one, as in `columns: {{score: '{others[0]}'}}`."
         raise part.table.refuse(cause, remedy, code="AMBIGUOUS_COLUMN")
@@ -94,7 +94,7 @@ def _is_graded(part: Matched, candidate: _Candidate) -> bool:
     return any(truth(column.cells[row]) is None for column in columns for row in part.rows)
 
 
-def _holds_fractions(part: Matched, column: Column) -> bool:
+def holds_fractions(part: Matched, column: Column) -> bool:
     numbers = [parse_number(column.cells[row]) for row in part.rows[:200]]
     return all(map(math.isfinite, numbers)) and not all(map(float.is_integer, numbers))
 

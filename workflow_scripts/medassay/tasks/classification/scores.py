@@ -19,11 +19,19 @@ from medassay.settings import Assessment, Model, Need
 from medassay.stats.arrays import Bools, Floats
 from medassay.stats.labels import split_name
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, Reference
+from medassay.tasks.classification.options import SOLE_OUTPUTS
 from medassay.tasks.classification.score_columns import find_score_columns
+from medassay.tasks.classification.sole_outputs import read_sole_output
 from medassay.tasks.classification.stated_calls import as_positive_scores
 from medassay.tasks.classification.stated_truth import refuse_other_truth
 
-SCORE_KINDS = {"probability": "probabilities", "logit": "logits", "score": "scores"}  # by a model's `scores`
+SCORE_KINDS = {  # by a model's `scores`
+    "probability": "probabilities",
+    "logit": "logits",
+    "score": "scores",
+    "grade": "predicted grades",
+    "call": "predicted classes",
+}
 _FLOAT32_SLACK = 1e-6
 _FEWEST_TO_DOUBT = 20  # fewer scores may look odd by chance
 
@@ -60,12 +68,11 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
 
 
 def _score_part(part: Matched, reference: Reference, model: Model, settings: Assessment) -> _PartScores:
-    columns = find_score_columns(part, reference, settings, model.scores)
-    refuse_other_truth(part, reference, settings)
-    values = to_scores(part, columns, model, settings)
-    warnings: list[Note] = []
-    if reference.binary and len(columns) == 1:
-        values, warnings = as_positive_scores(part, columns[0], values, reference, model, settings)
+    if model.scores in SOLE_OUTPUTS:
+        refuse_other_truth(part, reference, settings)
+        columns, values, warnings = read_sole_output(part, reference, model, settings)
+    else:
+        columns, values, warnings = _read_class_scores(part, reference, model, settings)
     note = Note(
         "SCORES_READ",
         "{file}: {kind} for {cases} of the {set_name} were read from {columns}.",
@@ -76,7 +83,19 @@ def _score_part(part: Matched, reference: Reference, model: Model, settings: Ass
         columns=quoted((column.name for column in columns if column.name), most=3) or "its only column",
     )
     raw = _read_columns(part, columns) if Need.RAW_OUTPUTS in settings.needs else None
-    return _PartScores(part, values, raw, note, [*warnings, *doubts_about(part, values, model, settings)])
+    return _PartScores(part, values, raw, note, warnings)
+
+
+def _read_class_scores(
+    part: Matched, reference: Reference, model: Model, settings: Assessment
+) -> tuple[list[Column], Floats, list[Note]]:
+    columns = find_score_columns(part, reference, settings, model.scores)
+    refuse_other_truth(part, reference, settings)
+    values = to_scores(part, columns, model, settings)
+    warnings: list[Note] = []
+    if reference.binary and len(columns) == 1:
+        values, warnings = as_positive_scores(part, columns[0], values, reference, model, settings)
+    return columns, values, [*warnings, *doubts_about(part, values, model, settings)]
 
 
 def _joined(parts: list[_PartScores]) -> Scored:
@@ -180,7 +199,7 @@ def _doubt_about_values(file: str, scores: Floats, model: Model, settings: Asses
     if ((scores == 0) | (scores == 1)).all():
         template = (
             "The scores in {file} are only 0 and 1. These are yes-or-no decisions and not graded scores, so the "
-            "AUROC and the calibration results will mislead."
+            "AUROC and the calibration results will mislead. Declare them with `scores: call`."
         )
         return Note("SCORES_ARE_CALLS", template, file=file)
     if scale_of(model, settings) == "logit" and 0 <= scores.min() <= scores.max() <= 1:

@@ -43,8 +43,13 @@ def audit_shortcuts(run: Evaluation) -> list[Estimate]:
 def _factor_statistics(name: str, factor: Factor, cases: Ints, sample: Sample) -> Iterator[Statistic]:
     """For each class, the factor is made binary: the levels where the class is more common than overall, or not."""
     of_label, of_score = SHORTCUT_LABEL_AUROC.at(name), SHORTCUT_SCORE_AUROC.at(name)
-    levels, patients = np.array(factor.codes)[cases], sample.patients
-    for target, labels, scores in zip(sample.targets, sample.labels.T, sample.scores.T, strict=True):
+    all_levels = np.array(factor.codes)[cases]
+    for position, target in enumerate(sample.targets):
+        rows = sample.rows_of(position)
+        levels, patients = all_levels[rows], sample.patients[rows]
+        labels, scores = sample.labels[rows, position], sample.scores[rows, position]
+        if not len(labels):
+            continue
         prevalence_by_level = ratio(np.bincount(levels, labels), np.bincount(levels))
         enriched_levels = np.flatnonzero(prevalence_by_level > labels.mean() + 1e-12)
         is_enriched, negative = np.isin(levels, enriched_levels), ~labels

@@ -12,10 +12,10 @@ from medassay.stats.arrays import Bools, Floats
 from medassay.stats.delong import placements
 from medassay.tasks.classification.classes import LabelKeys, Reference
 
-_CALLS = {
+CALL_NAMES = {
     f"{start}{end}"
     for start in ("pred", "preds", "predicted", "prediction", "predictions", "ypred", "yhat", "top1", "top", "model")
-    for end in ("", "class", "label", "index", "idx", "classid")
+    for end in ("", "class", "label", "index", "idx", "classid", "grade")
 } - {"model", "top"} | {"call", "decision", "argmax"}
 _CALLS_OR_TRUTH = {"class", "classid", "classidx", "classname", "label", "labelid"}
 _MAYBE_CALLS = {"index", "idx", "output", *_CALLS_OR_TRUTH}
@@ -48,7 +48,7 @@ def as_positive_scores(
                 calls=column.name,
             )
             return np.where(called, scores, 1 - scores)[:, None], [warning]
-        if name_key(column.name) in _CALLS and called.any() and _agreement(scores, called) < _AGREEMENT:
+        if name_key(column.name) in CALL_NAMES and called.any() and _agreement(scores, called) < _AGREEMENT:
             cause = f"the predicted classes in {column.name!r} and the scores in {score.name!r} contradict each other"
             remedy = (
                 "Save the score of the positive class, not that of the predicted class, or remove the column of "
@@ -63,7 +63,7 @@ def _columns_of_calls(
 ) -> Iterator[tuple[Column, Bools]]:
     """Yields each column that holds calls, some of them negative, with whether each row is called positive."""
     for column in part.table.columns:
-        is_named_as_calls = name_key(column.name) in _CALLS
+        is_named_as_calls = name_key(column.name) in CALL_NAMES
         if column is score or not (is_named_as_calls or name_key(column.name) in _MAYBE_CALLS):
             continue
         called = _calls_in(column, part, reference, settings)

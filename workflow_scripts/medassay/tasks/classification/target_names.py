@@ -5,6 +5,7 @@ import re
 from medassay.formats.values import truth, word_key
 from medassay.settings import Assessment
 from medassay.tasks.classification.classes import Reference
+from medassay.tasks.classification.grades import at_least
 from medassay.tasks.classification.options import ClassificationOptions
 
 UNNAMED_POSITIVE, UNNAMED_NEGATIVE = "the positive class", "the negative class"
@@ -31,6 +32,8 @@ def target_names(reference: Reference, settings: Assessment, label_column: str =
     """
     noun = "grade" if settings.task == "ordinal" else "class"
     names = {label: f"{noun} {label}" for label in reference.classes if _NUMBER.fullmatch(label)}
+    if settings.task == "ordinal":
+        names |= {at_least(grade): f"{names.get(grade, grade)} or higher" for grade in reference.targets[1:]}
     if reference.binary:
         names |= _binary_names(reference.targets[0], reference.negative, settings, label_column)
     return names

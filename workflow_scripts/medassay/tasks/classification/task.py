@@ -1,7 +1,7 @@
 """Classification, as the rules see it."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,22 @@ import numpy as np
 from medassay.cohort.characteristics import RowLabels
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead, ResolvedLabels
 from medassay.evaluation.pairing import Outcomes, Test
-from medassay.evaluation.slices import Slice
+from medassay.evaluation.slices import Slice, whole_split
 from medassay.evaluation.task import CaseWork, Evaluation, Measured, Request, Scoring, Task
 from medassay.evaluation.units import Unit
 from medassay.formats.tables import Table
-from medassay.phrases import count
-from medassay.progress import counted
 from medassay.settings import Assessment
-from medassay.stats.arrays import Bools, Floats, Ints
+from medassay.stats.arrays import Floats, Ints
 from medassay.stats.estimates import Estimate
-from medassay.tasks.classification import labels, pairing, scores, thresholds, unsure
+from medassay.tasks.classification import headlines, labels, pairing, scores, thresholds, unit_column, unsure
+from medassay.tasks.classification.calling import without_needless_threshold
+from medassay.tasks.classification.case_rows import case_rows
 from medassay.tasks.classification.classes import SUMMARY_TARGETS, Reference
-from medassay.tasks.classification.metrics import AUROC
-from medassay.tasks.classification.options import ClassificationOptions
+from medassay.tasks.classification.cumulative import grade_or_higher
+from medassay.tasks.classification.metrics import AUROC, SENSITIVITY
+from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions
 from medassay.tasks.classification.row_labels import row_labels
-from medassay.tasks.classification.sample import Sampler
+from medassay.tasks.classification.sample import Sample, Sampler
 
 
 class Classification(Task):
@@ -54,60 +55,70 @@ class Classification(Task):
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         read = self.read_labels(cases, settings)
-        reference = Reference(**read.content)
-        if settings.task == "multiclass" and settings.unit == "patient":
-            _require_one_class_per_patient(cases, reference)
+        read = replace(read, content={**read.content, "ordered": settings.task == "ordinal"})
+        if unit_column.names_a_column(settings):
+            units, notes, warnings = unit_column.read_units(cases, settings)
+            content = {**read.content, "units": units}
+            read = replace(read, content=content, notes=[*read.notes, *notes], warnings=[*read.warnings, *warnings])
+        if settings.task == "multiclass" and settings.unit != "case":
+            unit_column.require_one_class_per_unit(cases, Reference(**read.content), settings)
         return read
 
     def labels_of(self, cohort: Cohort, cases: Sequence[int]) -> object:
         reference, wanted = Reference(**cohort.reference), set(cases)
-        return sorted(
-            (target, [cohort.case_keys[case] for case in positives if case in wanted])
-            for target, positives in zip(reference.targets, reference.positives, strict=True)
-        )
+        listed = list(zip(reference.targets, reference.positives, strict=True))
+        if reference.ignored:
+            listed += zip((f"{target} (ignored)" for target in reference.targets), reference.ignored, strict=True)
+        return sorted((name, [cohort.case_keys[case] for case in its if case in wanted]) for name, its in listed)
 
     def score_cases(self, request: Request, work: CaseWork) -> Scoring:
-        thresholds.check_settings(request.settings, request.model, request.cohort.reference["targets"])
+        settings = request.settings
+        if request.model.scores in SOLE_OUTPUTS:  # the threshold is for the other models, on their scale
+            settings = settings.with_options(threshold=None)
+        thresholds.check_settings(settings, request.model, request.cohort.reference["targets"])
         return scores.score_cases(request.model, request.cohort, request.settings, request.known_cases)
 
     def case_columns(self, settings: Assessment) -> Sequence[str]:
         return "label", "score"
 
     def case_rows(self, run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
-        reference, scored = Reference(**run.cohort.reference), run.scored[split]
-        truth = reference.labels(len(run.cohort.case_ids)).astype("uint8")
-        for case, values in zip(counted("writing cases", scored.cases.tolist()), scored.values, strict=True):
-            for target, label, score in zip(reference.targets, truth[case].tolist(), values.tolist(), strict=True):
-                yield case, target, (label, score)
+        return case_rows(run, split)
 
     # Numba and SciPy are slow to import, so only the stage that needs one pays for it.
     def measure(self, run: Evaluation) -> Measured:
         from medassay.tasks.classification.measure import measure
 
-        return measure(run)
+        return measure(without_needless_threshold(run))
 
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
-        reference = Reference(**cohort.reference)
-        target = reference.targets[0] if reference.binary else "macro"
-        return target, AUROC.name
+        return headlines.headline(Reference(**cohort.reference), estimates)
+
+    def default_criterion(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
+        return headlines.default_criterion(Reference(**cohort.reference), estimates)
 
     def units(self, run: Evaluation) -> Sequence[Unit]:
-        if run.settings.task == "multiclass" and _has_patient_in_two_classes(run.cohort):
+        if run.settings.task != "multiclass":
+            return tuple(Unit)
+        if _has_patient_in_two_classes(run.cohort):
             return ()
-        return tuple(Unit)
+        return (Unit.CASE, Unit.PATIENT_MEAN) if run.model.scores == "call" else tuple(Unit)
+
+    def rows_for_unit(
+        self, run: Evaluation, unit: Unit, estimates: Sequence[Estimate], headline: tuple[str, str]
+    ) -> list[Estimate]:
+        shown = headlines.shown_by_unit(headline, estimates)
+        return [row for figure in shown for row in Task.rows_for_unit(self, run, unit, estimates, figure)]
 
     def events(self, run: Evaluation, part: Slice) -> dict[str, tuple[Ints, Ints | None]]:
-        reference = Reference(**run.cohort.reference)
-        labels = reference.labels(len(run.cohort.case_ids))[part.scored.cases]
-        if run.settings.unit == "patient":
-            labels = _labels_of_their_patients(labels, part.patients, are_grades=run.settings.task == "ordinal")
-        return {
-            name: (part.patients[positive], part.patients[~positive])
-            for name, positive in zip(reference.targets, labels.T, strict=True)
-        }
+        return _events(Sampler(run)(part))
+
+    def events_of_derived_targets(self, run: Evaluation, part: Slice) -> dict[str, tuple[Ints, Ints | None]]:
+        return _events(grade_or_higher(Sampler(run)(part))) if run.settings.task == "ordinal" else {}
 
     def gives_calls(self, run: Evaluation, split: str, target: str) -> bool:
         """Two values are calls, whatever they are. A reader who never calls some finding has one value there."""
+        if run.settings.options.get("aggregate") == "vote" and run.model.scores != "call":
+            return _has_two_values(Sampler(run)(whole_split(run, split)).scores)
         targets, values = run.cohort.reference["targets"], run.scored[split].values
         columns = values[:, [targets.index(target)]] if target in targets else values
         return any(_has_two_values(column) for column in (values, *columns.T)) or bool(np.isin(values, (0, 1)).all())
@@ -116,26 +127,29 @@ class Classification(Task):
         return pairing.delong_tests(Sampler(runs[0])(parts[0]), Sampler(runs[1])(parts[1]))
 
     def outcomes(self, run: Evaluation, part: Slice) -> Outcomes | None:
-        return pairing.outcomes(run, part)
+        return pairing.outcomes(without_needless_threshold(run), part)
 
     def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
         reference = Reference(**cohort.reference)
         if reference.binary:
             return {"classification": {"n_classes": 2, "averaging": []}}
-        with_auroc = {row.target for row in defined if row.metric == AUROC.name}
-        averaging = ["one_vs_rest"] if with_auroc.intersection(reference.targets) else []
-        averaging += [name for name in SUMMARY_TARGETS if name in with_auroc]
+        # A model that gives only the predicted class has no AUROC, but its sensitivity is averaged too.
+        measured = {row.target for row in defined if row.metric == AUROC.name}
+        if not measured and headlines.are_of_calls(defined):
+            measured = {row.target for row in defined if row.metric == SENSITIVITY.name}
+        averaging = ["one_vs_rest"] if measured.intersection(reference.targets) else []
+        averaging += [name for name in SUMMARY_TARGETS if name in measured]
         return {"classification": {"n_classes": max(2, len(reference.targets)), "averaging": averaging}}
 
 
-def _labels_of_their_patients(labels: Bools, patients: Ints, *, are_grades: bool) -> Bools:
-    """Gives each case the labels of its patient: every class that any of their cases has, or their highest grade."""
-    by_patient = np.zeros((patients.max(initial=0) + 1, labels.shape[1]), dtype=bool)
-    np.logical_or.at(by_patient, patients, labels)
-    if are_grades:
-        n_from_this_grade_up = by_patient[:, ::-1].cumsum(axis=1)[:, ::-1]
-        by_patient &= n_from_this_grade_up == 1
-    return by_patient[patients]
+def _events(sample: Sample) -> dict[str, tuple[Ints, Ints | None]]:
+    events: dict[str, tuple[Ints, Ints | None]] = {}
+    for target, name in enumerate(sample.targets):
+        rows = sample.rows_of(target)
+        n_cases = 1 if sample.cases_per_unit is None else sample.cases_per_unit[rows]
+        patients, positive = np.repeat(sample.patients[rows], n_cases), np.repeat(sample.labels[rows, target], n_cases)
+        events[name] = patients[positive], patients[~positive]
+    return events
 
 
 def _has_two_values(scores: Floats) -> bool:
@@ -146,21 +160,6 @@ def _has_two_values(scores: Floats) -> bool:
 def _has_patient_in_two_classes(cohort: Cohort) -> bool:
     patients_by_class = [{cohort.patients[case] for case in cases} for cases in cohort.reference["positives"]]
     return sum(map(len, patients_by_class)) > len(set(cohort.patients))
-
-
-def _require_one_class_per_patient(cases: CaseRows, reference: Reference) -> None:
-    first_rows: dict[str, dict[int, int]] = defaultdict(dict)  # by patient, and then by class
-    for target, positives in enumerate(reference.positives):
-        for case in positives:
-            first_rows[cases.patients[case]].setdefault(target, cases.rows[case])
-    mixed = [sorted(rows.values()) for rows in first_rows.values() if len(rows) > 1]
-    if mixed:
-        cause = (
-            f"{count(len(mixed), 'patient has', 'patients have')} cases of different classes, so no single label "
-            "applies"
-        )
-        remedy = "Use `unit: case`, or `task: multilabel`."
-        raise cases.table.refuse(cause, remedy, rows=min(mixed), code="INVALID_SETTING")
 
 
 TASK: Task = Classification()

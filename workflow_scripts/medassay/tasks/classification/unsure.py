@@ -1,24 +1,31 @@
 """Blank and uncertain labels, resolved by the policy that the config states."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import product
 
 from medassay.cohort.cohort import ResolvedLabels
 from medassay.formats.tables import Column, Table
-from medassay.formats.values import is_missing, truth, word_key
+from medassay.formats.values import truth
 from medassay.notes import Note
-from medassay.phrases import count, quoted
+from medassay.phrases import count, listing, quoted
 from medassay.settings import Assessment, refuse_setting
 from medassay.stats.labels import split_name
-from medassay.tasks.classification.label_columns import UNCERTAIN, assessed, find_label_columns
+from medassay.tasks.classification.label_columns import assessed, find_label_columns
 from medassay.tasks.classification.options import ClassificationOptions
+from medassay.tasks.classification.unit_column import names_a_column, with_their_units
+from medassay.tasks.classification.unsure_policies import check_policies, policy_for, unsure_cells
 
 _FLAGS = {"negative": "0", "positive": "1"}
+
+_Counts = dict[tuple[str, str, str], Counter[str]]  # by split, kind and policy, and then by class
 
 
 def resolve_unsure_labels(table: Table, scored: Mapping[str, Collection[int]], settings: Assessment) -> ResolvedLabels:
     """Rewrites the blank and uncertain labels as the config's `unsure_labels` says.
+
+    A label that is to be ignored for its own class stays as it is, and `read_flag_columns` records it.
 
     Args:
         scored: The rows of each split that is scored. Only these are counted or left out.
@@ -26,64 +33,71 @@ def resolve_unsure_labels(table: Table, scored: Mapping[str, Collection[int]], s
     stated = ClassificationOptions.of(settings).unsure_labels
     if stated is None:
         return ResolvedLabels(table)
-    policy = stated.stated()
     label_columns = find_label_columns(table, settings)
     is_one_column = isinstance(label_columns, Column)
-    columns = [label_columns] if isinstance(label_columns, Column) else assessed(label_columns, settings).values()
+    columns = {"": label_columns} if isinstance(label_columns, Column) else assessed(label_columns, settings)
+    has_column_per_finding = settings.task == "multilabel" and not is_one_column
+    check_policies(settings, list(columns) if has_column_per_finding else None)
     scored_rows = set[int]().union(*scored.values())
-    n_labels = Counter[tuple[str, str]]()  # by split and kind
+    n_labels: _Counts = defaultdict(Counter)
     left_out: set[int] = set()
     rewritten: dict[int, Column] = {}
-    for column in columns:
-        kind_of = _unsure_cells(column, settings, is_list=is_one_column and settings.task == "multilabel")
-        flag_of = {cell: _FLAGS[policy[kind]] for cell, kind in kind_of.items() if policy.get(kind) in _FLAGS}
-        excluded = {cell for cell, kind in kind_of.items() if policy.get(kind) == "exclude"}
+    for name, column in columns.items():
+        kind_of = unsure_cells(column, settings, is_list=is_one_column and settings.task == "multilabel")
+        policy_of = {cell: policy_for(kind, name, settings) for cell, kind in kind_of.items()}
+        if not has_column_per_finding:  # the case has only this one label, so there is nothing else to keep it for
+            policy_of = {cell: "exclude" if policy == "ignore" else policy for cell, policy in policy_of.items()}
+        flag_of = {cell: _FLAGS[policy] for cell, policy in policy_of.items() if policy in _FLAGS}
+        excluded = {cell for cell, policy in policy_of.items() if policy == "exclude"}
         if is_one_column and column.rows_with(flag_of, among=scored_rows):
             _require_flags(table, column, [row for row in scored_rows if column.cells[row] not in kind_of], settings)
         for split, rows in scored.items():
-            n_labels.update((split, kind_of[column.cells[row]]) for row in column.rows_with(kind_of, among=rows))
+            for cell, n_cells in Counter(column.cells_at(column.rows_with(kind_of, among=rows))).items():
+                n_labels[split, kind_of[cell], policy_of[cell]][name] += n_cells
         left_out.update(column.rows_with(excluded, among=scored_rows))
         if replacements := dict.fromkeys(excluded, "") | flag_of:
             rewritten[id(column)] = Column(column.name, [replacements.get(cell, cell) for cell in column.cells])
+    warnings = _describe(n_labels, scored, stated.stated())
+    if left_out and names_a_column(settings):
+        left_out = with_their_units(table, left_out, scored_rows, settings)
+        template = (
+            "Where a case was excluded for its label, so were the other cases of the same {unit}, which alone could "
+            "make a positive {unit} look negative."
+        )
+        warnings.append(Note("UNSURE_UNITS_LEFT_OUT", template, unit=settings.unit))
     table = replace(table, columns=[rewritten.get(id(column), column) for column in table.columns])
-    return ResolvedLabels(table, left_out, _describe(n_labels, scored, policy))
+    return ResolvedLabels(table, left_out, warnings)
 
 
-def _describe(n_labels: Counter[tuple[str, str]], splits: Iterable[str], policy: Mapping[str, str]) -> list[Note]:
+def _describe(n_labels: _Counts, splits: Iterable[str], stated: Mapping[str, object]) -> list[Note]:
     warnings = []
-    for split in splits:
-        for kind, treatment in policy.items():
-            if n_labels[split, kind] and treatment in _FLAGS:
-                labels = count(n_labels[split, kind], f"{kind} label was", f"{kind} labels were")
-                template = "In the {set_name}, {labels} counted as {treatment}."
-                warnings.append(
-                    Note(
-                        "UNSURE_LABELS_RECODED",
-                        template,
-                        split=split,
-                        set_name=split_name(split),
-                        labels=labels,
-                        treatment=treatment,
-                    )
-                )
-    return warnings
-
-
-def _unsure_cells(column: Column, settings: Assessment, *, is_list: bool) -> dict[str, str]:
-    """Maps each distinct cell that is unsure to its kind, `blank` or `uncertain`."""
-    options = ClassificationOptions.of(settings)
-    class_keys = set(map(word_key, [*(options.classes or ()), *options.class_aliases]))
-    # In a list of findings an empty cell is the empty list, unless the table has a word for that.
-    empty_is_a_label = is_list and options.negative_label is None
-    kind_of = {}
-    for cell in column.distinct:
-        if word_key(cell) in class_keys or (empty_is_a_label and not cell.strip()):
+    for split, kind, policy in product(splits, stated, (*_FLAGS, "ignore")):
+        by_class = n_labels.get((split, kind, policy))
+        if not by_class:
             continue
-        if word_key(cell) in UNCERTAIN:
-            kind_of[cell] = "uncertain"
-        elif is_missing(cell) and not cell.strip().startswith("#"):  # a formula's error is damage, and no blank
-            kind_of[cell] = "blank"
-    return kind_of
+        labels = count(by_class.total(), f"{kind} label was", f"{kind} labels were")
+        classes = listing((f"{n:,} for {name}" for name, n in by_class.items()), most=20)
+        if policy == "ignore":
+            code = "UNSURE_LABELS_IGNORED"
+            template = (
+                "In the {set_name}, {labels} ignored ({classes}). Those cases still count for the other findings."
+            )
+        elif isinstance(stated[kind], dict):
+            code, template = "UNSURE_LABELS_RECODED", "In the {set_name}, {labels} counted as {treatment} ({classes})."
+        else:
+            code, template = "UNSURE_LABELS_RECODED", "In the {set_name}, {labels} counted as {treatment}."
+        warnings.append(
+            Note(
+                code,
+                template,
+                split=split,
+                set_name=split_name(split),
+                labels=labels,
+                treatment=policy,
+                classes=classes,
+            )
+        )
+    return warnings
 
 
 def _require_flags(table: Table, column: Column, sure_rows: list[int], settings: Assessment) -> None:

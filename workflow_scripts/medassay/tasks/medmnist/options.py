@@ -12,7 +12,7 @@ from medassay.medmnist.registry import BINARY, DEFAULT_ROOT, TASKS, DataSet
 from medassay.options.base import Complaint, Draft, Options
 from medassay.options.types import AS_WHOLE_NUMBER, Boolean, Choice, File, NonEmpty, Text, WholeNumber
 from medassay.settings import Assessment, MedmnistSource, Model
-from medassay.tasks.classification.options import ClassificationOptions
+from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions
 from medassay.tasks.medmnist.runs import models_in_results
 
 _INDEX_COLUMNS = ["index", "medmnist_index", "idx"]
@@ -83,6 +83,7 @@ class MedmnistOptions(ClassificationOptions):
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from self.unit_complaints(draft)
+        yield from self.uncertainty_complaints(draft)
         yield from self._data_set_complaints(draft)
         for key in _GIVEN_BY_THE_NPZ:
             if key in draft.given:
@@ -98,6 +99,7 @@ class MedmnistOptions(ClassificationOptions):
                 )
         if "unsure_labels" in draft.given:
             yield Complaint(("unsure_labels",), "MedMNIST has no blank or uncertain labels", "Remove it.")
+        yield from _grade_complaints(draft)
         if self.medmnist.is_stated("scores") and not self.medmnist.results:
             cause = "this applies only to the runs in `results`, and that key is not set"
             yield Complaint(("medmnist", "scores"), cause, "Put `scores` under each model.")
@@ -143,6 +145,15 @@ class MedmnistOptions(ClassificationOptions):
 
     def cohort_files(self) -> list[str]:
         return [self.medmnist.archive]
+
+
+def _grade_complaints(draft: Draft) -> Iterator[Complaint]:
+    cause = "a MedMNIST result file has a score for each class"
+    for model in draft.models:
+        if model.scores in SOLE_OUTPUTS or "cut_points" in model.options:
+            yield Complaint(("models", model.name), cause, "Use `probability`, `logit` or `score`, with no cut points.")
+    if "cut_points" in draft.given:
+        yield Complaint(("cut_points",), cause, "Remove it.")
 
 
 OPTIONS = MedmnistOptions
