@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import f1_score
+from sklearn.metrics import jaccard_score
 
 from studies import Study, binary_tables, copy_of_the_checkout, read_result, snakemake
 
@@ -175,15 +175,15 @@ def measure(task, run, estimates):
 }
 
 # A metric, as the docstring of classification's `metrics.py` gives it.
-F1_METRIC = """
-F1 = Metric(name="f1", label="F1", description="The F1 score.", better="higher", lowest=0, highest=1)
+CSI_METRIC = """
+CSI = Metric(name="csi", label="CSI", description="TP / (TP + FP + FN).", better="higher", lowest=0, highest=1)
 
 
-def f1(counts):
-    return ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn)
+def csi(counts):
+    return ratio(counts.tp, counts.tp + counts.fp + counts.fn)
 
 
-THRESHOLD_METRICS.append(ThresholdMetric(definition=F1, formula=f1))
+THRESHOLD_METRICS.append(ThresholdMetric(definition=CSI, formula=csi))
 """
 
 
@@ -207,7 +207,7 @@ def checkout(tmp_path_factory):
     add_folder(checkout, "tasks", "volume", VOLUME_TASK, before='"detection": ', line='"volume": "volume",')
     add_folder(checkout, "analyses", "costs", COSTS_ANALYSIS, before='"release",', line='"costs",')
     with (checkout / "workflow_scripts/medassay/tasks/classification/metrics.py").open("a") as file:
-        file.write(F1_METRIC)
+        file.write(CSI_METRIC)
     return checkout
 
 
@@ -286,19 +286,19 @@ def test_a_metric_added_in_one_file_is_measured_judged_and_reported(study, check
         pd.DataFrame({"case_id": ids, "patient_id": ids, "label": labels.astype(int)}),
         split_source="external",
         models={name: {"predictions": f"{name}.csv"} for name in scores},
-        release={"baseline": "old", "metric": "f1", "margin": 0.02},
+        release={"baseline": "old", "metric": "csi", "margin": 0.02},
     )
     done = run(study, checkout)
     assert done.returncode == 0, done.stderr
 
-    f1 = study.metrics(model="new").loc["test", "all", "1", "f1"]
-    assert f1.estimate == pytest.approx(f1_score(labels, scores["new"] >= 0.5))
-    assert f1.ci_low < f1.estimate < f1.ci_high
+    csi = study.metrics(model="new").loc["test", "all", "1", "csi"]
+    assert csi.estimate == pytest.approx(jaccard_score(labels, scores["new"] >= 0.5))
+    assert csi.ci_low < csi.estimate < csi.ci_high
     candidate = read_result(study.results / "s" / "release.json")["candidates"]["new"]
     assert candidate["verdict"] == "replace"
-    assert [(row["metric"], row["better"]) for row in candidate["criteria"]] == [("f1", "higher")]
-    assert f"{f1.estimate:.3f}" in study.report("results.md")
-    assert "F1 was defined as follows. The F1 score." in study.report("results.md")
+    assert [(row["metric"], row["better"]) for row in candidate["criteria"]] == [("csi", "higher")]
+    assert f"{csi.estimate:.3f}" in study.report("results.md")
+    assert "CSI was defined as follows. TP / (TP + FP + FN)." in study.report("results.md")
 
 
 def test_a_new_tasks_keys_are_validated(study, checkout):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import jaccard_score
 
 from medassay.stats.arrays import ratio
 from medassay.stats.metric import Metric
@@ -12,12 +12,12 @@ from medassay.tasks.classification.by_class import RankingMetric, ThresholdMetri
 from plain_intervals import plain_interval
 from studies import binary_tables, class_tables, read_result
 
-F1 = Metric(name="f1", label="F1", better="higher", lowest=0, highest=1)
+JACCARD = Metric(name="jaccard", label="Jaccard index", better="higher", lowest=0, highest=1)
 SEPARATION = Metric(name="separation", label="Separation", better="higher", lowest=-1, highest=1, needs_scores=True)
 
 
-def f1(counts):
-    return ratio(2 * counts.tp, 2 * counts.tp + counts.fp + counts.fn)
+def jaccard(counts):
+    return ratio(counts.tp, counts.tp + counts.fp + counts.fn)
 
 
 def separation(weighted):
@@ -32,7 +32,7 @@ def separation(weighted):
 
 @pytest.fixture(autouse=True)
 def with_new_metrics(monkeypatch):
-    at_threshold = ThresholdMetric(definition=F1, formula=f1)
+    at_threshold = ThresholdMetric(definition=JACCARD, formula=jaccard)
     of_scores = RankingMetric(definition=SEPARATION, formula=separation)
     monkeypatch.setattr(metrics, "THRESHOLD_METRICS", [*metrics.THRESHOLD_METRICS, at_threshold])
     monkeypatch.setattr(metrics, "RANKING_METRICS", [*metrics.RANKING_METRICS, of_scores])
@@ -46,10 +46,10 @@ def test_it_has_rows_for_each_class_and_the_summaries_in_every_subgroup(study):
         rows = results.loc[subgroup]
         labels, scores = pd.get_dummies(table.label).to_numpy(), table.filter(like="prob_").to_numpy()
 
-        f1_by_class = f1_score(labels.argmax(axis=1), scores.argmax(axis=1), average=None)
-        f1_rows = rows.xs("f1", level="metric")
-        assert f1_rows.estimate.to_dict() == pytest.approx(
-            {**dict(zip("abc", f1_by_class, strict=True)), "macro": f1_by_class.mean()}
+        jaccard_by_class = jaccard_score(labels.argmax(axis=1), scores.argmax(axis=1), average=None)
+        jaccard_rows = rows.xs("jaccard", level="metric")
+        assert jaccard_rows.estimate.to_dict() == pytest.approx(
+            {**dict(zip("abc", jaccard_by_class, strict=True)), "macro": jaccard_by_class.mean()}
         )
 
         gaps = [scores[labels[:, i], i].mean() - scores[~labels[:, i], i].mean() for i in range(3)]
@@ -58,30 +58,32 @@ def test_it_has_rows_for_each_class_and_the_summaries_in_every_subgroup(study):
         assert gap_rows.estimate.to_dict() == pytest.approx(
             {**dict(zip("abc", gaps, strict=True)), "macro": np.mean(gaps), "micro": pooled_gap}
         )
-        both = pd.concat([f1_rows, gap_rows])
+        both = pd.concat([jaccard_rows, gap_rows])
         assert ((both.ci_low < both.estimate) & (both.estimate < both.ci_high)).all()
 
 
 def test_its_interval_is_that_of_a_plain_loop_over_resampled_patients(study):
     cases, predictions = binary_tables()
-    row = study.write(cases, predictions, resamples=40).measure().loc["test", "all", "1", "f1"]
+    row = study.write(cases, predictions, resamples=40).measure().loc["test", "all", "1", "jaccard"]
     test = cases[cases.split == "test"].merge(predictions)
     patients, ids = pd.factorize(test.patient_id, sort=True)
     rng, n = np.random.default_rng(0), len(ids)
     weights = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(40)] + list(1 - np.eye(n))
-    values = [f1_score(test.label, test.score >= 0.5, sample_weight=drawn[patients]) for drawn in weights]
+    values = [jaccard_score(test.label, test.score >= 0.5, sample_weight=drawn[patients]) for drawn in weights]
     assert (row.ci_low, row.ci_high) == pytest.approx(plain_interval(row.estimate, values[:40], values[40:], "share"))
 
 
 def test_it_has_the_caveats_of_any_metric_at_a_threshold(study):
     study.write(*binary_tables(), threshold="youden", evaluate_on=["test", "val"])
-    assert "chosen on these same cases" in study.measure().note["val", "all", "1", "f1"]
-    row = study.write(model={"scores": "score"}).measure().loc["test", "all", "1", "f1"]
+    assert "chosen on these same cases" in study.measure().note["val", "all", "1", "jaccard"]
+    row = study.write(model={"scores": "score"}).measure().loc["test", "all", "1", "jaccard"]
     assert np.isnan(row.estimate)
     assert "no default threshold" in row.note
 
 
-@pytest.mark.parametrize(("metric", "is_reversed", "verdict"), [("f1", False, "replace"), ("separation", True, "keep")])
+@pytest.mark.parametrize(
+    ("metric", "is_reversed", "verdict"), [("jaccard", False, "replace"), ("separation", True, "keep")]
+)
 def test_a_release_can_rest_on_it(study, metric, is_reversed, verdict):
     cases, baseline = binary_tables(400)
     better = baseline.assign(score=(baseline.score + 0.4 * cases.label[baseline.index]).clip(0, 1))

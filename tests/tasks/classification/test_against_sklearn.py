@@ -42,7 +42,16 @@ def binary_metrics(y, score, called, prevalence):
     # Weighting the classes to the deployment prevalence is Bayes' rule by another road.
     weight = None if prevalence is None else np.where(y, prevalence / y.sum(), (1 - prevalence) / (~y).sum())
     predictive = both or prevalence is None
+    if both:
+        share = np.where(y, (prevalence or y.mean()) / y.sum(), (1 - (prevalence or y.mean())) / (~y).sum())
+    else:
+        share = np.full(len(y), np.nan if prevalence else 1 / len(y))
     return {
+        "f1": sk.f1_score(y, called, **undefined),
+        "mcc": sk.matthews_corrcoef(y, called) if both and len(set(called)) > 1 else np.nan,
+        "lr_positive": np.divide(found, 1 - cleared),
+        "lr_negative": np.divide(1 - found, cleared),
+        "net_benefit@0.1": (share * (score >= 0.1 - 1e-12) * np.where(y, 1, -1 / 9)).sum(),
         "auroc": sk.roc_auc_score(y, score) if both else np.nan,
         "auprc": sk.average_precision_score(y, score) if both else np.nan,
         "prevalence": y.mean(),
@@ -82,6 +91,7 @@ def multiclass_metrics(truth, scores, present, ordinal):
         ("all", "accuracy"): sk.accuracy_score(truth, called),
         ("all", "balanced_accuracy"): sk.balanced_accuracy_score(truth, called) if whole else np.nan,
         ("all", "quadratic_weighted_kappa"): sk.cohen_kappa_score(truth, called, labels=classes, weights="quadratic"),
+        ("all", "mcc"): sk.matthews_corrcoef(truth, called) if min(len(set(truth)), len(set(called))) > 1 else np.nan,
         ("all", "brier"): sk.brier_score_loss(truth, scores, labels=classes),
         ("all", "ece"): slow_ece(truth, scores),
         ("pairwise", "auroc"): np.nan,
@@ -122,7 +132,18 @@ def peer_metrics(sample, rows, prevalence):
         expected |= multiclass_metrics(
             labels.argmax(axis=1), scores, np.flatnonzero(sample.labels.any(axis=0)), sample.task == "ordinal"
         )
+    if sample.task == "ordinal":
+        for grade in range(1, len(sample.targets)):
+            n_summed = len(sample.targets) - grade
+            values = or_higher(sample, rows, grade, prevalence and prevalence * n_summed)
+            expected |= {(f">=c{grade}", name): value for name, value in values.items()}
     return expected
+
+
+def or_higher(sample, rows, grade, prevalence):
+    labels, scores = sample.labels[rows], sample.scores[rows]
+    summed = scores[:, grade:].sum(axis=1).round(9)
+    return binary_metrics(labels.argmax(axis=1) >= grade, summed, scores.argmax(axis=1) >= grade, prevalence)
 
 
 @pytest.mark.parametrize("task", ["binary", "multilabel", "multiclass", "ordinal"])
@@ -142,6 +163,11 @@ def test_every_metric_under_any_weights(task, seed, levels, prevalence):
         warnings.simplefilter("ignore")
         rows = np.repeat(np.arange(len(sample.labels)), weights[sample.patients, 1])
         expected = peer_metrics(sample, rows, prevalence)
+    # A ratio that is infinite in the data themselves is undefined in every resample.
+    as_observed = np.vstack([statistic.compute(np.ones_like(weights[:, :1])) for statistic in found])[:, 0]
+    for key, value in zip(keys, as_observed, strict=True):
+        if key[1].startswith("lr_") and np.isnan(value):
+            expected[key] = np.nan
     assert dict(zip(keys, values[:, 1], strict=True)) == pytest.approx(
         {key: expected[key] for key in keys}, abs=1e-11, nan_ok=True
     )

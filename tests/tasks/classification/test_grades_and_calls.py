@@ -86,7 +86,7 @@ def test_outputs_on_another_scale_are_refused_or_warned_of(study):
         ("multiclass", ["ill", "ill", "b", "c"], {"label": [2, 0, 0, 1]}, {"classes": ["b", "c", "ill"]}),
         ("ordinal", ["ill", "ill", "b", "b"], {"pred": ["ill", "b", "b", "b"]}, {"classes": ["b", "ill"]}),
         ("multilabel", ["ill|b", "ill", "b", ""], {"prediction": ["ill", "", "b", "b"]}, {}),
-        ("multilabel", ["ill|b", "ill", "b", ""], {"ill": [1, 0, 0, 0], "b": [0, 0, 1, 1]}, {"threshold": 1}),
+        ("multilabel", ["ill|b", "ill", "b", ""], {"ill": [1, 0, 0, 0], "b": [0, 0, 1, 1]}, {}),
     ],
 )
 def test_calls_have_a_sensitivity_and_no_auroc(study, task, labels, columns, settings):
@@ -120,6 +120,7 @@ def test_what_is_not_a_call_is_refused(study, columns, message):
         ({"task": "ordinal", "model": {"scores": "grade", "cut_points": [2, 1]}}, "increasing order"),
         ({"model": {"scores": "call", "threshold": 0.3}}, "has no threshold"),
         ({"model": {"scores": "score"}, "unit": "patient", "aggregate": "vote"}, "not probabilities"),
+        ({"model": {"scores": "call"}, "threshold": "youden"}, "has no effect"),
         ({"unit": "slide"}, "cases of one slide are combined"),
         ({"unit": "slide", "aggregate": {"top_k": 0}}, "top_k"),
         ({"decision_thresholds": [10]}, "decision_thresholds"),

@@ -2,22 +2,24 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from medassay.analyses.calibration import decision_curves
 from medassay.analyses.calibration.figures import calibration_curves
 from medassay.phrases import sentences
-from medassay.report.blocks import Figure, Section
+from medassay.report.blocks import Figure, Section, Text
 from medassay.report.by_class import ClassView
 from medassay.report.parts import Methods, ReportPart
-from medassay.report.results import Results
+from medassay.report.results import ModelResults, Results
 from medassay.stats.labels import split_name
 from medassay.tasks import task_options
 from medassay.tasks.classification.methods import has_exclusive_classes
 from medassay.tasks.classification.options import ClassificationOptions
 
-_METRICS = ("calibration_intercept", "calibration_slope", "brier", "ece")
+_METRICS = ("calibration_intercept", "calibration_slope", "oe_ratio", "brier", "ece")
 _HOW_TO_READ_TABLE = (
     "A perfectly calibrated model has an intercept of 0 and a slope of 1. An intercept below 0 means that the "
-    "predicted probabilities are too high on average, and a slope below 1 means that they are too extreme. The Brier "
-    "score is the mean squared error of the probabilities, so lower is better."
+    "predicted probabilities are too high on average, and a slope below 1 means that they are too extreme. The O/E "
+    "ratio is the observed number of positives over the number that the probabilities predict, and is ideally 1. The "
+    "Brier score is the mean squared error of the probabilities, so lower is better."
 )
 _HOW_TO_READ_CURVES = (
     "Each curve shows the observed proportion of positives at each predicted probability, smoothed by loess, and the "
@@ -31,17 +33,18 @@ _METHOD = (
     "unpenalised model with its own intercept. For these fits, probabilities were clipped to lie at least 1e-10 from "
     "0 and 1.",
     "The Brier score was the mean squared difference between the predicted probability and the label (0 or 1).",
+    "The ratio of observed to expected (O/E) was the number of positives divided by the sum of the predicted "
+    "probabilities.",
     "Calibration curves were smoothed by local linear regression (loess) with a span of two thirds.",
 )
 
 
 class CalibrationReport(ReportPart):
     def placed_metrics(self, results: Results) -> Collection[str]:
-        return _METRICS if _applies(results) else ()
+        return (*_METRICS, *decision_curves.metrics(results)) if _applies(results) else ()
 
     def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
-        some_only_rank = any(model.model.scores == "score" for model in results.measured)
-        if _applies(results) and some_only_rank:
+        if _applies(results) and not all(_has_probabilities(results, model) for model in results.measured):
             return ["whether the predicted probabilities match the observed rates (calibration)"]
         return []
 
@@ -62,12 +65,18 @@ class CalibrationReport(ReportPart):
         figure_caption = f"Calibration curves {where}, with pointwise {results.intervals}. {_HOW_TO_READ_CURVES}"
         blocks = view.tables(_METRICS, ("macro", "all"), table_caption) + view.figures(figure_caption, figures)
         # Where every model only ranks, the section just says so, and is no evidence on the topic.
-        is_evidence = any(model.model.scores != "score" for model in results.models)
-        return [Section("Calibration", blocks, topic="calibration" if is_evidence else "")]
+        is_evidence = any(_has_probabilities(results, model) for model in results.models)
+        if not is_evidence and any(model.model.scores != "score" for model in results.models):
+            blocks = [Text("Calibration was not assessed, because the outputs are not probabilities.")]
+        calibration = Section("Calibration", blocks, topic="calibration" if is_evidence else "")
+        return [calibration, Section("Clinical usefulness", decision_curves.blocks(view))]
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
-        has_probabilities = any(model.model.scores != "score" for model in results.measured)
-        return {Methods.ANALYSES: _methods(results)} if _applies(results) and has_probabilities else {}
+        if not _applies(results):
+            return {}
+        have_probabilities = [_has_probabilities(results, model) for model in results.measured]
+        of_calibration = _methods(results) if any(have_probabilities) else []
+        return {Methods.ANALYSES: [*of_calibration, *decision_curves.methods(results, have_probabilities)]}
 
 
 def _methods(results: Results) -> list[str]:
@@ -87,6 +96,11 @@ def _methods(results: Results) -> list[str]:
             "weights."
         )
     return statements
+
+
+def _has_probabilities(results: Results, model: ModelResults) -> bool:
+    is_by_vote = ClassificationOptions.of(results.settings).aggregate == "vote"
+    return model.model.scores in ("probability", "logit") and not is_by_vote
 
 
 def _applies(results: Results) -> bool:

@@ -1,19 +1,24 @@
 """The sentences of the Methods that say how a classifier was measured."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
+from medassay.grouping import grouped
 from medassay.phrases import listing, sentences, series
 from medassay.report.parts import NEW_PARAGRAPH
-from medassay.report.results import Results
+from medassay.report.results import ModelResults, Results
+from medassay.stats.estimates import Estimate
 from medassay.stats.labels import split_name
+from medassay.tasks.classification import methods_of_grades, methods_of_units
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, for_each_target, prevalences_for
-from medassay.tasks.classification.options import ClassificationOptions, Goal
+from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions, Goal
 from medassay.tasks.classification.target_names import UNNAMED_POSITIVE
+from medassay.tasks.classification.unsure_policies import policy_for
 
 _EFFECTS_ON_LABELS = {
     "negative": "{kind} labels were counted as negative.",
     "positive": "{kind} labels were counted as positive.",
     "exclude": "Cases with {kind} labels were excluded.",
+    "ignore": "Cases with {kind} labels were left out of that finding only, and counted for the others.",
 }
 _MOST_CLASSES, _MOST_THRESHOLDS = 30, 8
 
@@ -25,8 +30,20 @@ def has_exclusive_classes(results: Results) -> bool:
     return results.settings.task in EXCLUSIVE_TASKS
 
 
+def scoring_models(results: Results) -> list[ModelResults]:
+    """Returns the models that give a score for each class."""
+    return [measured for measured in results.measured if measured.model.scores not in SOLE_OUTPUTS]
+
+
+def has_ranked_model(results: Results) -> bool:
+    """Returns whether any model gives more than its predicted class, and so has an AUROC."""
+    return any(measured.model.scores != "call" for measured in results.measured)
+
+
 def uses_thresholds(results: Results) -> bool:
     """Returns whether any model's sensitivity is at a threshold, and not that of its highest-scoring class."""
+    if not scoring_models(results):
+        return False
     has_own = any(measured.model.threshold is not None for measured in results.measured)
     return not has_exclusive_classes(results) or _options(results).threshold is not None or has_own
 
@@ -36,22 +53,27 @@ def of_labels(results: Results) -> list[str]:
     statements = [_task(results)]
     unsure = _options(results).unsure_labels
     for kind, policy in (unsure.stated() if unsure else {}).items():
-        statements.append(_EFFECTS_ON_LABELS[policy].format(kind=kind).capitalize())
+        if isinstance(policy, dict):
+            statements += _policies_by_class(results, kind)
+        elif policy:
+            is_only_label = policy == "ignore" and results.settings.task != "multilabel"
+            statements.append(_EFFECTS_ON_LABELS["exclude" if is_only_label else policy].format(kind=kind).capitalize())
     return statements
 
 
 def of_metrics(results: Results) -> list[str]:
     """Returns the unit of analysis, the definitions of the metrics, and how the thresholds were set."""
     return [
-        *_unit_of_analysis(results),
+        *methods_of_units.statements(results),
         *_logits(results),
-        "Discrimination was measured by the area under the receiver operating characteristic curve (AUROC; Hanley "
-        "and McNeil 1982), with tied scores counted as half, and by the area under the precision-recall curve "
-        "(AUPRC), computed as average precision without interpolation.",
+        *_discrimination(results),
+        *_sole_outputs(results),
         *_highest_scoring_class(results),
+        *methods_of_grades.statements(results),
         NEW_PARAGRAPH,
         *_thresholds(results),
         *_predictive_values(results),
+        *_further_metrics(results),
     ]
 
 
@@ -59,17 +81,19 @@ def of_averages(results: Results) -> list[str]:
     """Returns how the classes' results were combined."""
     if results.settings.task == "binary":
         return []
+    scores_classes = bool(scoring_models(results)) or any(row.target == "micro" for row in _rows(results))
+    micro = ", and a micro average pooled the scores and labels of all classes" if scores_classes else ""
     statements = [
         NEW_PARAGRAPH,
         "Each class was evaluated against all other cases (one-vs-rest). A macro average was the unweighted mean "
-        "over the classes for which the metric was defined, and a micro average pooled the scores and labels of all "
-        "classes.",
+        f"over the classes for which the metric was defined{micro}.",
     ]
-    if has_exclusive_classes(results):
+    if has_exclusive_classes(results) and scores_classes:
         statements.append(
             "The pairwise AUROC was the unweighted mean, over all ordered pairs of classes, of the AUROC for "
             "separating the first class from the second by the score of the first (Hand and Till 2001)."
         )
+    if has_exclusive_classes(results) and has_ranked_model(results):
         statements.append(
             f"The Obuchowski index (Obuchowski 2005) was the probability that two {results.unit}s of different "
             f"classes were ranked in the correct order by {_ranked_by(results)}."
@@ -84,7 +108,71 @@ def thresholds_in_brief(results: Results) -> str:
         shared = "Each class had its own threshold, as the Methods describe."
     else:
         shared = _threshold_sentence(results, rules.pop(), "", in_full=False)
-    return sentences(shared if _share_thresholds(results) else "", *_own_thresholds(results))
+    return sentences(shared if _share_thresholds(results) else "", *_own_thresholds(results), *_sole_outputs(results))
+
+
+def predicted_class_in_brief(results: Results) -> str:
+    """Returns how the predicted class follows from a model's outputs where there is no threshold, for a caption."""
+    n_scoring = len(scoring_models(results))
+    if n_scoring == len(results.measured):
+        return "The predicted class is the one with the highest score."
+    others = "For any other model, the predicted class is the one with the highest score." if n_scoring else ""
+    return sentences(*_sole_outputs(results), others)
+
+
+def _rows(results: Results) -> Iterator[Estimate]:
+    return (row for row in results.estimates_on(results.first_split) if row.estimate is not None)
+
+
+def _policies_by_class(results: Results, kind: str) -> list[str]:
+    by_policy = grouped((policy_for(kind, target, results.settings), target) for target in _targets(results))
+    return [
+        f"For {_names(results, targets)}, {_EFFECTS_ON_LABELS[policy].format(kind=kind).lower()}"
+        for policy, targets in by_policy.items()
+        if policy
+    ]
+
+
+def _discrimination(results: Results) -> list[str]:
+    if not has_ranked_model(results):
+        return []
+    return [
+        "Discrimination was measured by the area under the receiver operating characteristic curve (AUROC; Hanley "
+        "and McNeil 1982), with tied scores counted as half, and by the area under the precision-recall curve "
+        "(AUPRC), computed as average precision without interpolation."
+    ]
+
+
+def _sole_outputs(results: Results) -> list[str]:
+    statements = methods_of_grades.cut_points(results)
+    if names := [measured.name for measured in results.measured if measured.model.scores == "call"]:
+        subject = f"Model {names[0]}" if len(names) == 1 else f"Models {series(names)}"
+        statements.append(f"{subject} gave only the predicted class, from which no AUROC can be computed.")
+    return statements
+
+
+def _further_metrics(results: Results) -> list[str]:
+    if not any(row.metric == "f1" for row in _rows(results)):
+        return []
+    statements = [
+        "With TP, FP, FN and TN for the true and false positives and negatives in the evaluated set, the F1 score was "
+        "2TP/(2TP + FP + FN)."
+    ]
+    if results.settings.task != "multiclass":
+        statements.append(
+            "The Matthews correlation coefficient (MCC) was (TP·TN - FP·FN)/√((TP + FP)(TP + FN)(TN + FP)(TN + FN))."
+        )
+    if has_exclusive_classes(results):
+        statements.append(
+            "Over all classes, the Matthews correlation coefficient (MCC) was (cn - Σpt)/√((n² - Σp²)(n² - Σt²)), "
+            f"where c of the n {results.unit}s were classified correctly, and t and p were the numbers with each class "
+            "by the reference standard and by the model."
+        )
+    statements.append(
+        "The positive likelihood ratio was sensitivity/(1 - specificity), and the negative likelihood ratio was "
+        "(1 - sensitivity)/specificity."
+    )
+    return statements
 
 
 def _options(results: Results) -> ClassificationOptions:
@@ -118,23 +206,6 @@ def _task(results: Results) -> str:
     return f"The task was to assign each case to one of {len(targets)} classes ({names})."
 
 
-def _unit_of_analysis(results: Results) -> list[str]:
-    statements = [f"The unit of analysis was the {results.unit}."]
-    if results.unit != "patient":
-        return statements
-    task, aggregate = results.settings.task, _options(results).aggregate
-    if task == "ordinal":
-        statements.append("The reference grade of a patient was the highest grade among their cases.")
-    elif task != "multiclass":  # where all of a patient's cases have one class
-        statements.append("A patient was positive for a finding if any of their cases was.")
-    if task == "ordinal" and aggregate == "max":
-        statements.append("The scores of a patient were those of their case with the highest predicted grade.")
-    else:
-        combined = "maximum" if aggregate == "max" else "mean"
-        statements.append(f"The score of a patient was the {combined} of the scores of their cases.")
-    return statements
-
-
 def _logits(results: Results) -> list[str]:
     if all(measured.model.scores != "logit" for measured in results.measured):
         return []
@@ -145,12 +216,15 @@ def _logits(results: Results) -> list[str]:
 def _highest_scoring_class(results: Results) -> list[str]:
     if not has_exclusive_classes(results):
         return []
+    if not scoring_models(results):
+        return ["Balanced accuracy was the mean sensitivity over the classes."]
     metrics = "accuracy and balanced accuracy (the mean sensitivity over the classes)"
     if results.settings.task == "ordinal":
         metrics = "accuracy, balanced accuracy (the mean sensitivity over the grades) and quadratic-weighted kappa"
+    whose = "" if len(scoring_models(results)) == len(results.measured) else " of a model with a score for each class"
     statements = [
-        f"For {metrics}, the predicted class was the one with the highest score, and a tie went to the class listed "
-        "first."
+        f"For {metrics}, the predicted class{whose} was the one with the highest score, and a tie went to the class "
+        "listed first."
     ]
     if not uses_thresholds(results):
         statements.append("The same predicted class was used for sensitivity, specificity and the predictive values.")
@@ -159,7 +233,7 @@ def _highest_scoring_class(results: Results) -> list[str]:
 
 def _share_thresholds(results: Results) -> bool:
     """Returns whether any model follows the assessment's rule, for want of a threshold of its own."""
-    return any(measured.model.threshold is None for measured in results.measured)
+    return any(measured.model.threshold is None for measured in scoring_models(results))
 
 
 def _targets_by_rule(results: Results) -> Mapping[_Rule, list[str]]:
@@ -228,10 +302,11 @@ def _threshold_sentence(results: Results, rule: _Rule, scope: str, *, in_full: b
 def _default_threshold(results: Results, scope: str) -> str:
     if has_exclusive_classes(results) and _options(results).threshold is None:
         return "A model without a threshold predicted the class with the highest score."
-    kinds = {measured.model.scores for measured in results.measured if measured.model.threshold is None}
+    kinds = {measured.model.scores for measured in scoring_models(results) if measured.model.threshold is None}
     if kinds == {"score"}:
         return f"No threshold was set{scope}, so sensitivity and specificity were not computed."
-    statement = f"The threshold{scope} was fixed at a probability of 0.5."
+    scale = "a proportion of votes" if _options(results).aggregate == "vote" else "a probability"
+    statement = f"The threshold{scope} was fixed at {scale} of 0.5."
     if "score" in kinds:
         statement += " A model whose scores were not probabilities had no threshold."
     return statement
@@ -302,10 +377,14 @@ def _predictive_values(results: Results) -> list[str]:
 
 def _ranked_by(results: Results) -> str:
     by_difference = "the difference between the scores for those two classes"
-    only_rank = {measured.model.scores == "score" for measured in results.measured}
+    only_rank = {measured.model.scores == "score" for measured in scoring_models(results)}
+    if not only_rank:
+        return "their mean predicted grade" if _options(results).aggregate == "vote" else "the output of the model"
     if results.settings.task != "ordinal" or only_rank == {True}:
         return by_difference
     by_grade = "their expected grade (the mean of the grades, weighted by the predicted probabilities)"
+    if any(measured.model.scores == "grade" for measured in results.measured):
+        by_grade += " or, for a model that gave one number, by that number"
     if only_rank == {False}:
         return by_grade
     return f"{by_grade} or, for a model without probabilities, by {by_difference}"

@@ -2,12 +2,12 @@
 
 To add a metric, write its record and its formula here, and list them in `RANKING_METRICS` or `THRESHOLD_METRICS`:
 
-    YOUDEN = Metric(name="youden", label="Youden index", description="...", better="higher", lowest=-1, highest=1)
+    CSI = Metric(name="csi", label="CSI", description="...", better="higher", lowest=0, highest=1)
 
-    def youden(counts: Counts) -> Floats:
-        return sensitivity(counts) + specificity(counts) - 1
+    def csi(counts: Counts) -> Floats:
+        return ratio(counts.tp, counts.tp + counts.fp + counts.fn)
 
-    ThresholdMetric(definition=YOUDEN, formula=youden)
+    ThresholdMetric(definition=CSI, formula=csi)
 
 It then has a row for each class and a macro mean, with confidence intervals, in every split and subgroup, and a release
 criterion can name it. A ranking metric also gets a micro average. `by_class.py` describes what a formula is given.

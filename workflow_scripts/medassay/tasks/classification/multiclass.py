@@ -22,6 +22,11 @@ _BY_GRADE = Note(
     "This is the Obuchowski index: how often two cases of different grades are ranked correctly by their expected "
     "grade.",
 )
+_BY_NUMBER = Note(
+    "ORDERED_BY_NUMBER",
+    "This is the Obuchowski index: how often two cases of different grades are ranked correctly by the output of the "
+    "model.",
+)
 _BY_DIFFERENCE = Note(
     "ORDERED_BY_DIFFERENCE",
     "This is the Obuchowski index: how often two cases of different classes are ranked correctly by the difference "
@@ -73,7 +78,8 @@ def obuchowski_statistic(sample: Sample) -> Statistic:
             n_pairs += sizes[lower] * sizes[higher]
         return ratio(n_in_order, n_pairs)[None]
 
-    notes = (_BY_GRADE if by_grade else _BY_DIFFERENCE, *sample.notes_on_left_out(present))
+    of_grades = _BY_GRADE if sample.grades is None else _BY_NUMBER
+    notes = (of_grades if by_grade else _BY_DIFFERENCE, *sample.notes_on_left_out(present))
     return Statistic([Measure("obuchowski", AUROC, sample.mean_support(present), _ONE_CLASS, notes)], compute)
 
 

@@ -221,6 +221,9 @@ class ClassificationOptions(ClassNameKeys, TaskOptions):
         yield from self.uncertainty_complaints(draft)
         for model in draft.models:
             yield from self._model_complaints(model, draft.settings.task)
+        if self.threshold is not None and draft.models and all(m.scores in SOLE_OUTPUTS for m in draft.models):
+            cause = "no model gives a score for each class, so this has no effect"
+            yield Complaint(("threshold",), cause, "Remove it. A model with `scores: grade` takes `cut_points`.")
         if self.cut_points and all(model.scores != "grade" for model in draft.models):
             yield Complaint(("cut_points",), "no model has `scores: grade`", "Set that, or remove this key.")
         if self.unsure_labels is not None and not self.unsure_labels.stated():

@@ -4,23 +4,35 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
+from medassay.evaluation.units import Unit
 from medassay.phrases import sentences
-from medassay.report.blocks import Block, Figure, Section
+from medassay.report.blocks import Block, Figure, Section, Text
 from medassay.report.by_class import MOST_CLASSES, ClassView
 from medassay.report.canvas import Drawing
 from medassay.report.parts import Methods, SubgroupView, TaskReport
 from medassay.report.results import ModelResults, Results
-from medassay.report.tables import estimate_table
+from medassay.report.tables import estimate_table, folded_if_long, target_rows
 from medassay.stats.labels import split_name
 from medassay.tasks.classification import figures as draw
 from medassay.tasks.classification import methods
-from medassay.tasks.classification.methods import has_exclusive_classes, uses_thresholds
+from medassay.tasks.classification.grades import at_least_targets
+from medassay.tasks.classification.methods import has_exclusive_classes, predicted_class_in_brief, uses_thresholds
 from medassay.tasks.classification.metrics import AUROC_VARIANCE
 from medassay.tasks.classification.target_names import UNNAMED_NEGATIVE, UNNAMED_POSITIVE
 
 _RANKING = ("auroc", "auprc", "prevalence")
 _KAPPA = "quadratic_weighted_kappa"
 _OF_CALLS = ("threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy", _KAPPA)
+_FURTHER = ("f1", "mcc", "lr_positive", "lr_negative")
+_ABOUT_FURTHER = (
+    "The F1 score is the harmonic mean of sensitivity and PPV, and MCC is the Matthews correlation coefficient (0 is "
+    "chance); both are 1 for a perfect model. The likelihood ratios LR+ and LR\N{MINUS SIGN} are the factors by which "
+    "a positive and a negative result multiply the odds of disease."
+)
+_ABOUT_KAPPA = (
+    "Quadratic-weighted kappa is the agreement between the predicted and the reference grade, where 0 is chance and 1 "
+    "is perfect; an error of two grades counts four times as much as an error of one."
+)
 _ABOUT_AREAS = (
     "AUROC is the area under the ROC curve (0.5 is chance), and AUPRC is the area under the precision-recall curve "
     "(a model that guesses scores the same as the prevalence)."
@@ -44,24 +56,32 @@ class ClassificationReport(TaskReport):
         return results.settings.task != "binary"
 
     def placed_metrics(self, results: Results) -> Collection[str]:
-        return (*_RANKING, *_OF_CALLS, AUROC_VARIANCE.name)  # the variance only serves DeLong's test
+        by_unit = [f"auroc@{unit}" for unit in Unit] if results.settings.task == "ordinal" else []
+        # The variance only serves DeLong's test.
+        return (*_RANKING, *_OF_CALLS, *_FURTHER, *by_unit, AUROC_VARIANCE.name)
 
     def headline_table(self, results: Results) -> list[Block]:
-        split, target, task = results.first_split, results.headline_target, results.settings.task
-        columns = [(target, metric) for metric in _RANKING]
+        split, task = results.first_split, results.settings.task
+        if task == "ordinal":
+            return _headline_of_grades(results)
+        target = results.headline_target if task == "binary" else "macro"
+        is_ranked = methods.has_ranked_model(results)
+        columns = [(target, metric) for metric in _RANKING if is_ranked or metric == "prevalence"]
         if has_exclusive_classes(results):
-            columns += [("all", "balanced_accuracy"), ("all", _KAPPA if task == "ordinal" else "accuracy")]
-            rule = "The predicted class is the one with the highest score."
+            columns += [("all", "balanced_accuracy"), ("all", "accuracy")]
+            rule = predicted_class_in_brief(results)
         else:
             columns += [(target, "sensitivity"), (target, "specificity")]
+            columns += [] if is_ranked else [(target, "balanced_accuracy")]
             rule = methods.thresholds_in_brief(results)
         rows = [([model.name], [model.find(split, *column) for column in columns]) for model in results.measured]
         subject = "Performance" if target == "macro" else f"Performance for {results.name_of(target)}"
         averaged = "AUROC, AUPRC and prevalence" if has_exclusive_classes(results) else "All values"
+        has_means = target == "macro" and (is_ranked or task == "multilabel")
         caption = sentences(
             f"{subject} {_where(results, split)}.",
-            f"{averaged} are unweighted means over the classes (macro averages)." if target == "macro" else "",
-            _ABOUT_AREAS,
+            f"{averaged} are unweighted means over the classes (macro averages)." if has_means else "",
+            _ABOUT_AREAS if is_ranked else "",
             rule,
             f"The column Positives counts the {results.unit}s with at least one finding."
             if task == "multilabel"
@@ -72,17 +92,21 @@ class ClassificationReport(TaskReport):
     def split_sections(self, results: Results, split: str) -> list[Section]:
         view = ClassView(results, split)
         return [
+            Section("Each grade or higher", _grade_or_higher(view)),
             Section("Discrimination", _discrimination(view)),
             Section("Sensitivity, specificity and errors", _operating_point(view), topic="errors"),
         ]
 
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:
-        return SubgroupView(
-            results.headline_target,
-            drawn=("auroc", "sensitivity", "specificity"),
-            listed=(*_RANKING, "sensitivity", "specificity", "calibration_slope"),
-            further_targets=ClassView(results, split).drawn_targets,
-        )
+        classes = ClassView(results, split).drawn_targets
+        listed = (*_RANKING, "sensitivity", "specificity", "calibration_slope")
+        if results.settings.task == "ordinal":
+            further = [*at_least_targets(classes), *classes]
+            if _has_rows(results, split, "micro"):
+                further.append("macro")
+            return SubgroupView("all", (_KAPPA, "accuracy"), (_KAPPA, "accuracy", *listed), further)
+        target = classes[0] if results.settings.task == "binary" else "macro"
+        return SubgroupView(target, ("auroc", "sensitivity", "specificity"), listed, classes)
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         return {
@@ -96,8 +120,72 @@ def _where(results: Results, split: str) -> str:
     return f"in the {split_name(split)}, per {results.unit}, with {results.intervals} in brackets"
 
 
+def _has_rows(results: Results, split: str, target: str) -> bool:
+    return any(row.target == target for row in results.estimates_on(split))
+
+
+def _headline_of_grades(results: Results) -> list[Block]:
+    split = results.first_split
+    columns = [("all", _KAPPA), ("all", "accuracy"), ("all", "balanced_accuracy")]
+    scores_each_grade = _has_rows(results, split, "micro")
+    if scores_each_grade:
+        columns += [("macro", metric) for metric in _RANKING]
+    rows = [([model.name], [model.find(split, *column) for column in columns]) for model in results.measured]
+    caption = sentences(
+        f"Performance {_where(results, split)}.",
+        _ABOUT_KAPPA,
+        predicted_class_in_brief(results),
+        f"AUROC, AUPRC and prevalence are unweighted means over the grades (macro averages). {_ABOUT_AREAS}"
+        if scores_each_grade
+        else "",
+    )
+    return [estimate_table(caption, ["Model"], rows, counts=results.counts)]
+
+
+def _grade_or_higher(view: ClassView) -> list[Block]:
+    results = view.results
+    if results.settings.task != "ordinal":
+        return []
+    targets = at_least_targets(view.targets)
+    where = _where(results, view.split)
+    of_scores = _RANKING if methods.has_ranked_model(results) else ("prevalence",)
+    captions = {
+        (*of_scores, "sensitivity", "specificity"): (
+            f"Results for each grade or higher against all lower grades, {where}. For sensitivity and specificity, "
+            f"a {results.unit} is positive when its predicted grade is that grade or a higher one."
+        ),
+        ("ppv", "npv", *_FURTHER): (
+            f"Further results for each grade or higher, {where}. PPV and NPV are the positive and negative predictive "
+            f"values. {_ABOUT_FURTHER}"
+        ),
+    }
+    blocks: list[Block] = []
+    for metrics, caption in captions.items():
+        rows = target_rows(results.measured, view.split, targets, metrics, name_of=results.name_of)
+        table = estimate_table(caption, ["Grades", "Model"], rows, counts=None if blocks else results.counts)
+        blocks += folded_if_long(table, "Further results" if blocks else "Table for each grade or higher")
+    rocs = []
+    for target in at_least_targets(view.drawn_targets):
+        if lines := view.lines("roc", target, "auroc"):
+            rocs.append(Figure(f"ROC curve for {results.name_of(target)}", draw.roc(view.title(target, "ROC"), lines)))
+    caption = (
+        f"Receiver operating characteristic (ROC) curves for each grade or higher in the {split_name(view.split)}. The "
+        "dotted diagonal is chance."
+    )
+    return blocks + view.figures(caption, rocs)
+
+
 def _discrimination(view: ClassView) -> list[Block]:
     results, tables = view.results, []
+    if not methods.has_ranked_model(results):
+        return [Text("There is no AUROC or ROC curve, because only the predicted classes were given, without scores.")]
+    if results.settings.task == "ordinal" and not _has_rows(results, view.split, "micro"):
+        rows = [([model.name], [model.find(view.split, "obuchowski", "auroc")]) for model in results.measured]
+        caption = (
+            f"The AUROC over all grades (the Obuchowski index) {_where(results, view.split)}. It is how often the "
+            f"model ranks two {results.unit}s of different grades in the correct order, where 0.5 is chance."
+        )
+        return [estimate_table(caption, ["Model"], rows, counts=results.counts)]
     if not (view.is_binary and view.split == results.first_split):  # there it would repeat the headline's table
         caption = f"Discrimination {_where(results, view.split)}. {_ABOUT_AREAS}"
         tables = view.tables(_RANKING, ("macro", "micro", "pairwise", "obuchowski"), caption, counts=results.counts)
@@ -147,12 +235,17 @@ def _operating_point(view: ClassView) -> list[Block]:
         if has_exclusive_classes(results):
             rule += " Accuracy, kappa and any result without a threshold use the class with the highest score."
     else:
-        rule = "The predicted class is the one with the highest score, and each class is compared with all the others."
+        rule = predicted_class_in_brief(results)
+        if has_exclusive_classes(results):
+            rule += " Each class is compared with all the others."
     caption = (
         f"Classification results {_where(results, view.split)}. {rule} PPV and NPV are the positive and negative "
         "predictive values."
     )
     tables = view.tables(_OF_CALLS, ("macro", "all"), caption)
+    tables += view.tables(
+        _FURTHER, ("macro", "all"), f"Further results {_where(results, view.split)}. {_ABOUT_FURTHER}"
+    )
 
     figures = []
     for model in view.drawn_models:
@@ -164,12 +257,15 @@ def _operating_point(view: ClassView) -> list[Block]:
 def _confusion_caption(results: Results, split: str) -> str:
     numbers = f"numbers of {results.unit}s in the {split_name(split)}"
     if results.settings.task == "multilabel":
+        at_threshold = " at its threshold" if uses_thresholds(results) else ""
         return (
-            f"Correct and incorrect classifications of each finding at its threshold, as {numbers}. A darker cell "
+            f"Correct and incorrect classifications of each finding{at_threshold}, as {numbers}. A darker cell "
             f"holds a larger proportion of the {results.unit}s with the finding (first two columns) or without it "
             "(last two)."
         )
     rule = "for the highest-scoring class" if has_exclusive_classes(results) else "at the threshold"
+    if len(methods.scoring_models(results)) < len(results.measured):
+        rule = "for the predicted class"
     return (
         f"Confusion matrices {rule}, as {numbers}. Rows are the reference standard and columns are the predictions of "
         "the model. A darker cell holds a larger proportion of its row."

@@ -16,13 +16,16 @@ assessments:
     # finding: pleural effusion # what the report calls the positive class
     # threshold: {sensitivity: 0.9} # chosen on the validation set; or youden, or a number (the default is 0.5)
     # prevalence: 0.03 # the prevalence where the model will be used, for PPV and NPV
+    # decision_thresholds: [0.05, 0.2] # the risks at which net benefit is given (the default is 0.1)
+    # unit: slide_id # combines the cases of each slide; or patient, or any other column
+    # aggregate: max # how their scores are combined; or mean, vote or {top_k: 3}
     # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
 
     # paper: true # also writes the tables, figures, Methods and checklist for a paper
     models:
       v1:
         predictions: predictions.csv # with the columns case_id and score
-        scores: probability # or logit, or score for any other number that is higher for a positive case
+        scores: probability # or logit, score (any number that is higher for a positive case) or call (the class alone)
       # v2: {predictions: predictions_v2.csv}
 
     # To test whether v2 may replace v1, give a non-inferiority margin: the largest loss that you would accept.

@@ -13,10 +13,12 @@ assessments:
     # split_source: published # or temporal, or external
 
     # classes: [normal, bacterial, viral] # the default is the classes found in the labels
+    # unit: slide_id # combines the cases of each slide; or patient, or any other column
+    # aggregate: mean # how their scores are combined; or max, vote or {top_k: 3}
     # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
 
     # paper: true # also writes the tables, figures, Methods and checklist for a paper
     models:
       v1:
         predictions: predictions.csv # case_id and one column per class, such as prob_normal
-        scores: probability # or logit, or score for any other number that is higher for a positive case
+        scores: probability # or logit, score (any number that is higher for a positive case) or call (the class alone)

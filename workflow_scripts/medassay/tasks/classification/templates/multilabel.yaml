@@ -16,12 +16,15 @@ assessments:
     # classes: [Effusion, Nodule] # the default is the classes found in the labels
     # negative_label: No Finding # the label of a case without any finding
     # threshold: youden # chosen on the validation set for each class (the default is 0.5)
+    # unit: slide_id # combines the cases of each slide; or patient, or any other column
+    # aggregate: max # how their scores are combined; or mean, vote or {top_k: 3}
     # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
 
-    # unsure_labels: {blank: negative, uncertain: positive} # how to count blank and -1 labels; or exclude
+    # How to count blank and -1 labels: as negative or positive, ignored for that finding, or excluded (exclude).
+    # unsure_labels: {blank: negative, uncertain: ignore}
 
     # paper: true # also writes the tables, figures, Methods and checklist for a paper
     models:
       v1:
         predictions: predictions.csv # case_id and one column per class, such as prob_Effusion
-        scores: probability # or logit, or score for any other number that is higher for a positive case
+        scores: probability # or logit, score (any number that is higher for a positive case) or call (the class alone)

@@ -13,10 +13,14 @@ assessments:
     # split_source: published # or temporal, or external
 
     # classes: [none, mild, moderate, severe] # from lowest to highest; required unless the grades are numbers
+    # unit: slide_id # combines the cases of each slide; or patient, or any other column
+    # aggregate: max # how their scores are combined; or mean, vote or {top_k: 3}
     # subgroups: {site: site, age: {column: age, bins: [40, 60]}}
 
     # paper: true # also writes the tables, figures, Methods and checklist for a paper
     models:
       v1:
         predictions: predictions.csv # case_id and one column per grade, such as prob_0
-        scores: probability # or logit, or score for any other number that is higher for a positive case
+        scores: probability # or logit, score (any number that is higher for a positive case) or call (the class alone)
+      # For a model that gives one number per case, which is cut halfway between the grades unless it has cut_points:
+      # v2: {predictions: predictions_v2.csv, scores: grade}
