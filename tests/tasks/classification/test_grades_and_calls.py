@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from sklearn import metrics as peer
 
 from medassay.config.load import load_config
@@ -95,6 +94,8 @@ def test_calls_have_a_sensitivity_and_no_auroc(study, task, labels, columns, set
     rows = results.loc["test", "all", "ill"]
     assert (rows.estimate["sensitivity"], rows.estimate["specificity"]) == (0.5, 1)
     assert "only the predicted class" in rows.note["auroc"]
+    headline = read_result(study.results / "s" / "qc" / "validation_design.json")["headline"]
+    assert headline["metric"] == (KAPPA if task == "ordinal" else "balanced_accuracy")
     assert results.estimate[results.index.isin(["auroc", "auprc", "brier", "threshold"], level="metric")].isna().all()
 
 
@@ -170,18 +171,12 @@ def test_kappa_leads_but_takes_over_no_margin_that_was_set_for_the_auroc(study, 
 def test_panda_gives_the_kappas_and_aurocs_of_scikit_learn(study, reference):
     folder = reference / "panda"
     expected = json.loads((folder / "expected.json").read_text())
-    settings = yaml.safe_load((folder / "config.yaml").read_text())["assessments"]["isup"]
-    table = pd.read_csv(folder / "out_of_fold.csv.gz").drop(columns="kfold").assign(split="test")
-    study.write(
-        table,
-        table,
-        task="ordinal",
-        model={"scores": "grade"},
-        resamples=20,
-        columns=settings["columns"],
-        subgroups=["data_provider"],
-    )
-    found = study.measure().loc["test"].estimate
+    config = (folder / "config.yaml").read_text().replace("out_of_fold", f"{folder}/out_of_fold")
+    study.save("config.yaml", f"bootstrap: {{resamples: 20}}\n{config}")
+    study.assess()
+    found = study.metrics(model="efficientnet", assessment="isup").loc["test"].estimate
+    for fold, kappa in expected["qwk_by_fold"].items():
+        assert found[f"fold={fold}", "all", KAPPA] == pytest.approx(kappa)
     assert found["all", "all", KAPPA] == pytest.approx(expected["qwk"])
     for provider, kappa in expected["qwk_by_provider"].items():
         assert found[f"data_provider={provider}", "all", KAPPA] == pytest.approx(kappa)

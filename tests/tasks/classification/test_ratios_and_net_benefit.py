@@ -56,5 +56,5 @@ def test_the_rows_of_a_study(study, prevalence):
 @pytest.mark.slow
 def test_a_single_model_has_a_decision_curve(study):
     assert study.write(*binary_tables()).assess(with_report=True) == []
-    assert "Treat all" in study.report()
+    assert "Treat all" in next(study.results.glob("s/figures/net-benefit-curve*.svg")).read_text()
     assert "Net benefit at 10% risk" in study.report("results.md")

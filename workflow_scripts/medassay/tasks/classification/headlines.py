@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 
 from medassay.stats.estimates import Estimate
-from medassay.tasks.classification.calling import CLASS_GIVEN
+from medassay.stats.labels import is_a_class
+from medassay.stats.metric import Metric
 from medassay.tasks.classification.classes import Reference
-from medassay.tasks.classification.metrics import AUROC, BALANCED_ACCURACY, QUADRATIC_WEIGHTED_KAPPA
+from medassay.tasks.classification.metrics import (
+    AUROC,
+    BALANCED_ACCURACY,
+    QUADRATIC_WEIGHTED_KAPPA,
+    SENSITIVITY,
+    SPECIFICITY,
+)
 
 KAPPA = ("all", QUADRATIC_WEIGHTED_KAPPA.name)
 MACRO_AUROC = ("macro", AUROC.name)
@@ -16,7 +23,7 @@ def headline(reference: Reference, estimates: Sequence[Estimate]) -> tuple[str, 
     if reference.ordered:
         return KAPPA
     target = reference.targets[0] if reference.binary else "macro"
-    if are_of_calls(estimates) and not _has_value((target, AUROC.name), estimates):
+    if are_of_calls(estimates):
         is_over_all_classes = any((row.target, row.metric) == ("all", BALANCED_ACCURACY.name) for row in estimates)
         return "all" if is_over_all_classes else target, BALANCED_ACCURACY.name
     return target, AUROC.name
@@ -40,9 +47,13 @@ def shown_by_unit(headline: tuple[str, str], estimates: Sequence[Estimate]) -> l
 
 
 def are_of_calls(estimates: Sequence[Estimate]) -> bool:
-    """Whether any is of a model that gives only the predicted class."""
-    return any(row.has_note(CLASS_GIVEN.code) for row in estimates)
+    """Whether no model has an AUROC although some class has positives and negatives, as when all give only calls."""
+    defined = [row for row in estimates if row.estimate is not None]
+    if any(row.metric == AUROC.name for row in defined):
+        return False
 
+    def classes_with(metric: Metric) -> set[tuple[str, str, str]]:
+        rows = (row for row in defined if row.metric == metric.name and is_a_class(row.target))
+        return {(row.cohort, row.subgroup, row.target) for row in rows}
 
-def _has_value(figure: tuple[str, str], estimates: Sequence[Estimate]) -> bool:
-    return any((row.target, row.metric) == figure and row.estimate is not None for row in estimates)
+    return bool(classes_with(SENSITIVITY) & classes_with(SPECIFICITY))
