@@ -1,5 +1,7 @@
 """The sentence that explains a verdict agrees with the numbers behind it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -49,6 +51,14 @@ def test_a_likely_loss_is_named_even_where_another_criterion_needs_more_patients
 @pytest.mark.parametrize(("difference", "shown"), [(0.01, "is within this limit"), (-0.1, "is unacceptably worse")])
 def test_the_patients_needed_come_with_the_answer_that_they_would_give(difference, shown):
     assert f"80% chance of showing that new {shown}" in reason(evidence("AUROC", difference, 0.2))
+
+
+def test_the_criterion_that_needs_the_most_growth_decides_and_not_the_largest_count():
+    whole = replace(evidence("Sensitivity", 0, 0.06), n_patients=1000)
+    subgroup = evidence("AUROC", 0, 0.1)
+    verdict = judge([whole, subgroup], 0.95)[0]
+    assert str(verdict.reason).startswith("AUROC")
+    assert verdict.patients_needed == pytest.approx(100 * (0.1 / 1.96 * (1.96 + 0.8416) / 0.05) ** 2, abs=1)
 
 
 def test_a_clear_loss_is_told_even_where_its_criterion_is_met():

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from medassay.grouping import grouped
-from medassay.phrases import series
+from medassay.phrases import count, series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, IntervalMethod
-from medassay.stats.labels import class_name, in_a_sentence, is_a_class, split_name, subgroup_name
+from medassay.stats.labels import averaged_over, class_name, in_a_sentence, is_a_class, split_name, subgroup_name
 
 _MOST_EXAMPLES = 3
 
@@ -173,18 +173,19 @@ def _without_variation(results: Results) -> list[str]:
     for side in dict.fromkeys(row.definition.rests_on for row in rows):
         of_side = [row for row in rows if row.definition.rests_on == side]
         example = _example_without_variation(results, of_side[0])
-        which = f"to {example}" if len(of_side) == 1 else f"to {len(of_side):,} estimates, such as {example}"
-        text.append(f"This applied {which}; the sample size for the binomial interval was {denominators[side]}.")
+        text += [
+            f"This applied to {count(len(of_side), 'estimate')}{':' if len(of_side) == 1 else '; for example,'} {example}.",
+            f"The sample size for the binomial interval was {denominators[side]}, in the data set or subgroup concerned.",
+        ]
     return text
 
 
 def _example_without_variation(results: Results, row: Estimate) -> str:
-    words = f"the {in_a_sentence(row.definition.label)} of {row.estimate:g}"
+    words = f"the {in_a_sentence(row.definition.label)}"
     if is_a_class(row.target) and results.task.names_its_targets(results):
         words += f" for {class_name(results.name_of(row.target))}"
-    if row.subgroup != "all":
-        return f"{words} in the subgroup “{subgroup_name(row.subgroup)}”"
-    return f"{words} in the {split_name(row.cohort)}"
+    where = split_name(row.cohort) if row.subgroup == "all" else f"subgroup “{subgroup_name(row.subgroup)}”"
+    return f"in the {where}, {words} was exactly {row.estimate:g}"
 
 
 def _proportions(results: Results) -> list[str]:
@@ -199,7 +200,9 @@ def _proportions(results: Results) -> list[str]:
     ]
     metrics = {row.definition.base_name for row in rows}
     if any(row.definition.base_name in metrics for row in _rows(results, "bootstrap")):
-        text.append("Averages of such proportions had bootstrap CIs.")
+        text.append(
+            f"Where such a proportion was {averaged_over(results.target_noun)}, the average had a bootstrap CI."
+        )
     return text
 
 
@@ -215,7 +218,7 @@ def _effective_size(results: Results) -> list[str]:
         f"Two provisional sample sizes were calculated: E = P(1 - P)/Σv², from the variance between {unit}s, and "
         f"K = N²/Σk², which assumes that the observations of each {unit} all agree.",
         "E was set to K if Σv² was 0.",
-        "The effective sample size was E(z/t)², which reduces E for the uncertainty in its own estimate, but not less "
+        "The effective sample size was E multiplied by (z/t)², which reduces E for the uncertainty in its own estimate, but not less "
         "than the smaller of E and K.",
         f"Here z was the {_upper_quantile(results)} quantile of the standard normal distribution, and t was "
         "calculated as above with v in place of u.",

@@ -193,7 +193,12 @@ def _size_needed(results: Results, decisions: Sequence[Entry], criteria: Sequenc
         f"{allowance}.",
     ]
     if len(criteria) > 1:
-        text.append("The largest number over the inconclusive criteria was reported.")
+        text.append(
+            "Where several criteria were inconclusive, the number was reported for the one that required the largest "
+            "proportional increase in the sample."
+        )
+    if any(row["subgroup"] != "all" for row in criteria):
+        text.append(f"For a criterion on a subgroup, the number refers to the {counted} in that subgroup.")
     return text
 
 
@@ -206,10 +211,13 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
         if method in methods
     ]
     if any(decision.get("subgroups_corrected") for decision in decisions):
+        others = " (where no other test is named above)" if text else ""
         text.append(
-            "Two-sided p-values for differences between the models within subgroups were adjusted by Holm's method "
-            "(Holm 1979) over all subgroups, separately for each metric, class and data set. The CIs of these "
-            "differences were not adjusted."
+            "Within each subgroup, the difference between the models was also tested against zero, by the paired "
+            f"bootstrap{others}. The two-sided p-value was the larger of that of a t test with the bootstrap standard "
+            "error, and twice the proportion of resamples on the less frequent side of zero. These p-values were "
+            "adjusted by Holm's method (Holm 1979) over all subgroups, separately for each metric, class and data "
+            "set. The CIs of these differences were not adjusted."
         )
     if text:
         text.append("These additional tests did not affect the release decision.")

@@ -56,7 +56,7 @@ def why_keep(evidence: Evidence, met: Sequence[Evidence], level: float, n_criter
 def why_inconclusive(
     evidence: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence], level: float, n_needed: int | None
 ) -> Note:
-    """Says why `evidence` decides nothing. It is the one of the `undecided` that needs the most patients."""
+    """Says why `evidence` decides nothing. Of the `undecided`, it needs the test set to grow the most."""
     row, margin = evidence.row, evidence.criterion.margin
     change, n_criteria = _change(evidence, level), len(undecided) + len(met)
     other = _also_undecided(evidence, undecided, level) + _remaining_criteria(evidence, undecided, met)
@@ -101,11 +101,18 @@ def _rare_failures(evidence: Evidence) -> str:
     """Says why a criterion is undecided although its confidence interval is acceptable."""
     alone, widened = "shows an improvement", "no longer does"
     if evidence.criterion.margin:
-        alone, widened = f"rules out {_loss(evidence)}, the limit set for release", "crosses that limit"
+        alone, widened = (
+            f"rules out {_loss(evidence)}, the limit set for release",
+            f"reaches {_widened_limit(evidence)}, beyond that limit",
+        )
     return (
-        f"The confidence interval {alone}. But the release rule widens it to allow for rare errors that a sample of "
+        f"The confidence interval {alone}. But the release rule widens it to allow for rare failures that a sample of "
         f"{count(evidence.n_patients, evidence.counted)} could miss, and the widened interval {widened}"
     )
+
+
+def _widened_limit(evidence: Evidence) -> str:
+    return sentences(signed(evidence.criterion.sign * evidence.worst_case, evidence.criterion.margin), evidence.unit)
 
 
 def _size_needed(evidence: Evidence, n_needed: int | None) -> str:
@@ -173,9 +180,11 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         shortfall = f"does not rule out {_loss(evidence)}"
     if interval[0] <= -evidence.criterion.margin:
         return f"{change}, which {shortfall}"
+    beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
-        f"{change}, but the release rule widens this interval to allow for rare errors that "
-        f"{count(evidence.n_patients, evidence.counted)} might not reveal, and it then {shortfall}"
+        f"{change}, but the release rule widens this interval to allow for rare failures that "
+        f"{count(evidence.n_patients, evidence.counted)} might not reveal, and it then reaches "
+        f"{_widened_limit(evidence)}, {beyond}"
     )
 
 

@@ -37,7 +37,8 @@ def judge(evidence: Sequence[Evidence], level: float) -> tuple[Verdict, list[Dif
     deciding = [item for item, verdict in zip(evidence, verdicts, strict=True) if verdict == overall]
     met = [item for item, verdict in zip(evidence, verdicts, strict=True) if verdict == REPLACE]
     if overall == INCONCLUSIVE:
-        worst = max(deciding, key=lambda item: patients_needed(item, level) or math.inf)
+        # A subgroup is only part of the test set, so criteria are ranked by how many times over it must grow.
+        worst = max(deciding, key=lambda item: (patients_needed(item, level) or math.inf) / max(item.n_patients, 1))
         needed = patients_needed(worst, level)
         return Verdict(overall, reasons.why_inconclusive(worst, deciding, met, level, needed), needed), rows
     worst = min(deciding, key=_clearance)

@@ -92,8 +92,8 @@ def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:
     if n_pairs == 1:
         return f"{statement[0].upper()}{statement[1:]}."
     if n_such == n_pairs:
-        return f"In each of these pairs, {statement}."
-    return f"In {n_such:,} of these pairs, {statement}."
+        return f"In all {n_pairs:,} matching pairs, {statement}."
+    return f"In {n_such:,} of the {n_pairs:,} matching pairs found in total, {statement}."
 
 
 def _examples(pairs: Pairs) -> str:

@@ -28,9 +28,11 @@ _DEFINITIONS = (
     "Second, the match had to stand out: the difference between the two images (1 minus their correlation) had to be "
     "at most one tenth of the difference from the tenth most similar image in the other data set.",
     "Both kinds of duplicate were also looked for after flipping each image and turning it by right angles.",
-    "The rule for near-duplicates was adjusted for flipped or turned images, for very simple images, for images with "
-    "many copies, and for data sets of fewer than 10 images, as described in the medassay manual (page “Gates”, "
-    "section “How images are compared”).",
+    "To avoid chance matches, the second condition was made stricter for flipped or turned images, and for data in "
+    "which unrelated images often resemble each other closely.",
+    "For an image with ten or more copies, the thirty-second most similar image was used in place of the tenth, which "
+    "would itself have been a copy.",
+    "The exact rule is given in the medassay manual (page “Gates”, section “How images are compared”).",
 )
 
 

@@ -240,6 +240,12 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
         f"least one lesion was detected, and per-{unit} specificity was the proportion of lesion-free {unit}s without "
         "a false positive.",
     ]
+    metrics = {row.metric for model in results.measured for row in model.estimates}
+    if unit == "case" and "patient_sensitivity" in metrics:
+        statements.append(
+            "The per-patient measures were defined in the same way, after pooling all the cases of each patient, so "
+            "that one detected lesion in any case was enough."
+        )
     if has_scores(results):
         marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
         statements.append(

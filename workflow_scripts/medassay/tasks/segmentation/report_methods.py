@@ -123,6 +123,6 @@ def _in_a_comparison(results: Results) -> list[str]:
         "When two models were compared, a case counted towards the metrics of a structure only if its reference mask "
         "contained that structure, so that both models were measured on the same cases.",
         "Missed structures were still scored as above.",
-        "If either model falsely predicted a structure, the proportion of all cases with such an error was "
-        "compared separately.",
+        "False predictions were compared separately: for each structure, the proportion of all cases was calculated in "
+        "which it was predicted although the reference mask did not contain it.",
     ]
