@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from medassay.grouping import grouped
-from medassay.phrases import count, series
+from medassay.phrases import series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
@@ -173,9 +173,11 @@ def _without_variation(results: Results) -> list[str]:
     for side in dict.fromkeys(row.definition.rests_on for row in rows):
         of_side = [row for row in rows if row.definition.rests_on == side]
         example = _example_without_variation(results, of_side[0])
+        lead = "1 estimate:" if len(of_side) == 1 else f"{len(of_side):,} estimates; for example,"
         text += [
-            f"This applied to {count(len(of_side), 'estimate')}{':' if len(of_side) == 1 else '; for example,'} {example}.",
-            f"The sample size for the binomial interval was {denominators[side]}, in the data set or subgroup concerned.",
+            f"This applied to {lead} {example}.",
+            f"The sample size for the binomial interval was {denominators[side]}, in the data set or subgroup "
+            "concerned.",
         ]
     return text
 
@@ -218,8 +220,8 @@ def _effective_size(results: Results) -> list[str]:
         f"Two provisional sample sizes were calculated: E = P(1 - P)/Σv², from the variance between {unit}s, and "
         f"K = N²/Σk², which assumes that the observations of each {unit} all agree.",
         "E was set to K if Σv² was 0.",
-        "The effective sample size was E multiplied by (z/t)², which reduces E for the uncertainty in its own estimate, but not less "
-        "than the smaller of E and K.",
+        "The effective sample size was E multiplied by (z/t)², which reduces E for the uncertainty in its own "
+        "estimate, but it was never less than the smaller of E and K.",
         f"Here z was the {_upper_quantile(results)} quantile of the standard normal distribution, and t was "
         "calculated as above with v in place of u.",
         "Finally, so that listing every observation twice could not narrow the CI, the effective sample size was "

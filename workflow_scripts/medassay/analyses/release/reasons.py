@@ -182,8 +182,8 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         return f"{change}, which {shortfall}"
     beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
-        f"{change}, but the release rule widens this interval to allow for rare failures that "
-        f"{count(evidence.n_patients, evidence.counted)} might not reveal, and it then reaches "
+        f"{change}, but the release rule widens this interval to allow for rare failures of the model that a sample "
+        f"of {count(evidence.n_patients, evidence.counted)} could miss, and it then reaches "
         f"{_widened_limit(evidence)}, {beyond}"
     )
 
