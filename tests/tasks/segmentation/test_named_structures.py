@@ -91,7 +91,7 @@ def test_combinations_keep_every_one_of_many_overlapping_masks(seed, tmp_path):
     segments = [Segment(name, None, lambda mask=mask: Volume(tmp_path, mask)) for name, mask in masks.items()]
     combinations = Combinations(list(masks))
     wanted = {position: frozenset([name]) for position, name in enumerate(masks)}
-    painted = combinations.paint_segments(Segments(None, tuple(segments)), wanted, None)
+    painted = combinations.paint_segments(Segments(tmp_path, None, tuple(segments)), wanted, None)
     assert painted.voxels.max() > 255
     for name, mask in masks.items():
         assert np.array_equal(np.isin(painted.voxels, combinations.labels_of(name)), mask)
@@ -248,6 +248,58 @@ def test_check_prints_what_matched_what(study, capsys):
     assert "| tumour | GTV-1 (1 case) | label 3 (1 case) |" in shown(study)
 
 
+@pytest.mark.parametrize(
+    ("names", "structures", "words"),
+    [
+        (["liver", "tumour"], {"organ": [1, 2], "tumour": 2}, "no case's reference has 'organ'"),
+        (["Liver", "Mass"], {"liver": [1, 2]}, "it is unclear which of 'Liver', 'Mass'"),
+    ],
+)
+def test_a_union_of_labels_never_shrinks_to_the_part_that_has_a_name(study, names, structures, words):
+    for folder in ("ref", "pred"):
+        write_seg(study.folder / folder / "c0.dcm", SCAN, dict(zip(names, (LIVER - TUMOUR, TUMOUR), strict=True)))
+    assert words in write(study, structures=structures).refusal()
+    listed = one_case(write(study, structures={"whole": [1, 2, *names]}))
+    assert listed.reference_volume == pytest.approx(LIVER.sum() * VOXEL_ML)
+    assert "not every label" in shown(write(study, structures={"whole": [names[0], 2]}))
+
+
+@pytest.mark.parametrize("names", [["liver", "spleen", "body_mask"], ["C7", "T1", "T3"]])
+def test_no_file_of_a_structure_is_passed_over(study, names):
+    for folder in ("ref", "pred"):
+        save_structures(study.folder / folder / "c0", dict.fromkeys(names, LIVER))
+    study.save("cases.csv", "case_id\nc0\n")
+    assert set(dice_by_structure(write(study))) == {name.removesuffix("_mask") for name in names}
+
+
+def test_numbered_structures_in_totalsegmentators_layout_with_its_scans_as_images(study):
+    for case in ("s1", "s2"):
+        for folder in ("ref", "pred"):
+            save_structures(
+                study.folder / folder / case / "segmentations", {"vertebrae_L1": LIVER, "vertebrae_L2": TUMOUR}
+            )
+    assert set(per_case(write(study)).case_id) == {"s1", "s2"}
+    for case in ("s1", "s2"):
+        save(study.folder / "ref" / case / "ct.nii.gz", -900 * MOVED.astype(np.int16), affine=SCAN.affine)
+    assert "without its image" not in shown(write(study, images="ref"))
+
+
+def test_another_organs_only_file_is_not_the_wanted_one(study):
+    as_files(study.folder / "ref", {"liver": LIVER, "spleen": TUMOUR})
+    save_structures(study.folder / "pred/c0", {"spleen": TUMOUR})
+    assert "no case's prediction has 'liver'" in write(study, structures=["liver"]).refusal()
+    assert one_case(write(study, structures=["spleen"])).dice == 1
+
+
+def test_a_misspelt_member_of_a_list_is_warned_of_beside_a_models_own_labels(study):
+    for case, second in (("c0", "kidney_right"), ("c1", "kidney_rigth")):
+        save_structures(study.folder / "ref" / case, {"kidney_left": LIVER - TUMOUR, second: TUMOUR})
+        save(study.folder / f"pred/{case}.nii.gz", 2 * LIVER + TUMOUR, affine=SCAN.affine)
+    write(study, structures={"kidneys": ["kidney_left", "kidney_right"]}, model={"structures": {"kidneys": [2, 33]}})
+    first_screen = shown(study).partition("\n## ")[0]
+    assert "In 1 case, a file has only some" in first_screen and "not scored: label 3" in first_screen
+
+
 class TestColours:
     RED, GREEN = (255, 0, 0), (0, 128, 0)
 
@@ -276,6 +328,21 @@ class TestColours:
         self.picture(study, "pred/c0.png", 0 * square())
         assert one_case(write(study, structures={"disc": "#ff0000"})).empty == "prediction"
 
+    def test_black_and_grey_pictures_among_colour_masks(self, study):
+        for folder in ("ref", "pred"):
+            self.picture(study, f"{folder}/c0.png", 0 * square())
+            self.picture(study, f"{folder}/c1.png", square())
+            self.picture(study, f"{folder}/c2.png", square() * (folder == "pred"))
+        assert per_case(write(study))["empty"].fillna("").tolist() == ["both", "", "reference"]
+        for folder in ("ref", "pred"):
+            save(study.folder / folder / "c0.png", np.dstack([square(label=128)] * 3))
+        assert per_case(write(study, structures={"a": "#ff0000", "b": "#808080"})).dice[1] == 1
+
+    def test_colours_that_match_nothing_are_refused(self, study):
+        self.picture(study, "ref/c0.png", square())
+        self.picture(study, "pred/c0.png", square(label=2))
+        assert "only #008000" in write(study).refusal()
+
     def test_smoothed_edges_are_refused(self, study):
         labels = blobs(np.random.default_rng(0), (24, 24), 2)
         for name in ("ref/c0.png", "pred/c0.png"):
@@ -291,6 +358,23 @@ class TestDicom:
         row = one_case(write(study))
         assert row.dice == 0 and row.hausdorff == pytest.approx(4 * SCAN.spacing[2])
         assert row.predicted_volume == pytest.approx(TUMOUR.sum() * VOXEL_ML)
+
+    def test_a_miss_costs_the_diagonal_of_the_scan_and_a_lost_origin_is_refused(self, study):
+        write_seg(study.folder / "ref/c0.dcm", SCAN, {"tumour": TUMOUR})
+        save(study.folder / "pred/c0.nii.gz", 0 * TUMOUR, affine=SCAN.affine)
+        assert one_case(write(study)).hd95 == pytest.approx(np.linalg.norm(np.multiply(SCAN.shape, SCAN.spacing)))
+        save(study.folder / "pred/c0.nii.gz", TUMOUR, affine=Scan(origin=(-20, 30, 0)).affine)
+        assert "resample: nearest" in study.refusal()
+        assert "show different places" in write(study, resample="nearest").refusal()
+
+    def test_an_roi_without_contours_was_not_drawn(self, study):
+        drawn = box_contours((4, 4, 2), (8, 8, 4))
+        for case, contours in (("c0", drawn), ("c1", [])):
+            write_series(study.folder / "ref" / case, SCAN, pixels=False)
+            write_rtstruct(study.folder / "ref" / case / "RS.dcm", SCAN, {"A": drawn, "B": contours, "unused": []})
+            write_seg(study.folder / f"pred/{case}.dcm", SCAN, {"A": TUMOUR, "B": TUMOUR})
+        assert "does not name 'B' in 1 case ('c1')" in write(study).refusal()
+        assert per_case(write(study, missing_structures="not_annotated")).dice.fillna(-1).tolist() == [1, 1, 1, -1]
 
     def test_a_predicted_rtstruct_may_use_the_series_of_the_reference(self, study):
         as_rtstruct(study.folder / "ref", {"tumour": TUMOUR})

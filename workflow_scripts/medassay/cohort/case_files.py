@@ -11,7 +11,7 @@ from typing import TypeVar
 from medassay.cohort.ids import file_stem, id_key
 from medassay.errors import InputError, Problem
 from medassay.formats.folders import files_under, format_of, image_files, image_stem
-from medassay.formats.roles import has_role, is_called_a_mask, is_scan, with_fewer_endings
+from medassay.formats.roles import has_role, is_in_mask_folder, is_scan, names_an_organ, with_fewer_endings
 from medassay.formats.text import refuse_file
 from medassay.grouping import grouped
 from medassay.phrases import count, quoted
@@ -132,10 +132,13 @@ class CaseFinder:
             return [path for path in files if self._folder_of(path, root)] or files
         at_the_top = [path for path in images if self.named(image_stem(path)) or self.named(path.parent.name)]
         if named := [path for path in at_the_top if self.named(image_stem(path)) or has_role(image_stem(path))]:
-            return named
+            # Beside files for several organs, `body_mask` is one more structure, and not the case's label map.
+            organs = [path for path in at_the_top if path not in named and names_an_organ(image_stem(path))]
+            is_one_of_them = len(organs) > 1 and all(names_an_organ(image_stem(path)) for path in named)
+            return at_the_top if is_one_of_them else named
         if len(at_the_top) == 1 and not is_scan(image_stem(at_the_top[0])):
             return at_the_top
-        masks = [path for path in images if is_called_a_mask(path, self._folder_of(path, root) or root)]
+        masks = [path for path in images if is_in_mask_folder(path, self._folder_of(path, root) or root)]
         return masks or (at_the_top if len(at_the_top) == 1 else images)
 
 
@@ -149,8 +152,8 @@ def refuse_several(folder: str, files: Mapping[Key, Sequence[Path]]) -> None:
     if duplicates:
         cause = f"{count(len(duplicates), 'case has', 'cases have')} more than one file"
         remedy = (
-            "Keep one file per case, or give each case a folder of its own with one file per structure, or name the "
-            "subfolder that holds only the files to be read."
+            "Keep one file per case, or name the subfolder that holds only the files to be read. If each case has a "
+            "folder with one file per structure, list those folders' names in a `cases` table."
         )
         raise refuse_files(folder, cause, remedy, chain.from_iterable(duplicates), code="AMBIGUOUS_FILE")
 

@@ -30,6 +30,9 @@ def _cases_of_images(images: list[Path], root: Path) -> list[str]:
     if are_structures(files):
         return _cases_of_structure_files(files, root)
     case_ids = _case_ids_of(files, root)
+    in_folders_of_structures = all(path.parent.name.casefold() in FOLDERS_OF_STRUCTURES for path in files)
+    if in_folders_of_structures and len(set(case_ids)) < len(case_ids):  # such as vertebrae_L1 in every case
+        return _cases_of_structure_files(files, root)
     refuse_several(str(root), grouped(zip(case_ids, files, strict=True)))
     return case_ids
 

@@ -19,6 +19,7 @@ from medassay.formats import volumes
 from medassay.formats.dicom.files import Identity, identity_of, kind_of
 from medassay.formats.folders import files_under, format_of, image_stem
 from medassay.formats.grids import upright
+from medassay.formats.roles import is_scan
 from medassay.formats.volume import Volume
 from medassay.limits import OverLimit
 
@@ -144,7 +145,10 @@ class ImageFinder:
         dicom = {path: keys for path, keys in keys_by_file.items() if format_of(path) == "dicom"}
         self._folders = _series_folders(root, dicom, [_path_keys(case.rstrip("/\\")) for case in ids]) if dicom else {}
         taken = {folder for folders in self._folders.values() for folder in folders}
+        self._scans_by_folder: dict[str, list[Path]] = defaultdict(list)  # as TotalSegmentator's CASE/ct.nii.gz
         for path, keys in keys_by_file.items():
+            if len(keys) > 1 and is_scan(image_stem(path)):
+                self._scans_by_folder[keys[-2]].append(path)
             if path in dicom and not taken.isdisjoint(path.parents):
                 continue  # it is a slice, even if some case has its number for an id
             self._files_by_path[keys].append(path)
@@ -157,7 +161,8 @@ class ImageFinder:
 
     def of(self, case: str) -> list[Path]:
         """Returns what could be a case's image: its ordinary files, or else its DICOM files, or else its folders."""
-        files = self._files_of(case)
+        scans = self._scans_by_folder.get(_path_keys(case)[-1], [])
+        files = self._files_of(case) or (scans if len(scans) == 1 else [])
         if ordinary := [path for path in files if not is_dicom_case(path) and is_readable(path)]:
             return ordinary
         folders = self._folders.get(_path_keys(case.rstrip("/\\")))

@@ -9,15 +9,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from medassay.formats.folders import image_stem
-from medassay.formats.roles import FOLDERS_OF_STRUCTURES
+from medassay.formats.roles import ANATOMY, FOLDERS_OF_STRUCTURES
 from medassay.grouping import grouped
 
-_ANATOMY = re.compile(
-    r"(?<![a-z])(adrenal|aorta|artery|atrium|bladder|body|bone|bowel|brain(stem)?|breast|bronchus|chiasm|cochlea|colon"
-    r"|cord|ctv|cyst|duodenum|edema|o?esophagus|eye|femur|gallbladder|gtv|heart|hip|humerus|kidney|larynx|lens|lesion"
-    r"|liver|lung|mandible|muscle|myocardium|necrosis|nerve|pancreas|parotid|prostate|ptv|rectum|rib|sacrum|skull|spleen"
-    r"|stomach|thyroid|trachea|tumou?r|vein|ventricle|vertebrae?|vessels?)s?(?![a-z])"
-)
 _SIDE = re.compile(r"(?<![a-z])(left|right|l|r|upper|lower)(?![a-z])")
 _NUMBER = re.compile(r"\d+")
 
@@ -57,7 +51,7 @@ def _repeat_across_folders(names_of_each_folder: Iterable[Sequence[str]]) -> boo
 
 def _folder_holds_structures(folder: Path, names: Sequence[str]) -> bool:
     unnumbered = [name for name in names if not _has_number(name)]
-    anatomical = [name for name in unnumbered if _ANATOMY.search(name)]
+    anatomical = [name for name in unnumbered if ANATOMY.search(name)]
     structures = {_structure_in(name) for name in anatomical}
     if len(structures) >= 2 and len(anatomical) >= len(unnumbered) / 2:
         return True
@@ -68,7 +62,7 @@ def _folder_holds_structures(folder: Path, names: Sequence[str]) -> bool:
 
 def _structure_in(name: str) -> tuple[str, ...]:
     """`lesion_a` and `lesion_b` name the same structure, while `kidney_left` and `kidney_right` name two."""
-    organs = [match[1] for match in _ANATOMY.finditer(name)]
+    organs = [match[1] for match in ANATOMY.finditer(name)]
     return (*organs, *_SIDE.findall(name))
 
 
@@ -82,7 +76,7 @@ def _has_several_organs_per_case(names: Sequence[str]) -> bool:
 def _organs_by_case(names: Iterable[str]) -> dict[str, set[str]]:
     organs_by_case = defaultdict(set)
     for name in names:
-        organ = _ANATOMY.search(name)
+        organ = ANATOMY.search(name)
         if organ is None:
             continue
         prefix = name[: organ.start()]

@@ -1,19 +1,22 @@
 """Opens a case's masks as they were saved: a label map, a colour image, DICOM, or a folder with a file a structure."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from medassay.formats.colour_masks import colour_segments, is_colour_mask
-from medassay.formats.folders import format_of, image_files, refuse_case_file
+from medassay.formats.folders import format_of, image_files, image_stem, refuse_case_file
 from medassay.formats.label_maps import as_label_map, read_label_map, read_labels, read_thresholded
-from medassay.formats.roles import is_called_a_mask, is_scan, structure_named_by
+from medassay.formats.roles import has_role, is_in_mask_folder, is_scan, structure_named_by
 from medassay.formats.segments import Segment, Segments
 from medassay.formats.values import word_key
 from medassay.formats.volume import Volume
 from medassay.grouping import grouped
 from medassay.phrases import quoted
+
+_VERTEBRA = re.compile(r"[ctl]\d{1,2}", re.IGNORECASE)
 
 
 def open_masks(
@@ -42,10 +45,17 @@ def is_single_image(path: Path) -> bool:
 
 
 def structure_files(folder: Path, files: Sequence[Path]) -> list[Path]:
-    """Returns those of a case's files that are masks. If some are called masks, the others are the case's images."""
+    """Returns those of a case's files that are masks: all in a subfolder of masks, or else all but the scans."""
     images = [file for file in files if format_of(file) != "dicom"]
-    not_scans = [file for file in images if not is_scan(structure_named_by(file, folder.name))]
-    return [file for file in images if is_called_a_mask(file, folder)] or not_scans or images
+    names = [structure_named_by(file, folder.name) for file in images]
+    # Beside other vertebrae, T1 and T2 are no MR sequences.
+    has_vertebrae = any(_VERTEBRA.fullmatch(name) and not is_scan(name) for name in names)
+    not_scans = [
+        file
+        for file, name in zip(images, names, strict=True)
+        if not is_scan(name) or has_role(image_stem(file)) or (has_vertebrae and _VERTEBRA.fullmatch(name))
+    ]
+    return [file for file in images if is_in_mask_folder(file, folder)] or not_scans or images
 
 
 def _file_segments(folder: Path, files: Sequence[Path], threshold: float | None, logits: bool) -> Segments:
@@ -56,7 +66,7 @@ def _file_segments(folder: Path, files: Sequence[Path], threshold: float | None,
         remedy = "Keep one file for each structure. If the subfolders are the cases, list them in a `cases` table."
         raise refuse_case_file(folder, cause, remedy, code="AMBIGUOUS_FILE")
     readers = [partial(_read_structure, file, threshold, logits) for file in files]
-    return Segments(None, tuple(Segment(name, None, read) for name, read in zip(names, readers, strict=True)))
+    return Segments(folder, None, tuple(Segment(name, None, read) for name, read in zip(names, readers, strict=True)))
 
 
 def _read_structure(file: Path, threshold: float | None, logits: bool) -> Volume:
@@ -103,4 +113,6 @@ def _joined(folder: Path, segs: Sequence[Segments]) -> Segments:
         cause = f"more than one SEG in the case's folder has the segment {quoted(repeated)}"
         raise refuse_case_file(folder, cause, "Keep only the SEG that is to be scored.", code="AMBIGUOUS_FILE")
     # Each file numbers its segments from 1, so the numbers tell nothing.
-    return Segments(segs[0].grid, tuple(replace(segment, number=None) for seg in segs for segment in seg.segments))
+    return Segments(
+        folder, segs[0].grid, tuple(replace(segment, number=None) for seg in segs for segment in seg.segments)
+    )

@@ -38,7 +38,9 @@ def colour_segments(image: Volume) -> Segments:
     background = _WHITE if colours[0] != _BLACK and most_common_on_border(packed) == _WHITE else _BLACK
     grid = replace(image, voxels=packed, has_channels=False)
     drawn = [colour for colour in colours.tolist() if colour != background]
-    return Segments(grid, tuple(Segment(f"#{colour:06x}", None, partial(_mask_of, grid, colour)) for colour in drawn))
+    return Segments(
+        image.path, grid, tuple(Segment(f"#{colour:06x}", None, partial(_mask_of, grid, colour)) for colour in drawn)
+    )
 
 
 def _mask_of(grid: Volume, colour: int) -> Volume:

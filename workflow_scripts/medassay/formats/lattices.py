@@ -40,6 +40,17 @@ def whole(volume: Volume) -> Box:
     return tuple(slice(0, length) for length in volume.shape)
 
 
+def extent_on(grid: Volume, volume: Volume, box: Box, *, edge: float = 0.5) -> tuple[Array, Array]:
+    """Returns the lowest and the highest index on `grid` that a box of `volume` reaches.
+
+    Args:
+        edge: How far a voxel reaches beyond its centre, in voxels.
+    """
+    corners = np.array(list(product(*((side.start - edge, side.stop - 1 + edge) for side in box))))
+    indices = index_of(grid, position_of(volume, corners))
+    return indices.min(axis=0), indices.max(axis=0)
+
+
 def labelled_box(voxels: Array) -> Box | None:
     """Returns the smallest box that holds every voxel but the background, or None if there is none."""
     box: list[slice] = []

@@ -13,12 +13,14 @@ from medassay.errors import InputError
 from medassay.formats.grids import on_grid_of, require_same_frame
 from medassay.formats.lattices import (
     Box,
+    extent_on,
     have_positions,
     index_of,
     labelled_part,
     padded_to_hold,
     position_of,
     start_on_lattice,
+    whole,
 )
 from medassay.formats.resampling import resampled, stretched
 from medassay.formats.volume import Array, Volume
@@ -94,7 +96,7 @@ def laid_on(canvas: Volume, mask: Volume, tolerance_mm: float | None) -> tuple[V
     """
     require_same_frame(canvas, mask)
     found = start_on_lattice(canvas, mask, tolerance_mm) if have_positions(canvas, mask) else None
-    if found and (canvas.frame_of_reference or _is_crop_or_pad(canvas, *found, is_dicom=False)):
+    if found and (canvas.frame_of_reference or _is_crop_or_pad(canvas, *found)):
         aligned, start = found
     else:
         aligned, assumption = on_grid_of(canvas, mask, tolerance_mm)
@@ -110,7 +112,7 @@ def _as_crop(reference: Volume, prediction: Volume, tolerance_mm: float | None) 
         return None
     aligned, start = found
     is_dicom = bool(reference.frame_of_reference or prediction.frame_of_reference)
-    if not _is_crop_or_pad(reference, aligned, start, is_dicom=is_dicom):
+    if not _is_crop_or_pad(reference, aligned, start):
         return None
     placed = _placed(reference, aligned, *labelled_part(aligned.voxels, start))
     starts_at_same_corner = np.abs(index_of(reference, position_of(prediction, np.zeros_like(start)))).max() < 0.01
@@ -118,23 +120,35 @@ def _as_crop(reference: Volume, prediction: Volume, tolerance_mm: float | None) 
     return replace(placed, notes=(CROPPED,), warnings=(*warnings, *placed.warnings))
 
 
-def _is_crop_or_pad(reference: Volume, prediction: Volume, start: Array, *, is_dicom: bool) -> bool:
+def _is_crop_or_pad(reference: Volume, prediction: Volume, start: Array) -> bool:
     """Along each axis, one grid must hold the other. A grid that is merely shifted more likely has a wrong origin."""
+    if reference.frame_of_reference and reference.frame_of_reference == prediction.frame_of_reference:
+        return True  # a SEG leaves out its empty slices, so two masks of one scan need not share any
     end, size = start + prediction.shape, np.array(reference.shape)
     one_holds_the_other = ((start >= 0) & (end <= size)) | ((start <= 0) & (end >= size))
-    if is_dicom:
-        # A SEG leaves out its empty slices, so two masks of one scan need not share any.
-        return bool(reference.frame_of_reference == prediction.frame_of_reference or one_holds_the_other.sum() >= 2)
     is_transposed = sorted(prediction.shape) == sorted(reference.shape)
     return bool(one_holds_the_other.all()) and not is_transposed
 
 
+def _with_the_scans_slices(reference: Volume, prediction: Volume) -> Volume:
+    """Gives a SEG the empty slices that it left out, where a prediction shows how far the scan reaches.
+
+    The distance of a missed structure is the image's diagonal, which would otherwise be far too short.
+    """
+    if not reference.omits_empty_slices or prediction.omits_empty_slices:
+        return reference
+    first, last = (round(float(index[2])) for index in extent_on(reference, prediction, whole(prediction), edge=0))
+    return padded_to_hold(reference, np.array([0, 0, first]), (1, 1, last - first + 1))[0]
+
+
 def _placed(reference: Volume, prediction: Volume, start: Array, labelled: Array) -> OnOneGrid:
     """Puts the `labelled` part of a prediction, which begins at the reference's index `start`, on that grid."""
-    grid, box = padded_to_hold(reference, start, labelled.shape)
+    with_all_slices = _with_the_scans_slices(reference, prediction)
+    start = np.rint(index_of(with_all_slices, position_of(reference, start))).astype(int)
+    grid, box = padded_to_hold(with_all_slices, start, labelled.shape)
     voxels = np.zeros_like(grid.voxels, dtype=labelled.dtype)
     voxels[box] = labelled
     placed = replace(prediction, voxels=voxels, spacing=grid.spacing, steps=grid.steps, origin=grid.origin, qform=None)
     # Nothing is drawn on the slices that a SEG leaves out, so a prediction there is an ordinary false positive.
-    is_unusual = grid.shape != reference.shape and not reference.frame_of_reference
+    is_unusual = grid.shape != with_all_slices.shape and not reference.omits_empty_slices
     return OnOneGrid(grid, placed, warnings=(_BEYOND_THE_REFERENCE,) if is_unusual else ())

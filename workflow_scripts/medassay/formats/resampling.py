@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from medassay.formats.grids import with_axes_of
-from medassay.formats.lattices import Box, corners_of, index_of, labelled_box, labelled_part, position_of, whole
+from medassay.formats.lattices import corners_of, extent_on, index_of, labelled_box, labelled_part, position_of, whole
 from medassay.formats.volume import Array, Volume
 from medassay.limits import require_within
 
@@ -25,7 +25,7 @@ def resampled(reference: Volume, prediction: Volume) -> tuple[Array, Array]:
     box = labelled_box(prediction.voxels)
     if box is None:
         return labelled_part(prediction.voxels, np.zeros(len(reference.shape), int))
-    low, high = _extent_on(reference, prediction, box)
+    low, high = extent_on(reference, prediction, box)
     first, last = np.floor(low).astype(int), np.ceil(high).astype(int)
     require_within("voxels", np.prod(last - first + 1, dtype=float), prediction.path, is_case_file=True)
     sampled = ndimage.affine_transform(
@@ -48,18 +48,11 @@ def stretched(reference: Volume, prediction: Volume) -> Volume:
     return replace(prediction, voxels=prediction.voxels[np.ix_(rows, columns)], spacing=reference.spacing)
 
 
-def _extent_on(grid: Volume, volume: Volume, box: Box) -> tuple[Array, Array]:
-    """Returns the lowest and the highest index on `grid` that the voxels in a box of `volume` reach."""
-    outer_corners = corners_of(tuple(slice(edge.start, edge.stop + 1) for edge in box)) - 0.5
-    indices = index_of(grid, position_of(volume, outer_corners))
-    return indices.min(axis=0), indices.max(axis=0)
-
-
 def _require_same_place(reference: Volume, prediction: Volume) -> None:
     """Resampling a mask of another scan, or one with a wrong header, would give a Dice of 0 and no message."""
     if reference.frame_of_reference and reference.frame_of_reference == prediction.frame_of_reference:
         return
-    low, high = _extent_on(reference, prediction, whole(prediction))
+    low, high = extent_on(reference, prediction, whole(prediction))
     shares_space = bool(((high > 0) & (low <= np.array(reference.shape) - 1)).all())
     if len(reference.shape) == 2:  # two slices must also lie in one plane
         corners = position_of(prediction, corners_of(whole(prediction)))

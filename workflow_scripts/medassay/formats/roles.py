@@ -17,12 +17,23 @@ _ROLE_ALONE = re.compile(_ROLES, re.IGNORECASE)
 _ROLE_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES})$", re.IGNORECASE)
 # nnU-Net's first channel is _0000.
 _ROLE_OR_CHANNEL_ENDING = re.compile(rf"(?<=.)[-_. ](?:{_ROLES}|0000)$", re.IGNORECASE)
+ANATOMY = re.compile(
+    r"(?<![a-z])(adrenal|aorta|artery|atrium|bladder|body|bone|bowel|brain(stem)?|breast|bronchus|chiasm|cochlea|colon"
+    r"|cord|ctv|cyst|duodenum|edema|o?esophagus|eye|femur|gallbladder|gtv|heart|hip|humerus|kidney|larynx|lens|lesion"
+    r"|liver|lung|mandible|muscle|myocardium|necrosis|nerve|pancreas|parotid|prostate|ptv|rectum|rib|sacrum|skull|spleen"
+    r"|stomach|thyroid|trachea|tumou?r|vein|ventricle|vertebrae?|vessels?)s?(?![a-z])"
+)
 _SCAN = re.compile(r"ct|mri?|pet|suv|image|imaging|img|scan|volume|t1(?:c|ce|n|w)?|t2[fw]?|flair", re.IGNORECASE)
 
 
 def is_scan(name: str) -> bool:
     """Returns whether a file is named as a case's scan usually is, such as `ct` or `flair`."""
     return _SCAN.fullmatch(name) is not None
+
+
+def names_an_organ(name: str) -> bool:
+    """Returns whether a name is that of an organ or a lesion. With a number, as in `liver_7`, it may be a case's."""
+    return ANATOMY.search(name.casefold()) is not None and not any(map(str.isdigit, name))
 
 
 def is_role(name: str) -> bool:
@@ -37,11 +48,10 @@ def has_role(name: str) -> bool:
     return is_role(name) or ends_with_role(name)
 
 
-def is_called_a_mask(file: Path, folder: Path) -> bool:
-    """Returns whether a file's name, or that of a folder between it and its case's `folder`, says that it is a mask."""
+def is_in_mask_folder(file: Path, folder: Path) -> bool:
+    """Returns whether a folder between a file and its case's `folder` says that it holds masks."""
     between = file.relative_to(folder).parts[:-1]
-    in_mask_folder = any(has_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES for name in between)
-    return in_mask_folder or has_role(image_stem(file))
+    return any(has_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES for name in between)
 
 
 def without_role(name: str) -> str:

@@ -54,6 +54,7 @@ class Volume:
         written_by_itk: Whether the file looks like ITK's output.
         qform: A NIfTI file's second position in space, where it contradicts the first.
         frame_of_reference: A DICOM file's Frame of Reference UID. Positions in two different frames are unrelated.
+        omits_empty_slices: Whether the grid spans only the slices with a label, as that of a SEG without its series.
         rounding: How far the file's scale factor may have moved a value.
         meanings: Each label's segment name, or its colour as #rrggbb.
         labels_are_arbitrary: Whether an image library chose the labels, so that only their colours mean anything.
@@ -71,6 +72,7 @@ class Volume:
     written_by_itk: bool = False
     qform: Affine | None = None
     frame_of_reference: str = ""
+    omits_empty_slices: bool = False
     rounding: float = 0.0
     meanings: Mapping[int, str] = field(default_factory=dict)
     labels_are_arbitrary: bool = False

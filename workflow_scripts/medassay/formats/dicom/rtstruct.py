@@ -75,8 +75,8 @@ def read_rtstruct(path: Path, beside: Sequence[Path]) -> Segments:
     for roi in rois:
         outline, notes = _outline_of(roi, grid)
         assumptions += notes
-        segments.append(Segment(roi.name, roi.number, partial(_draw, outline, grid)))
-    return Segments(replace(grid, assumptions=tuple(dict.fromkeys(assumptions))), tuple(segments), (_FILLED,))
+        segments.append(Segment(roi.name, roi.number, partial(_draw, outline, grid), is_drawn=bool(roi.contours)))
+    return Segments(path, replace(grid, assumptions=tuple(dict.fromkeys(assumptions))), tuple(segments), (_FILLED,))
 
 
 def _read_rois(file: DicomFile) -> list[_Roi]:

@@ -97,7 +97,7 @@ def read_seg(path: Path, beside: Sequence[Path], threshold: float | None) -> Seg
         grid = Volume(path, blank_voxels(path, size[::-1]), spacing=frames.pixel_spacing)
         assemble = partial(_assemble_flat, grid)
     segments = tuple(Segment(names[number], number, partial(assemble, own)) for number, own in patches.items())
-    return Segments(replace(grid, assumptions=(*grid.assumptions, *assumptions)), segments)
+    return Segments(path, replace(grid, assumptions=(*grid.assumptions, *assumptions)), segments)
 
 
 def _read_frame_headers(file: DicomFile) -> _Frames:

@@ -76,14 +76,17 @@ def place_frames(seg: SegGeometry, beside: Sequence[Path]) -> Placement:
         cause = "the frames of the SEG differ in orientation or pixel spacing"
         raise refuse_case_file(seg.path, cause, "Export a SEG for one series.", code="MIXED_SERIES")
     try:
-        placement = _on_series(seg, beside)
+        placement, assumptions = _on_series(seg, beside), list[Note]()
     except InputError:
         note = Note(
             "SERIES_NOT_USED",
             "the DICOM files beside a SEG are damaged or do not form an even grid, so the SEG's own grid was used",
         )
-        return _on_own_grid(seg, [note])
-    return placement or _on_own_grid(seg, [])
+        placement, assumptions = None, [note]
+    if placement is None:
+        placement = _on_own_grid(seg, assumptions)
+        return placement._replace(grid=replace(placement.grid, omits_empty_slices=True))
+    return placement
 
 
 def _on_series(seg: SegGeometry, beside: Sequence[Path]) -> Placement | None:

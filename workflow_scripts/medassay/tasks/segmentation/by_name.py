@@ -6,9 +6,10 @@ from typing import Any
 
 from medassay.errors import InputError
 from medassay.formats.colour_masks import is_colour
+from medassay.formats.folders import refuse_case_file
 from medassay.formats.label_maps import labels_in
 from medassay.formats.other_grids import OnOneGrid, on_one_grid
-from medassay.formats.roles import structure_named_by
+from medassay.formats.roles import names_an_organ, structure_named_by
 from medassay.formats.segments import Segments
 from medassay.formats.values import word_key
 from medassay.formats.volume import Volume
@@ -57,8 +58,13 @@ def match_by_name(reference: Masks, prediction: Masks, options: Reading, *, is_m
         is_map: Whether the prediction shows one structure as a map of scores, or as the mask that was cut from one.
             Its values are then kept as they are.
     """
-    reference_values = options.values or _named_in(reference, options)
+    if isinstance(reference, Segments):
+        # A planning system's template lists ROIs whether or not anybody drew them.
+        reference = replace(reference, segments=tuple(segment for segment in reference.segments if segment.is_drawn))
+    reference_values = options.values or _named_in(reference, prediction, options)
     in_reference = _select(reference, reference_values, "Give their labels in `structures`")
+    if options.missing == "not_annotated":
+        in_reference.chosen |= {name: [] for name in in_reference.missing}
     predicted_values = _predicted_values(prediction, reference_values, in_reference, options)
     names = list(dict.fromkeys([*reference_values, *predicted_values]))
     combinations = Combinations(names)
@@ -91,9 +97,11 @@ def _require_one_structure(probability_map: Volume, values: Values) -> None:
         raise probability_map.refuse(cause, remedy, code="AMBIGUOUS_LABELS")
 
 
-def _named_in(reference: Masks, options: Reading) -> Values:
+def _named_in(reference: Masks, prediction: Masks, options: Reading) -> Values:
     """Where the config names no structures, they are those that the reference names."""
     if isinstance(reference, Volume):
+        if isinstance(prediction, Segments) and not reference.voxels.any():  # a colour mask that is all black
+            return {}
         theirs = (
             "the model has `structures` of its own" if options.own_values else "the prediction names its structures"
         )
@@ -133,6 +141,13 @@ def _select(masks: Masks, values: Values, remedy: str) -> Selection:
     selection = select(parts, values, has_names=has_names)
     if selection.need_numbers:
         raise _refuse_unnamed(masks, selection, remedy)
+    if selection.need_names:
+        structure = selection.need_names[0]
+        cause = (
+            f"{structure!r} is given as several labels, and it is unclear which of {quoted(map(str, parts))} those are"
+        )
+        remedy = f"List its segments by name too, as in {{{structure}: [{listing(values[structure])}, NAME, NAME]}}."
+        raise refuse_case_file(masks.path, cause, remedy, code="AMBIGUOUS_LABELS")
     return selection
 
 
@@ -142,21 +157,30 @@ def _parts_of_label_map(label_map: Volume, values: Values) -> tuple[list[Part], 
     if not all(map(is_colour, label_map.meanings.values())):
         return [Part(label_map.meanings.get(label), label) for label in sorted({*labels, *label_map.meanings})], True
     file_name = structure_named_by(label_map.path, label_map.path.parent.name)
-    names = {word_key(str(value)) for name, stated in values.items() for value in (name, *stated) if is_name(value)}
-    if len(labels) <= 1 and not file_name.isdigit() and word_key(file_name) in names and len(values) > 1:
-        return [Part(file_name, labels[0] if labels else 1)], True  # the case's only file is one structure's
+    if len(labels) <= 1 and _is_file_of_one_structure(file_name, values):
+        return [Part(file_name, labels[0] if labels else 1)], True
     return [Part(label_map.meanings.get(label), label) for label in labels], False
 
 
+def _is_file_of_one_structure(file_name: str, values: Values) -> bool:
+    """Whether a case's only file is named for a structure, which need not be one of those that are wanted."""
+    if not all(is_name(value) for stated in values.values() for value in stated):
+        return False
+    if len(values) == 1 and word_key(file_name) in map(word_key, values):
+        return False  # it is that structure, whatever the reference calls it
+    names = {word_key(str(value)) for stated in values.values() for value in stated}
+    return word_key(file_name) in names or names_an_organ(file_name)
+
+
 def _refuse_unnamed(masks: Masks, selection: Selection, remedy: str) -> InputError:
-    mask = masks if isinstance(masks, Volume) else masks.grid
-    assert mask is not None
     held = "labels" if any(part.name is None for part in selection.parts) else "colours"
     example = "{liver: 1}" if held == "labels" else '{liver: "#ff0000"}'
     cause = f"the mask has only {held}, and nothing says which of them is {quoted(selection.need_numbers)}"
     if held == "colours":
         cause += f"; they are {listing(selection.parts)}"
-    return mask.refuse(cause, f"{remedy.replace('labels', held)}, as in {example}.", code="UNKNOWN_CLASS")
+    return refuse_case_file(
+        masks.path, cause, f"{remedy.replace('labels', held)}, as in {example}.", code="UNKNOWN_CLASS"
+    )
 
 
 def _paint(

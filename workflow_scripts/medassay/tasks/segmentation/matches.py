@@ -87,7 +87,7 @@ def check_matches(
     warnings = [*_partly_matched(reference, prediction, structures)]
     for side in (reference, prediction):
         warnings += [*_assumed_for_missing(side, structures, missing), *_by_number(side)]
-        warnings += _labels_never_found(side) if is_every_case else []
+        warnings += _labels_never_found(side, structures) if is_every_case else []
     return warnings
 
 
@@ -185,40 +185,45 @@ def _by_number(side: Side) -> list[Note]:
     return [Note("SEGMENTS_TAKEN_BY_NUMBER", template, role=side.role, pairs=listing(pairs))] if pairs else []
 
 
-def _labels_never_found(side: Side) -> list[Note]:
+def _labels_never_found(side: Side, structures: Sequence[str]) -> list[Note]:
     """A label that never occurs may be mistyped, or of a structure that the model never finds."""
-    structures = list(side.values)
     absent = [name for name in structures if not side.found(name) and not side.lacking(name)]
     unused = side.unused(structures)
+    if unused and len(absent) == len(structures):
+        cause = f"the masks have none of the structures' labels or colours, only {listing(unused, most=_MOST_SHOWN)}"
+        remedy = f"Say in {_key_of(side)} which of these each structure is."
+        raise InputError(Problem(side.folder, "", cause, remedy, code="UNKNOWN_CLASS"))
+    absent += [name for name in structures if name not in absent and _lacks_a_listed_label(side, name)]
     if not absent or not unused:
         return []
-    if len(absent) == len(structures):
-        cause = (
-            f"the masks have none of the values that {_key_of(side)} lists, only {listing(unused, most=_MOST_SHOWN)}"
-        )
-        raise InputError(Problem(side.folder, "", cause, "List the values that they have.", code="UNKNOWN_CLASS"))
     template = (
-        "No mask of the {role} has the label given for {structures}, while these were not scored: {unused}. Check that "
-        "the labels are listed correctly."
+        "In the {role}, not every label or colour that is given for {structures} was matched, while these were not "
+        "scored: {unused}. Check that the structures are listed correctly."
     )
     return [Note("LABEL_NEVER_FOUND", template, role=side.role, structures=listing(absent), unused=listing(unused))]
+
+
+def _lacks_a_listed_label(side: Side, structure: str) -> bool:
+    """Whether one of several labels never occurs, or belongs to a named segment that was left out."""
+    numbers = {value for value in side.values.get(structure, ()) if isinstance(value, int)}
+    found = side.found(structure)
+    if any(part.startswith("label ") for part in found):
+        return any(f"label {number}" not in found for number in numbers) and len(numbers) > 1
+    has_names = any(map(is_name, side.values.get(structure, ())))
+    return has_names and any(numbers.intersection(each["unused_numbers"]) for each in side.selections.values())
 
 
 def _partly_matched(reference: Side, prediction: Side, structures: Sequence[str]) -> Iterator[Note]:
     """With {kidneys: [left, right]}, a file that lacks one of the two would only seem to be a poor match."""
     for structure in structures:
-        if reference.values.get(structure) != prediction.values.get(structure):
-            continue
-        if sum(map(is_name, reference.values.get(structure, ()))) < 2:
-            continue
-        in_reference, in_prediction = reference.found_by_case(structure), prediction.found_by_case(structure)
-        pairs = [
-            (set(map(word_key, in_reference[case])), set(map(word_key, parts))) for case, parts in in_prediction.items()
+        sides = [side for side in (reference, prediction) if sum(map(is_name, side.values.get(structure, ()))) > 1]
+        found = [
+            (case, frozenset(map(word_key, parts)))
+            for side in sides
+            for case, parts in side.found_by_case(structure).items()
+            if parts
         ]
-        n_cases = sum(bool(one and other) and (one < other or other < one) for one, other in pairs)
-        if n_cases:
-            template = (
-                "In {cases}, the reference or the prediction has only some of the segments that make up {structure} "
-                "in the other."
-            )
-            yield Note("STRUCTURE_PARTLY_NAMED", template, cases=count(n_cases, "case"), structure=structure)
+        distinct = {parts for _, parts in found}
+        if cases := {case for case, parts in found if any(parts < other for other in distinct)}:
+            template = "In {cases}, a file has only some of the segments that make up {structure} in other files."
+            yield Note("STRUCTURE_PARTLY_NAMED", template, cases=count(len(cases), "case"), structure=structure)

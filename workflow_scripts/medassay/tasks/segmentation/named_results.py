@@ -9,7 +9,9 @@ from medassay.formats.values import word_key
 from medassay.notes import Note
 from medassay.tasks.segmentation.case_scores import CaseScores
 from medassay.tasks.segmentation.jobs import MaskJobOptions
+from medassay.tasks.segmentation.matches import Record
 from medassay.tasks.segmentation.model_matches import check_model
+from medassay.tasks.segmentation.selection import Selection
 from medassay.tasks.segmentation.structures import Structures, numbered_in_order
 
 _Content = TypeVar("_Content")
@@ -28,13 +30,21 @@ class NamedResults:
 def unify(request: Request, jobs: Sequence[CaseJob], results: Sequence[CaseScores]) -> NamedResults:
     """Checks the matches of a model's `results`, of which at least one was matched by name."""
     options = MaskJobOptions(**jobs[0].options)
-    checked = check_model(request, options.reading, jobs, [result["matches"] for result in results])
+    checked = check_model(request, options.reading, jobs, [_record_of(result, options) for result in results])
     return NamedResults(
         results=[_under(checked.names, result, options.structures or {}) for result in results],
         structures=numbered_in_order(checked.names),
         table=checked.table,
         warnings=checked.warnings,
     )
+
+
+def _record_of(result: CaseScores, options: MaskJobOptions) -> Record | None:
+    """Two colour masks that are all black were read as grey label maps, but have no labels either."""
+    if result["matches"] or options.structures or result["in_reference"] or result["in_prediction"]:
+        return result["matches"]
+    nothing = Selection([]).to_json()
+    return {"structures": [], "reference": nothing, "prediction": nothing}
 
 
 def _under(names: Sequence[str], result: CaseScores, stated: Structures) -> CaseScores:

@@ -39,6 +39,7 @@ class Selection:
         missing: The structures that a file of named segments does not name.
         by_number: The structures that were taken from named segments by their numbers alone.
         need_numbers: The structures that are given by name, in a file that has no names.
+        need_names: The structures that are given by labels, in a file whose names do not say which those are.
     """
 
     parts: Sequence[Part]
@@ -46,12 +47,14 @@ class Selection:
     missing: list[str] = field(default_factory=list)
     by_number: list[str] = field(default_factory=list)
     need_numbers: list[str] = field(default_factory=list)
+    need_names: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         used = {position for positions in self.chosen.values() for position in positions}
         return {
             "found": {name: self._names(positions) for name, positions in self.chosen.items()},
             "unused": self._names([position for position in range(len(self.parts)) if position not in used]),
+            "unused_numbers": [part.number for position, part in enumerate(self.parts) if position not in used],
             "missing": self.missing,
             "by_number": self.by_number,
         }
@@ -79,26 +82,37 @@ def select(parts: Sequence[Part], values: Mapping[str, Sequence[Value]], *, has_
         elif has_names:
             _select_named(selection, structure, values)
         else:
-            _select_unnamed(selection, structure, stated, is_only_structure=len(values) == 1)
+            _select_unnamed(selection, structure, values)
     return selection
 
 
 def _select_named(selection: Selection, structure: str, values: Mapping[str, Sequence[Value]]) -> None:
-    """Numbers differ from file to file, so a number stands for the name that the config gives to it where it can."""
     parts, stated = selection.parts, values[structure]
     numbers = [value for value in stated if isinstance(value, int)]
     names = [str(value) for value in stated if is_name(value)]
-    is_by_number = bool(numbers) and not names and not {part.key for part in parts} & set(map(word_key, values))
-    if is_by_number:
-        chosen = [position for position, part in enumerate(parts) if part.number in numbers]
+    has_a_structures_name = bool({part.key for part in parts} & set(map(word_key, values)))
+    if names or not numbers:
+        chosen = _named(parts, names or [structure])
+        is_missing = not chosen
+    elif has_a_structures_name:
+        # Numbers differ from file to file, so a number stands for the name that the config gives to it.
+        label_names = [_name_of_label(number, values) for number in numbers]
+        chosen = _named(parts, [structure, *label_names])
+        lacks_own_labels = structure in label_names and not _named(parts, [structure])
+        is_missing = not chosen or lacks_own_labels
+        if label_names.count(structure) > 1 and not is_missing and len(_named(parts, list(values))) < len(parts):
+            selection.need_names.append(structure)  # the segment of its name may be only one of its labels
     else:
-        keys = set(map(word_key, names or [structure, *(_name_of_label(number, values) for number in numbers)]))
-        chosen = [position for position, part in enumerate(parts) if part.key in keys]
+        chosen = [position for position, part in enumerate(parts) if part.number in numbers]
+        is_missing = not chosen
+        selection.by_number += [structure] if chosen else []
     selection.chosen[structure] = chosen
-    if not chosen:
-        selection.missing.append(structure)
-    elif is_by_number:
-        selection.by_number.append(structure)
+    selection.missing += [structure] if is_missing else []
+
+
+def _named(parts: Sequence[Part], names: Sequence[str]) -> list[int]:
+    keys = set(map(word_key, names))
+    return [position for position, part in enumerate(parts) if part.key in keys]
 
 
 def _name_of_label(label: int, values: Mapping[str, Sequence[Value]]) -> str:
@@ -106,16 +120,17 @@ def _name_of_label(label: int, values: Mapping[str, Sequence[Value]]) -> str:
     return min((name for name, stated in values.items() if label in stated), key=lambda name: len(values[name]))
 
 
-def _select_unnamed(selection: Selection, structure: str, stated: Sequence[Value], *, is_only_structure: bool) -> None:
-    parts = selection.parts
+def _select_unnamed(selection: Selection, structure: str, values: Mapping[str, Sequence[Value]]) -> None:
+    parts, stated = selection.parts, values[structure]
     numbers = [value for value in stated if isinstance(value, int)]
     colours = {word_key(value) for value in stated if isinstance(value, str) and is_colour(value)}
     chosen = [position for position, part in enumerate(parts) if part.number in numbers or _colour_of(part) in colours]
-    if not chosen and is_only_structure and _is_binary_mask_of(parts, numbers, has_colours=bool(colours)):
+    if not chosen and len(values) == 1 and _is_binary_mask_of(parts, numbers, has_colours=bool(colours)):
         chosen = [0]
     selection.chosen[structure] = chosen
     can_have_numbers = bool(numbers) and all(part.number is not None for part in parts)
-    can_have_colours = bool(colours) and all(part.name or part.number == WHITE for part in parts)
+    known = {word_key(str(value)) for each in values.values() for value in each} | {"#ffffff"}
+    can_have_colours = bool(colours) and all(part.name or _colour_of(part) in known for part in parts)
     if parts and not (chosen or can_have_numbers or can_have_colours):
         selection.need_numbers.append(structure)
 
