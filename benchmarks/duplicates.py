@@ -28,7 +28,7 @@ def pairs_in(splits: Mapping[str, Any]) -> dict[tuple[int, int], Pair]:
         np.savez(Path(folder, "images.npz"), **splits)
         members = read_members(Path(folder, "images.npz"))
         items = [Item("", "", "", [(split, "")]) for split, member in members.items() for _ in range(len(member))]
-        pairs, _ = find_duplicates(from_arrays(members, items, is_3d=splits["train"].ndim == 4, gap=""))
+        pairs = find_duplicates(from_arrays(members, items, is_3d=splits["train"].ndim == 4, gap="")).pairs
     return {(pair.item, pair.other): pair for pair in pairs}
 
 

@@ -25,7 +25,7 @@ def audit(tmp_path):
         np.savez(tmp_path / "a.npz", train=train, test=test)
         members = read_members(tmp_path / "a.npz")
         items = [Item(str(i), "", "", [(split, "")]) for split, member in members.items() for i in range(len(member))]
-        pairs, _ = find_duplicates(from_arrays(members, items, is_3d=train.ndim == 4, gap=""))
+        pairs = find_duplicates(from_arrays(members, items, is_3d=train.ndim == 4, gap="")).pairs
         return {(pair.item - len(train), pair.other): pair.exact for pair in pairs}
 
     return audit

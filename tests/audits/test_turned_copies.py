@@ -36,7 +36,7 @@ def audit(tmp_path):
         np.savez(tmp_path / "a.npz", train=train, test=test)
         members = read_members(tmp_path / "a.npz")
         items = [Item(str(i), "", "", [(split, "")]) for split, member in members.items() for i in range(len(member))]
-        pairs, _ = find_duplicates(from_arrays(members, items, is_3d=is_3d, gap=""))
+        pairs = find_duplicates(from_arrays(members, items, is_3d=is_3d, gap="")).pairs
         return {(pair.item - len(train), pair.other): (pair.exact, pair.turn and pair.turn.words) for pair in pairs}
 
     return audit

@@ -56,7 +56,7 @@ def test_more_patients_are_not_advised_for_a_candidate_that_has_collapsed(study)
     found = entry(write_pair(study, lambda scores: scores / 10))
     assert found["verdict"] == "inconclusive" and found["patients_needed"]
     first_screen = shown(study).partition("\n## ")[0]
-    assert first_screen.index("detects none of the") < first_screen.index("rare failures")
+    assert first_screen.index("detects none of the") < first_screen.index("rare kinds of")
     assert "Release not supported" in first_screen and "Not yet" not in first_screen and "80%" not in first_screen
 
 
@@ -99,9 +99,7 @@ def test_thirty_patients_cannot_rule_out_rare_failures_unless_the_config_says_so
     references = [square(stop=12 + i % 9) for i in range(30)]
     old, new = ([np.roll(mask, 1, axis) for mask in references] for axis in (0, 1))
     found = entry(write_masks(study, references, old, new))
-    assert (
-        found["verdict"] == "inconclusive" and "rare failures that a sample of 30 cases could miss" in found["reason"]
-    )
+    assert found["verdict"] == "inconclusive" and "failures in rare kinds of case" in found["reason"]
     assert found["criteria"][0]["unseen_loss"] == pytest.approx(
         3 / 30 * study.metrics().estimate["test", "all", "1", "dice"]
     )

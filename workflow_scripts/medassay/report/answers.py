@@ -10,6 +10,7 @@ from medassay.report.blocks import Answer, Cell
 from medassay.report.outcome import BriefAnswer
 from medassay.report.results import Results
 from medassay.report.verdict import all_claims, all_problems, joined
+from medassay.stats.metric import Metric
 
 HOW_GOOD, MAY_BE_RELEASED, THREATS = "How good is the model?", "May it be released?", "What threatens these results?"
 
@@ -98,7 +99,11 @@ def _deciding_metrics(results: Results) -> list[Cell]:
     deciding = [row["metric"] for row in decision.get("criteria", ()) if row["verdict"] == decision["verdict"]]
     metrics = [results.definition(name) for name in dict.fromkeys(deciding) if name != results.lead[1]]
     lines = [
-        Cell(f"{metric.label}:", sentences(description, headline.direction(metric)), tone="muted")
+        Cell(
+            f"{metric.label}:",
+            sentences(description, headline.direction(metric), _which(results, metric)),
+            tone="muted",
+        )
         for metric in metrics
         if (description := headline.short_description(metric))
     ][:_MOST_EXPLAINED]
@@ -110,6 +115,10 @@ def _deciding_metrics(results: Results) -> list[Cell]:
     if not lines:
         return [Cell(basis, tone="muted")]
     return [replace(lines[0], text=f"{basis} {lines[0].text}"), *lines[1:]]
+
+
+def _which(results: Results, metric: Metric) -> str:
+    return "The release criterion uses the mean, not the median." if headline.has_median(results, metric.name) else ""
 
 
 def _n_lines(lines: Sequence[Cell]) -> int:

@@ -151,6 +151,11 @@ def _axis_label(results: Results, row: Estimate) -> str:
     return f"{label}, {unit}" if unit.lower() not in label.lower() else label
 
 
+def has_median(results: Results, metric: str) -> bool:
+    """Returns whether a metric is a mean that is also given as a median, so that its bare name could mean either."""
+    return any(row.metric == f"{metric}_median" for row in results.estimates_on(results.first_split))
+
+
 def direction(metric: Metric) -> str:
     return f"{metric.better.capitalize()} is better." if metric.better else ""
 

@@ -28,10 +28,12 @@ def statements(results: Results, criteria: Sequence[Entry], counted: str) -> lis
     if not has_allowance(criteria):
         return [f"No allowance was made for {subject}."]
     text = [
-        f"The allowance covered {subject}.",
-        f"A failure meant a completely wrong result of the candidate in one {counted.removesuffix('s')}.",
-        f"Observing no failure in n {counted} does not exclude a failure rate of 3/n (Hanley and Lippman-Hand 1983).",
-        "The allowance was therefore a = 3c/n, where c was the loss from a failure, on the scale of the metric.",
+        f"The errors that the candidate made in the evaluated {counted} are already reflected in the CI.",
+        f"The allowance was added regardless of them, for a rare kind of {counted.removesuffix('s')} that was not in "
+        "the sample, and on which the candidate would fail completely although the baseline would not.",
+        f"Such {counted} could make up as much as 3/n of the population without any appearing among n {counted} "
+        "(Hanley and Lippman-Hand 1983).",
+        "The allowance was therefore a = 3c/n, where c was the loss from such a failure, on the scale of the metric.",
         "The distance d from the estimated difference to the unfavourable limit of its CI was increased to √(d² + a²).",
         "The reported CIs do not include the allowance.",
         NEW_PARAGRAPH,
@@ -93,9 +95,10 @@ def _patients(results: Results, row: Entry, counted: str) -> str:
     noun = results.task.subgroup_view(results, row["cohort"]).target_noun
     plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
     return (
-        f"To obtain n, {number} was counted for each {noun}, and the smallest count was taken, because a failure "
-        f"matters most in the rarest {noun}. Since that {noun} is only one of the {terms['n_classes']} {plural} in the "
-        f"average, this count was multiplied by {terms['n_classes']}, up to a maximum of the total number of {counted}."
+        f"Two kinds of failure were considered. For a failure in all {plural} at once, n was the total number of "
+        f"{counted}. For a failure in the rarest {noun} alone, n was {number}, counted for that {noun} and multiplied "
+        f"by {terms['n_classes']}, because it is only one of the {terms['n_classes']} {plural} in the average. The "
+        "smaller n, which gives the larger allowance, was used."
     )
 
 

@@ -7,6 +7,7 @@ from medassay.analyses.release import allowance_methods
 from medassay.analyses.release.wording import in_subgroup, metric_name
 from medassay.grouping import grouped
 from medassay.phrases import listing, sentences, series
+from medassay.report.headline import has_median
 from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
@@ -97,6 +98,8 @@ def _margins(results: Results, criteria: Sequence[Entry]) -> list[str]:
         if len(targets) > 1:
             classes = [class_name(results.name_of(target)) for target in targets]
             name = f"{definition.label} for each of {series(classes)}"
+        if has_median(results, metric):
+            name += f" (as the mean over {results.unit}s, not the median)"
         requirement = "had to show superiority (a margin of 0)"
         if margin:
             unit = definition.unit_in(results.task.file_units(results.measured[0]))
@@ -211,14 +214,20 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
         if method in methods
     ]
     if any(decision.get("subgroups_corrected") for decision in decisions):
-        others = " (where no other test is named above)" if text else ""
-        text.append(
-            "Within each subgroup, the difference between the models was also tested against zero, by the paired "
-            f"bootstrap{others}. The two-sided p-value was the larger of that of a t test with the bootstrap standard "
-            "error, and twice the proportion of resamples on the less frequent side of zero. These p-values were "
-            "adjusted by Holm's method (Holm 1979) over all subgroups, separately for each metric, class and data "
-            "set. The CIs of these differences were not adjusted."
+        if text:
+            text.append("This was done in each data set as a whole, and in each subgroup.")
+        subject = (
+            "For all other metrics, the difference within each subgroup"
+            if text
+            else "Within each subgroup, the difference"
         )
+        text += [
+            f"{subject} was tested against zero by the paired bootstrap.",
+            "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
+            "error, and twice the proportion of resamples on the less frequent side of zero.",
+            "All p-values for subgroups were adjusted by Holm's method (Holm 1979) over the subgroups, separately for "
+            "each metric, class and data set. The CIs of these differences were not adjusted.",
+        ]
     if text:
         text.append("These additional tests did not affect the release decision.")
     return text

@@ -106,9 +106,13 @@ def _rare_failures(evidence: Evidence) -> str:
             f"reaches {_widened_limit(evidence)}, beyond that limit",
         )
     return (
-        f"The confidence interval {alone}. But the release rule widens it to allow for rare failures that a sample of "
-        f"{count(evidence.n_patients, evidence.counted)} could miss, and the widened interval {widened}"
+        f"The confidence interval {alone}. But the release rule widens it to allow for {_rare_kind(evidence)}, "
+        f"and the widened interval {widened}"
     )
+
+
+def _rare_kind(evidence: Evidence) -> str:
+    return f"failures in rare kinds of {evidence.counted} that a test set of this size may not contain"
 
 
 def _widened_limit(evidence: Evidence) -> str:
@@ -182,8 +186,8 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         return f"{change}, which {shortfall}"
     beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
-        f"{change}, but the release rule widens this interval to allow for rare failures of the model that a sample "
-        f"of {count(evidence.n_patients, evidence.counted)} could miss, and it then reaches "
+        f"{change}, but the release rule widens this interval to allow for {_rare_kind(evidence)}, "
+        f"and it then reaches "
         f"{_widened_limit(evidence)}, {beyond}"
     )
 

@@ -24,13 +24,13 @@ def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
         `n_images`, the number of images compared; `not_checked`, why some or all were not; `public_names`, whether
         their names may be shown; `pairs`, with exact copies first and label conflicts first among each kind; `cases`,
         the keys of those with a copy or near-copy in another partition; `images`, the first pairs' thumbnails;
-        `split_sizes`, each split's number of images; and `n_with_copy` and `n_with_near_copy`, how many of those have
-        one in an earlier split.
+        `shares`, as in `Duplicates`; `split_sizes`, each split's number of images; and `n_with_copy` and
+        `n_with_near_copy`, how many of those have one in an earlier split.
     """
     if not has_two_sides(source.items):
         detail = f": {source.gap}" if source.gap else ""
         return _nothing_compared(f"Images were available for fewer than two data sets{detail}.")
-    pairs, copied_items = find_duplicates(source, threads=threads)
+    pairs, copied_items, shares = find_duplicates(source, threads=threads)
     pairs.sort(key=lambda pair: (not pair.exact, not _labels_conflict(source, pair)))
     return {
         "n_images": len(source.items),
@@ -39,6 +39,7 @@ def audit_pixels(source: Source, *, threads: int) -> dict[str, Any]:
         "pairs": [_pair_to_json(source, pair) for pair in pairs],
         "cases": sorted({source.items[item].case for item in copied_items} - {""}),
         "images": _thumbnail_pairs(source, pairs[:_MOST_SHOWN_PAIRS]),
+        "shares": shares,
         "split_sizes": dict(Counter(split for item in source.items for split in _splits_of(item))),
         "n_with_copy": _count_by_split(source, [pair for pair in pairs if pair.exact]),
         "n_with_near_copy": _count_by_split(source, [pair for pair in pairs if not pair.exact]),

@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medassay.audits.pixels.neighbours import Signatures, copy_distances, growth_of, nearest
+from medassay.audits.pixels.neighbours import (
+    Signatures,
+    copy_distances,
+    growth_of,
+    has_enough_neighbours,
+    nearest,
+    nearness_share,
+)
 from medassay.audits.pixels.signatures import digests, signatures
 from medassay.audits.pixels.sources import Block, Item, Source
 from medassay.audits.pixels.turned_copies import TurnedMatch, turned_matches
@@ -56,29 +63,40 @@ class _Images(NamedTuple):
     source: Source
     hashes: list[bytes]
     tables: list[_SignatureTable]
+    shares: list[float]  # each search adds its `Duplicates.shares`
 
 
-def find_duplicates(source: Source, *, threads: int = 1) -> tuple[list[Pair], set[int]]:
-    """Compares the images of each split with those of every earlier split.
+class Duplicates(NamedTuple):
+    """What the search found.
 
-    Returns:
-        The pairs, exact copies first: for each image and each earlier split, its copy there or else its nearest
-        near-copy. Of either kind, one that is flipped or turned is taken only if there is no other. Then every image
-        that has a copy or near-copy in another split, whether or not it is in a pair.
+    Attributes:
+        pairs: For each image and each earlier split, its copy there or else its nearest near-copy, with exact copies
+            first. Of either kind, one that is flipped or turned is taken only if there is no other.
+        items: Every image that has a copy or near-copy in another split, whether or not it is in a pair.
+        shares: The `nearness_share` of each comparison of two splits that had enough images for one.
     """
+
+    pairs: list[Pair]
+    items: set[int]
+    shares: list[float]
+
+
+def find_duplicates(source: Source, *, threads: int = 1) -> Duplicates:
+    """Compares the images of each split with those of every earlier split."""
     hashes, tables = _summarise(source, threads)
+    images = _Images(source, hashes, tables, [])
     pairs: dict[frozenset[int], Pair] = {}
     copied_hashes: set[bytes] = set()
     for partitions in comparisons(source.items):
         for position, later in enumerate(partitions):
             for earlier in partitions[:position]:
-                new_pairs, new_hashes = _compare(later, earlier, _Images(source, hashes, tables))
+                new_pairs, new_hashes = _compare(later, earlier, images)
                 copied_hashes |= new_hashes
                 for pair in new_pairs:
                     # Folds meet a pair from both sides, and it is listed once.
                     pairs.setdefault(frozenset((pair.item, pair.other)), pair)
     ordered = sorted(pairs.values(), key=lambda pair: (not pair.exact, -pair.correlation, pair.item, pair.other))
-    return ordered, {item for item, digest in enumerate(hashes) if digest in copied_hashes}
+    return Duplicates(ordered, {item for item, digest in enumerate(hashes) if digest in copied_hashes}, images.shares)
 
 
 def has_two_sides(items: Sequence[Item]) -> bool:
@@ -141,7 +159,10 @@ def _compare(later: Partition, earlier: Partition, images: _Images) -> tuple[lis
 def _search(signatures: Signatures, queries: Ints, pool: Ints, images: _Images) -> Iterator[_Match]:
     """Yields the near-copies, and then the copies and near-copies that are flipped or turned."""
     neighbours, distances = nearest(signatures, queries, pool)
-    limits = copy_distances(distances, growth_of(distances), len(queries))
+    growth = growth_of(distances)
+    limits = copy_distances(distances, growth, len(queries))
+    if has_enough_neighbours(distances):
+        images.shares.append(nearness_share(growth, len(queries)))
     is_near = distances <= limits[:, None]
     for row in np.flatnonzero(is_near[:, 0]):
         others = neighbours[row, is_near[row]].tolist()

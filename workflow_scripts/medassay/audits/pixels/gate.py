@@ -72,6 +72,10 @@ def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_s
             f"In the {split_name(split)}, {n_affected[split]:,} of {count(split_sizes[split], 'image')} "
             f"{'is' if n_affected[split] == 1 else 'are'} {likeness} to an image in {other_sets}."
         )
+    has_details = any(pair["turn"] or pair["labels_conflict"] for pair in pairs)
+    if has_details and len(pairs) > 1:
+        several = " (an image can be in several)" if len(pairs) > sum(n_affected.values()) else ""
+        parts.append(f"Together, these images form {len(pairs):,} {likeness} pairs{several}.")
     if turns := Counter(pair["turn"] for pair in pairs if pair["turn"]):
         parts.append(_in_some_pairs(turns.total(), len(pairs), f"the copy is {_in_brief(turns)}"))
     if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):
@@ -92,8 +96,8 @@ def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:
     if n_pairs == 1:
         return f"{statement[0].upper()}{statement[1:]}."
     if n_such == n_pairs:
-        return f"In all {n_pairs:,} matching pairs, {statement}."
-    return f"In {n_such:,} of the {n_pairs:,} matching pairs found in total, {statement}."
+        return f"In all {n_pairs:,} pairs, {statement}."
+    return f"In {n_such:,} of the {n_pairs:,} pairs, {statement}."
 
 
 def _examples(pairs: Pairs) -> str:

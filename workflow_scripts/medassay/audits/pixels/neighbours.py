@@ -60,7 +60,7 @@ def nearest(signatures: Signatures, queries: Ints, pool: Ints, turns: Sequence[T
 
 def growth_of(distances: Floats) -> float:
     """Estimates 2/m for images that vary in m ways, from how fast the distances from `nearest` grow with the rank."""
-    if distances.shape[1] < _REFERENCE_RANK:
+    if not has_enough_neighbours(distances):
         return 0.0
     inner = distances[:, _REFERENCE_RANK // 2 - 1]
     outer = distances[:, _REFERENCE_RANK - 1]
@@ -80,15 +80,24 @@ def copy_distances(distances: Floats, growth: float, n_chances: int) -> Floats:
         growth: 2/m, from `growth_of`.
         n_chances: How many searches could raise such a flag.
     """
-    if distances.shape[1] < _REFERENCE_RANK:
+    if not has_enough_neighbours(distances):
         return np.full(len(distances), _DISTANCE_WITH_FEW_IMAGES)
     outer = distances[:, _REFERENCE_RANK - 1]
     farthest = distances[:, -1]
-    share = min(_LARGEST_SHARE, (_CHANCE_FLAGS / ((_REFERENCE_RANK - 1) * n_chances)) ** growth)
+    share = nearness_share(growth, n_chances)
     # Augmenting before the split leaves a crowd of copies, so that the k-th neighbour is one too.
     crowded = outer <= share * farthest
     limits: Floats = np.minimum(1 - _LEAST_CORRELATION, share * np.where(crowded, farthest, outer))
     return limits
+
+
+def has_enough_neighbours(distances: Floats) -> bool:
+    return bool(distances.shape[1] >= _REFERENCE_RANK)
+
+
+def nearness_share(growth: float, n_chances: int) -> float:
+    """Returns the share t that `copy_distances` describes."""
+    return float(min(_LARGEST_SHARE, (_CHANCE_FLAGS / ((_REFERENCE_RANK - 1) * n_chances)) ** growth))
 
 
 def _coarse(signatures: Signatures, items: Ints) -> NDArray[np.float32]:

@@ -23,15 +23,10 @@ _DEFINITIONS = (
     "Two images were exact duplicates if all their pixel values were the same.",
     "To find near-duplicates, such as an image that was resized or saved again, each image was reduced to 28 by 28 "
     "grey pixels (a volume to 16 by 16 by 16), and images were compared by the Pearson correlation of these pixels.",
-    "Images of different patients can also look alike, so a near-duplicate had to meet two conditions.",
-    "First, the correlation had to be at least 0.95.",
-    "Second, the match had to stand out: the difference between the two images (1 minus their correlation) had to be "
-    "at most one tenth of the difference from the tenth most similar image in the other data set.",
-    "Both kinds of duplicate were also looked for after flipping each image and turning it by right angles.",
-    "To avoid chance matches, the second condition was made stricter for flipped or turned images, and for data in "
-    "which unrelated images often resemble each other closely.",
-    "For an image with ten or more copies, the thirty-second most similar image was used in place of the tenth, which "
-    "would itself have been a copy.",
+)
+_FURTHER_RULES = (
+    "Both kinds of duplicate were also looked for after flipping each image and turning it by right angles, with "
+    "the cut-off for near-duplicates corrected for these additional comparisons.",
     "The exact rule is given in the medassay manual (page “Gates”, section “How images are compared”).",
 )
 
@@ -60,7 +55,31 @@ class PixelsReport(ReportPart):
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
             found = sentences(found, _turned_pairs(pairs))
         searched = f"{scope} were compared with the images in the other data sets, to find duplicates."
-        return {Methods.AUDITS: [*_headers(results), NEW_PARAGRAPH, searched, *_DEFINITIONS, found]}
+        definitions = [*_DEFINITIONS, *_conditions(evidence.get("shares", [])), *_FURTHER_RULES]
+        return {Methods.AUDITS: [*_headers(results), NEW_PARAGRAPH, searched, *definitions, found]}
+
+
+def _conditions(shares: Sequence[float]) -> list[str]:
+    if not shares:
+        return ["With so few images to compare, a near-duplicate had to have a correlation of at least 0.999."]
+    lowest, highest = f"{100 * min(shares):.2g}%", f"{100 * max(shares):.2g}%"
+    share = highest if lowest == highest else f"{lowest} to {highest} (depending on the pair of data sets)"
+    statements = [
+        "Images of different patients can also look alike, so a near-duplicate had to meet two conditions.",
+        "First, the correlation had to be at least 0.95.",
+        "Second, the match had to stand out: the difference between the two images (1 minus their correlation) could "
+        f"be at most {share} of the difference from the tenth most similar image in the other data set.",
+    ]
+    if lowest != "10%":
+        statements.append(
+            "This cut-off is normally 10%, and was lowered automatically because unrelated images in these data were "
+            "so alike that chance matches were expected."
+        )
+    statements.append(
+        "For an image with ten or more copies, the thirty-second most similar image was used in place of the tenth, "
+        "which would itself have been a copy."
+    )
+    return statements
 
 
 def _headers(results: Results) -> list[str]:

@@ -23,7 +23,7 @@ _KAPPA = "quadratic_weighted_kappa"
 _OF_CALLS = ("threshold", "sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy", _KAPPA)
 _ABOUT_AREAS = (
     "AUROC is the area under the ROC curve (0.5 is chance), and AUPRC is the area under the precision-recall curve "
-    "(a model that guesses scores the same as the prevalence)."
+    "(its chance level equals the prevalence)."
 )
 
 

@@ -247,10 +247,11 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
             "that one detected lesion in any case was enough."
         )
     if has_scores(results):
-        marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
+        has_ignored = not protocol.is_picai and (protocol.repeats == "ignore" or _ignored_regions(results, protocol))
+        marks = "marks, apart from those that were ignored" if has_ignored else "marks, whether matched or not"
         statements.append(
-            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} "
-            "with no such mark was given the lowest possible score."
+            f"For the per-{unit} AUROC, no threshold was applied: each {unit} was given the highest score of any of "
+            f"its {marks}. A {unit} without marks was given the lowest possible score."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
         statements.append("Results for all lesions pooled the lesions and marks of every class.")

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
+from medassay.medmnist.registry import INFO
 from medassay.report.blocks import Block
 from medassay.report.parts import Methods
 from medassay.report.results import Results
@@ -13,9 +14,7 @@ from medassay.tasks.classification.report import ClassificationReport
 _METRICS = ("medmnist_auc", "medmnist_acc")
 _METHOD = (
     "The two metrics of the MedMNIST benchmark (Yang et al. 2023) were also computed by its own rules, per image and "
-    "on the model outputs as they were saved. MedMNIST AUC was the mean one-vs-rest AUROC over all classes or, in a "
-    "binary task, the AUROC for label 1. MedMNIST ACC was the proportion of correct classifications, where an output "
-    "above 0.5 was positive in a binary or multilabel task, and the highest output gave the class in any other task."
+    "on the model outputs as they were saved."
 )
 
 
@@ -38,7 +37,26 @@ class MedmnistReport(ClassificationReport):
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         statements = super().methods(results)
-        return {**statements, Methods.AVERAGES: [*statements[Methods.AVERAGES], _METHOD]}
+        return {**statements, Methods.AVERAGES: [*statements[Methods.AVERAGES], _METHOD, _definitions(results)]}
+
+
+def _definitions(results: Results) -> str:
+    assert results.settings.medmnist
+    if results.settings.task == "binary":
+        name = INFO[results.settings.medmnist["flag"]]["label"]["1"]
+        return (
+            f"MedMNIST AUC was the AUROC for the class that the benchmark numbers 1 (“{name}”). MedMNIST ACC was the "
+            "proportion of images that were classified correctly when an output above 0.5 was read as that class."
+        )
+    if results.settings.task == "multilabel":
+        return (
+            "MedMNIST AUC was the mean AUROC over the findings. MedMNIST ACC was the mean accuracy over the findings, "
+            "with an output above 0.5 read as positive."
+        )
+    return (
+        "MedMNIST AUC was the mean one-vs-rest AUROC over all classes. MedMNIST ACC was the proportion of images whose "
+        "highest output was that of the correct class."
+    )
 
 
 REPORT = MedmnistReport()

@@ -152,7 +152,10 @@ def _legend(results: Results) -> str:
         tolerance = "the tolerance set for each structure"
     else:
         tolerance = f"{options.nsd_tolerance_mm:g} {unit}"
-    return f"{text} NSD (normalised surface Dice) is the proportion of the contours that agree to within {tolerance}."
+    return (
+        f"{text} NSD (normalised surface Dice) is the proportion of the points on the two contours that lie within "
+        f"{tolerance} of the other contour."
+    )
 
 
 def _drawn_models(results: Results, split: str) -> dict[str, draw.Distributions]:
