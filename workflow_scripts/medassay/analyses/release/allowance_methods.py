@@ -96,8 +96,8 @@ def _patients(results: Results, row: Entry, counted: str) -> str:
     plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
     return (
         f"Two kinds of failure were considered. For a failure in all {plural} at once, n was the total number of "
-        f"{counted}. For a failure in the rarest {noun} alone, n was {number}, counted for that {noun} and multiplied "
-        f"by {terms['n_classes']}, because it is only one of the {terms['n_classes']} {plural} in the average. The "
+        f"{counted}. For a failure in the rarest {noun} alone, n was {terms['n_classes']} times {number}, "
+        f"because that {noun} is only one of the {terms['n_classes']} {plural} in the average. The "
         "smaller n, which gives the larger allowance, was used."
     )
 

@@ -103,7 +103,7 @@ def _rare_failures(evidence: Evidence) -> str:
     if evidence.criterion.margin:
         alone, widened = (
             f"rules out {_loss(evidence)}, the limit set for release",
-            f"reaches {_widened_limit(evidence)}, beyond that limit",
+            f"extends to {_widened_limit(evidence)}, beyond that limit",
         )
     return (
         f"The confidence interval {alone}. But the release rule widens it to allow for {_rare_kind(evidence)}, "
@@ -187,7 +187,7 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
     beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
         f"{change}, but the release rule widens this interval to allow for {_rare_kind(evidence)}, "
-        f"and it then reaches "
+        f"and it then extends to "
         f"{_widened_limit(evidence)}, {beyond}"
     )
 

@@ -25,9 +25,8 @@ _DEFINITIONS = (
     "grey pixels (a volume to 16 by 16 by 16), and images were compared by the Pearson correlation of these pixels.",
 )
 _FURTHER_RULES = (
-    "Both kinds of duplicate were also looked for after flipping each image and turning it by right angles, with "
-    "the cut-off for near-duplicates corrected for these additional comparisons.",
-    "The exact rule is given in the medassay manual (page “Gates”, section “How images are compared”).",
+    "The search for both kinds of duplicate was repeated after flipping each image and turning it by right angles.",
+    "Further details are given in the medassay manual (page “Gates”, section “How images are compared”).",
 )
 
 
@@ -75,10 +74,6 @@ def _conditions(shares: Sequence[float]) -> list[str]:
             "This cut-off is normally 10%, and was lowered automatically because unrelated images in these data were "
             "so alike that chance matches were expected."
         )
-    statements.append(
-        "For an image with ten or more copies, the thirty-second most similar image was used in place of the tenth, "
-        "which would itself have been a copy."
-    )
     return statements
 
 

@@ -206,6 +206,8 @@ def _threshold_sentence(results: Results, rule: _Rule, scope: str, *, in_full: b
         return f"The threshold{scope} was fixed at {rule:g}."
     chosen = f"The threshold{scope} was chosen on the {_tuning_set(results)}"
     if not in_full:
+        if len(results.measured) > 1:
+            chosen += ", separately for each model,"
         if isinstance(rule, Goal):
             ((rate, goal),) = rule.stated().items()
             return f"{chosen} to reach a {rate} of {goal:g}."

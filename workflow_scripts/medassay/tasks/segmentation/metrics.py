@@ -120,7 +120,7 @@ HD95 = _distance(
     "hd95",
     "HD95",
     "The 95th-percentile Hausdorff distance measures how far the predicted contour lies from the reference contour, "
-    "ignoring the worst 5% of points; for a missed or falsely predicted structure, it is set to the image diagonal.",
+    "ignoring the worst 5% of points; for a structure that the model missed, it is set to the image diagonal.",
 )
 
 
