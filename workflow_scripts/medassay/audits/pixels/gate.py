@@ -57,6 +57,8 @@ def _duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any], *, published: b
 
 def _near_duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any]) -> Claim:
     finding = _finding(pairs, "nearly identical", evidence["n_with_near_copy"], evidence["split_sizes"])
+    if any(pair["exact"] for pair in evidence["pairs"]):
+        finding += " These counts do not include the identical pairs."
     why = "Near-duplicates usually come from the same patient, or are the same image saved twice."
     remedy = "Inspect the pairs, and also report the main result without them."
     return Claim(_NEAR_DUPLICATES, MINOR, _where(pairs), finding, why, remedy, _examples(pairs))
@@ -72,6 +74,10 @@ def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_s
             f"In the {split_name(split)}, {n_affected[split]:,} of {count(split_sizes[split], 'image')} "
             f"{'is' if n_affected[split] == 1 else 'are'} {likeness} to an image in {other_sets}."
         )
+    has_details = any(pair["turn"] or pair["labels_conflict"] for pair in pairs)
+    if has_details and len(pairs) > 1:
+        several = " (an image can be in several)" if len(pairs) > sum(n_affected.values()) else ""
+        parts.append(f"Together, these images form {len(pairs):,} {likeness} pairs{several}.")
     if turns := Counter(pair["turn"] for pair in pairs if pair["turn"]):
         parts.append(_in_some_pairs(turns.total(), len(pairs), f"the copy is {_in_brief(turns)}"))
     if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):
@@ -92,8 +98,8 @@ def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:
     if n_pairs == 1:
         return f"{statement[0].upper()}{statement[1:]}."
     if n_such == n_pairs:
-        return f"In each of these pairs, {statement}."
-    return f"In {n_such:,} of these pairs, {statement}."
+        return f"In all {n_pairs:,} pairs, {statement}."
+    return f"In {n_such:,} of the {n_pairs:,} pairs, {statement}."
 
 
 def _examples(pairs: Pairs) -> str:

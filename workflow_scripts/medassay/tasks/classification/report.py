@@ -35,7 +35,7 @@ _ABOUT_KAPPA = (
 )
 _ABOUT_AREAS = (
     "AUROC is the area under the ROC curve (0.5 is chance), and AUPRC is the area under the precision-recall curve "
-    "(a model that guesses scores the same as the prevalence)."
+    "(its chance level equals the prevalence)."
 )
 
 
