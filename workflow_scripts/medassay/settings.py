@@ -3,6 +3,7 @@
 These records are plain data, so that they can be written to a job's settings file and compared with the last run's.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, NotRequired, TypedDict
@@ -10,6 +11,23 @@ from typing import Any, NotRequired, TypedDict
 from medassay.errors import InputError, Problem
 
 DEMO_FOLDER = "demo_data"  # within the results
+FOLD = "{fold}"  # in a path, it stands for each fold of a cross-validation
+EVERY_SPLIT = ""  # in place of a split's name, where one path holds the predictions of all splits
+
+
+def paths_in(stated: str | Mapping[str, str] | list[str] | None) -> list[str]:
+    """The paths of a key that takes one path, a list of them, or one for each split."""
+    if isinstance(stated, str):
+        return [stated]
+    return list(stated.values() if isinstance(stated, Mapping) else stated or ())
+
+
+def for_each_fold(paths: Iterable[str], folds: Mapping[str, str]) -> list[str]:
+    """The paths, with one for each fold in place of each that has `{fold}`."""
+    filled = []
+    for path in paths:
+        filled += [path.replace(FOLD, spelling) for spelling in folds.values()] if FOLD in path else [path]
+    return filled
 
 
 @dataclass(frozen=True)
@@ -61,13 +79,10 @@ class Model:
     is_release: bool = False  # found by the `releases` pattern
     where: dict[str, str] = field(default_factory=dict)
     options: dict[str, object] = field(default_factory=dict)
+    folds: dict[str, str] = field(default_factory=dict)  # each fold's name, with what stands for `{fold}` in its paths
 
     def prediction_paths(self) -> list[str]:
-        if isinstance(self.predictions, str):
-            return [self.predictions]
-        if isinstance(self.predictions, dict):
-            return list(self.predictions.values())
-        return list(self.predictions)
+        return for_each_fold(paths_in(self.predictions), self.folds)
 
 
 @dataclass(frozen=True)
@@ -81,12 +96,18 @@ class Assessment:
     name: str
     task: str
     cases: str = ""  # empty where the task finds its cases elsewhere
+    # Where `cases` names several tables: each one's path, with the split of its cases or "". `cases` is then the first.
+    case_tables: dict[str, str] = field(default_factory=dict)
     config_file: str = "the config"
     columns: dict[str, list[str]] = field(default_factory=dict)
     patient_from_case: str | None = None
     patient_scope: str = "global"
     ids: str = "lenient"
     splits: str | dict[str, str] | None = None
+    folds: str | None = None  # the column of `cases`
+    split_folds: dict[str, str] = field(default_factory=dict)  # as a model's `folds`, for the paths of `splits`
+    # For each split that some model predicts fold by fold, the first such model's path for each fold.
+    fold_predictions: dict[str, dict[str, str]] = field(default_factory=dict)
     split_seed: int | None = None
     split_source: str | None = None
     split_aliases: dict[str, str] = field(default_factory=dict)
@@ -111,6 +132,11 @@ class Assessment:
         return str(self.options.get("unit", "case"))
 
     @property
+    def has_folds(self) -> bool:
+        """Whether the config declares a cross-validation, by `folds` or by `{fold}` in a path."""
+        return bool(self.folds or self.split_folds or self.fold_predictions)
+
+    @property
     def has_images(self) -> bool:
         return bool(self.images or self.medmnist)
 
@@ -127,12 +153,14 @@ class Assessment:
 
     def table_paths(self) -> list[str]:
         """The tables that list the cases and their splits."""
-        paths = [self.cases] if self.cases else []
-        if isinstance(self.splits, dict):
-            paths += self.splits.values()
-        elif self.splits:
-            paths.append(self.splits)
-        return paths
+        cases = list(self.case_tables) or paths_in(self.cases or None)
+        return [*cases, *for_each_fold(paths_in(self.splits), self.split_folds)]
+
+    def paths_that_may_give_folds(self) -> list[str]:
+        """The predictions that say which fold held each case out, unless the cases table turns out to say so."""
+        if self.folds or self.splits:
+            return []
+        return [path for paths in self.fold_predictions.values() for path in paths.values()]
 
 
 def refuse_setting(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from medassay.cohort.columns import require_named
@@ -12,6 +13,7 @@ from medassay.cohort.patients import Patient, stand_in_patients
 from medassay.cohort.records import records_of
 from medassay.cohort.seeds import find_seed
 from medassay.cohort.split_files import SplitFile, read_split_file
+from medassay.cohort.stacked_tables import StackedTable
 from medassay.formats.tables import Table, name_key
 from medassay.phrases import quoted
 from medassay.settings import Assessment
@@ -96,6 +98,8 @@ def _placements(table: Table, first_rows: _FirstRows) -> list[Placement]:
     name, row_numbers = table.file_name, table.row_numbers
     if table.is_folder:
         locations = [name] * len(first_rows)
+    elif isinstance(table, StackedTable):
+        locations = [f"{Path(table.row_paths[row]).name} row {row_numbers[row]}" for row in first_rows.values()]
     else:
         locations = [f"{name} row {row_numbers[row]}" for row in first_rows.values()]
     patients, splits, folds = (map(itemgetter(part), first_rows) for part in range(3))

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from medassay.cohort.all_cases import AllCases
 from medassay.cohort.columns import available, find_case_column, find_role, known_names, missing_role
+from medassay.cohort.fold_sources import find_fold_column, read_beside_folds
 from medassay.cohort.ids import Ids, read_ids
 from medassay.cohort.join import Join, basename_hint, join, refuse_repeats, repeated_rows
 from medassay.cohort.partitions import (
@@ -22,11 +23,12 @@ from medassay.cohort.patients import Patient, Patients, read_patients, stand_in_
 from medassay.cohort.seeds import find_seed
 from medassay.cohort.split_files import SplitFile, read_split_files
 from medassay.cohort.split_ids import file_lists_cases, files_list_cases, patient_keys, patients_from_files
+from medassay.cohort.stacked_tables import StackedTable, stack
 from medassay.errors import Problems
 from medassay.formats.tables import Column, Table, read_table
 from medassay.notes import Note
 from medassay.phrases import count, quoted, sentences, suggestion
-from medassay.settings import Assessment
+from medassay.settings import Assessment, refuse_setting
 
 _SplitsByRow = dict[int, frozenset[tuple[str, str]]]  # each row's splits, each with its fold
 
@@ -43,7 +45,8 @@ class Cases:
     all_cases: AllCases
     notes: list[Note]
     repeats: list[list[int]]  # the groups of rows that list one case, as a k-fold table has
-    out_of_fold: set[int] = field(default_factory=set)  # the rows that some fold holds out
+    out_of_fold: set[tuple[int, str]] = field(default_factory=set)  # each row that a fold holds out, with that fold
+    warnings: list[Note] = field(default_factory=list)
 
     @cached_property
     def all_ids(self) -> set[str]:
@@ -64,14 +67,18 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str], task_
     """
     problems = Problems()
     with problems.gathering():
-        table = _read_cases_table(settings) if task_table is None else task_table
+        table = _read_cases_table(settings, names) if task_table is None or settings.case_tables else task_table
         id_column = find_case_column(table, settings.columns) or find_role(table, "patient", settings.columns)
         if id_column is None:
             raise missing_role(table, "case")
         ids = read_ids(table, id_column, settings.ids)
         with problems.gathering():
             patients = read_patients(table, settings, ids)
-        table_splits = read_partitions(table, ids.keys, settings.columns, names)
+        folds: list[str] = []
+        if fold_column := find_fold_column(table, settings):
+            table_splits, folds = read_beside_folds(table, fold_column, ids.keys, settings, names)
+        else:
+            table_splits = read_partitions(table, ids.keys, settings.columns, names)
     with problems.gathering():
         files = read_split_files(settings, names)
     problems.raise_any()
@@ -80,7 +87,7 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str], task_
         table_splits = _all_test(table, settings)
 
     repeats = repeated_rows(ids.keys)
-    refuse_repeats(table, id_column, ids, _repeats_within_a_split(repeats, table_splits))
+    refuse_repeats(table, id_column, ids, _repeats_within_a_split(repeats, table_splits, folds))
     by_case = bool(files) and files_list_cases(files, ids, patients, settings)
     if patients is None and by_case:
         patients = patients_from_files(files, ids)
@@ -96,13 +103,29 @@ def read_cases(settings: Assessment, names: SplitNames, scored: list[str], task_
         table_splits = _outside_the_folds(cases)
     if table_splits is not None:
         _add_table_splits(cases, table_splits)
-    _refuse_cases_without_split(cases, files)
+    if folds:
+        _add_fold_column(cases, folds, settings)
+    _refuse_cases_without_split(cases, files, has_fold_column=bool(folds))
+    if isinstance(table, StackedTable):
+        # A policy for unsure labels would take the blanks of an absent class for labels.
+        (cases.warnings if "unsure_labels" in settings.options else cases.notes).extend(table.absent_columns)
     return cases
 
 
-def _read_cases_table(settings: Assessment) -> Table:
+def _read_cases_table(settings: Assessment, names: SplitNames) -> Table:
+    if not settings.case_tables:
+        return _read_one_table(settings.cases, settings)
+    tables, problems = [], Problems()
+    for path in settings.case_tables:
+        with problems.gathering():
+            tables.append(_read_one_table(path, settings))
+    problems.raise_any()
+    return stack(tables, list(settings.case_tables.values()), settings, names)
+
+
+def _read_one_table(path: str, settings: Assessment) -> Table:
     factors = {factor["column"] for factor in settings.subgroups.values()}
-    table = read_table(settings.cases, known_names=known_names(settings.columns) | factors, may_be_list=True)
+    table = read_table(path, known_names=known_names(settings.columns) | factors, may_be_list=True)
     if not len(table):
         raise table.refuse("the table has no rows", "Add one row for each case.", code="EMPTY_FILE")
     return table
@@ -121,8 +144,8 @@ def _require_stated_columns(settings: Assessment, tables: list[Table]) -> None:
 
 
 def _all_test(table: Table, settings: Assessment) -> Partitions:
-    """Without any splits, every case is a test case, but only if the config says that the data is external."""
-    if settings.split_source == "external":
+    """Without any splits, every case is a test case, but only if the data is external or the predictions have folds."""
+    if settings.split_source == "external" or settings.fold_predictions:
         return Partitions("", all_in_split(len(table), "test"))
     if table.is_folder:
         cause = "nothing says which split each case is in"
@@ -139,10 +162,14 @@ def _all_test(table: Table, settings: Assessment) -> Partitions:
     raise table.refuse(cause, remedy, code="MISSING_COLUMN")
 
 
-def _repeats_within_a_split(repeats: list[list[int]], table_splits: Partitions | None) -> list[list[int]]:
+def _repeats_within_a_split(
+    repeats: list[list[int]], table_splits: Partitions | None, folds: Sequence[str]
+) -> list[list[int]]:
     """A case that is listed in two partitions is no mere repeat but a leak, and the audit should get to say so."""
     splits_by_row = _splits_by_row(table_splits.members) if table_splits and repeats else {}
-    return [rows for rows in repeats if repeated_rows(map(splits_by_row.get, rows))]
+    return [
+        rows for rows in repeats if repeated_rows((splits_by_row.get(row), folds[row] if folds else "") for row in rows)
+    ]
 
 
 def _splits_by_row(members: Iterable[Membership]) -> _SplitsByRow:
@@ -282,18 +309,56 @@ def _add_members(cases: Cases, file: SplitFile, joined: Join, keys: Sequence[str
     for row, split, fold in file.partitions.members:
         for case_row in joined.rows.get(keys[row], ()):
             cases.members.append(Membership(case_row, split, fold))
-    for row in _out_of_fold(file.partitions):
-        cases.out_of_fold.update(joined.rows.get(keys[row], ()))
+    for row, fold in _out_of_fold(file.partitions):
+        cases.out_of_fold.update((case_row, fold) for case_row in joined.rows.get(keys[row], ()))
 
 
-def _out_of_fold(partitions: Partitions) -> set[int]:
-    """Returns the rows that some fold holds out, apart from a fixed test set."""
+def _out_of_fold(partitions: Partitions) -> set[tuple[int, str]]:
+    """Returns the rows that some fold holds out, each with that fold, apart from a fixed test set."""
     folds = set(filter(is_fold, {member.split for member in partitions.members}))
-    rows = {member.row for member in partitions.members if member.split in folds} if folds else set()
+    rows = {(row, split) for row, split, _ in partitions.members if split in folds} if folds else set()
     if partitions.inner:
         training = {member.row for member in partitions.members if member.split == "train"}
-        rows |= {member.row for member in partitions.inner if member.split != "train" and member.row in training}
+        rows |= {(row, fold or split) for row, split, fold in partitions.inner if split != "train" and row in training}
     return rows
+
+
+def _add_fold_column(cases: Cases, folds: Sequence[str], settings: Assessment) -> None:
+    """Adds the fold that holds each row out. Where development cases have folds, those of a test set are ignored."""
+    if any(member.fold for member in cases.members):
+        if settings.folds:
+            cause = "both this column and the `splits` file give the folds"
+            raise refuse_setting(settings, "folds", cause, "Remove one of the two keys.", code="CONFLICTING_KEYS")
+        return
+    placed = {member.row for member in cases.members}
+    unplaced = [Membership(row, "train") for row, fold in enumerate(folds) if fold and row not in placed]
+    cases.all_cases.add_placements(cases.table, Partitions("", unplaced), cases.patients)
+    cases.members.extend(unplaced)
+
+    developed = [member for member in cases.members if member.split in ("train", "val") and folds[member.row]]
+    if developed:
+        cases.out_of_fold.update((member.row, folds[member.row]) for member in developed)
+    else:  # the table already calls the held-out cases its test set
+        developed = [member for member in cases.members if member.split == "test" and folds[member.row]]
+        _refuse_test_cases_without_fold(cases, folds, settings, any_has_one=bool(developed))
+        cases.members[:] = [
+            member._replace(fold=folds[member.row]) if member.split == "test" else member for member in cases.members
+        ]
+    # A training case without a fold trains every fold's model, so its patient may be held out in none.
+    inner = [Membership(member.row, folds[member.row]) for member in developed]
+    inner += [member for member in cases.members if member.split == "train" and not folds[member.row]]
+    cases.all_cases.add_placements(cases.table, Partitions("", [], inner), cases.patients)
+
+
+def _refuse_test_cases_without_fold(
+    cases: Cases, folds: Sequence[str], settings: Assessment, *, any_has_one: bool
+) -> None:
+    remedy = "Give each case of the cross-validation the fold in which it was held out."
+    if not any_has_one:
+        raise refuse_setting(settings, "folds", "no case has a fold in this column", remedy, code="MISSING_VALUE")
+    if rows := [member.row for member in cases.members if member.split == "test" and not folds[member.row]]:
+        cause = f"{count(len(rows), 'test case has', 'test cases have')} no fold, although the others have one"
+        raise cases.table.refuse(cause, remedy, rows=rows, code="MISSING_VALUE")
 
 
 def _outside_the_folds(cases: Cases) -> Partitions | None:
@@ -324,7 +389,7 @@ def _members_beside_split_files(cases: Cases, table_splits: Partitions) -> list[
             members.append(member)
         elif any(fold for _, fold in splits):
             # Folds reshuffle train and val. A fixed test set must stay out of all of them.
-            if member.split not in ("train", "val"):
+            if member.split not in ("train", "val") and not is_fold(member.split):
                 members.append(member)
         elif member.split not in {split for split, _ in splits}:
             disputed_rows.append(member.row)
@@ -340,8 +405,16 @@ def _rows_without_split(cases: Cases) -> list[int]:
     return [row for row in range(len(cases.table)) if row not in rows_with_split]
 
 
-def _refuse_cases_without_split(cases: Cases, files: list[SplitFile]) -> None:
-    if rows := _rows_without_split(cases):
+def _refuse_cases_without_split(cases: Cases, files: list[SplitFile], *, has_fold_column: bool) -> None:
+    rows = _rows_without_split(cases)
+    if rows and has_fold_column and not files:
+        cause = f"{count(len(rows), 'case has', 'cases have')} no fold"
+        remedy = (
+            "Give each case the fold in which it was held out. In place of a fold, write `test` for a fixed test set, "
+            f"`train` for a case that was never held out, or `{EXCLUDED}`."
+        )
+        raise cases.table.refuse(cause, remedy, rows=rows, code="MISSING_VALUE")
+    if rows:
         spellings = [cases.ids.spellings[row] for row in rows]
         hint = basename_hint(spellings, (spelling for file in files for spelling in file.ids.spellings))
         cause = f"{count(len(rows), 'case is', 'cases are')} in no split"

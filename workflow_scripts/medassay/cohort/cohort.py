@@ -13,8 +13,11 @@ from medassay.cohort.characteristics import RowLabels, describe_splits
 from medassay.cohort.cohort_notes import describe_factors, describe_table, describe_unbinned, describe_unused
 from medassay.cohort.columns import find_role, find_stated
 from medassay.cohort.factors import Factor, describe_missing_words, identifying, read_factor
+from medassay.cohort.fold_selection import Lineup, describe_folds, line_up, warn_of_folds
+from medassay.cohort.folds import Folds
+from medassay.cohort.held_out import with_held_out_split
 from medassay.cohort.ids import Ids
-from medassay.cohort.partitions import SplitNames, is_fold
+from medassay.cohort.partitions import Membership, SplitNames, is_fold
 from medassay.cohort.profile import profile_splits
 from medassay.cohort.selection import Selection, plan_splits, select_cases
 from medassay.errors import Problems
@@ -61,6 +64,8 @@ class ResolvedLabels:
 class CohortReader(Protocol):
     """A task's part in reading the cohort."""
 
+    predicts_every_case: bool
+
     def tunes(self, settings: Assessment) -> bool:
         """Tells whether anything is fixed on the tuning split."""
 
@@ -89,7 +94,11 @@ class CohortReader(Protocol):
 
 @dataclass(frozen=True)
 class Cohort:
-    """The scored cases. They are sorted by id, so that no result depends on the order of a file's rows."""
+    """The scored cases. They are sorted by id, so that no result depends on the order of a file's rows.
+
+    In a cross-validation that the config declares they are sorted by fold first, and a case is listed once for each
+    fold whose model predicts it. The sizes in `partitions` count it once.
+    """
 
     case_ids: list[str]
     case_keys: list[str]
@@ -109,9 +118,27 @@ class Cohort:
     profile: dict[str, dict[str, Any]]  # and its sites, dates, labels and subgroups
     notes: list[Note]
     warnings: list[Note]
-    n_folds: int = 0  # where the split `val` pools the held-out cases of a cross-validation
+    n_folds: int = 0  # where a split pools the held-out cases of a cross-validation
     target_names: dict[str, str] = field(default_factory=dict)
     characteristics: dict[str, Any] = field(default_factory=dict)  # for a paper's Table 1
+    folds: Folds | None = None  # only where the config has `folds` or `{fold}`
+
+    def scheme_of(self, split: str) -> str:
+        """Returns words such as `5-fold cross-validation` for the split of the held-out cases, and otherwise none."""
+        if self.folds and self.folds.held_out:
+            return self.folds.scheme(split) if split == self.folds.held_out else ""
+        return f"{self.n_folds}-fold cross-validation" if split == "val" and self.n_folds else ""
+
+    def only_fold_of(self, split: str) -> str:
+        """Returns the fold's name where the split has been narrowed to one fold, and otherwise an empty one."""
+        if self.folds is None or split not in self.folds.layouts:
+            return ""
+        first, last = (self.folds.codes[self.splits[split][end]] for end in (0, -1))
+        return self.folds.names[first] if first == last else ""
+
+    def is_divided(self, split: str) -> bool:
+        """Whether each case of the split belongs to a fold."""
+        return self.folds is not None and split in self.folds.layouts
 
     def name_of(self, target: str) -> str:
         """Returns what a reader calls a class or a structure, such as `effusion` for a binary task's class `1`."""
@@ -121,6 +148,7 @@ class Cohort:
     def from_json(cls, data: Mapping[str, Any]) -> "Cohort":
         fields = dict(data)
         fields["factors"] = {name: Factor(**factor) for name, factor in data["factors"].items()}
+        fields["folds"] = Folds(**data["folds"]) if data.get("folds") else None
         fields["notes"] = notes_from_json(data["notes"])
         fields["warnings"] = notes_from_json(data["warnings"])
         return cls(**fields)
@@ -129,6 +157,7 @@ class Cohort:
         return {
             **vars(self),
             "factors": {name: vars(factor) for name, factor in self.factors.items()},
+            "folds": vars(self.folds) if self.folds else None,
             "notes": notes_to_json(self.notes),
             "warnings": notes_to_json(self.warnings),
         }
@@ -137,7 +166,8 @@ class Cohort:
 def split_names(settings: Assessment) -> SplitNames:
     """Returns the names of splits that this assessment knows."""
     listed = settings.splits if isinstance(settings.splits, dict) else ()
-    return SplitNames(settings.split_aliases, [*settings.evaluate_on, settings.tune_on, *listed])
+    of_tables = filter(None, settings.case_tables.values())
+    return SplitNames(settings.split_aliases, [*settings.evaluate_on, settings.tune_on, *listed, *of_tables])
 
 
 def read_cohort(
@@ -151,6 +181,10 @@ def read_cohort(
     names = split_names(settings)
     plan = plan_splits(settings, names, task_tunes=task.tunes(settings))
     cases = read_cases(settings, names, plan.scored, task.cases_table(settings))
+    if settings.has_folds:
+        cases = with_held_out_split(
+            cases, plan.evaluate_on, settings, names, predicts_every_case=task.predicts_every_case
+        )
     selection = select_cases(cases, plan, settings)
     annotated = task.cases_to_score(settings, cases.all_cases.patient_of_case)
     if annotated is not None:
@@ -160,11 +194,12 @@ def read_cohort(
     resolved = task.resolve_unsure_labels(cases.table, rows_in_arrays, settings)
     cases = replace(cases, table=resolved.table)
     selection.leave_out_unsure(resolved.left_out)
-    rows = selection.scored_rows()
+    lineup = line_up(selection, names)
+    rows = lineup.rows
 
     problems = Problems()
     with problems.gathering():
-        scored = _case_rows(cases, selection, rows, rows_in_arrays, settings)
+        scored = _case_rows(cases, selection, lineup, rows_in_arrays, settings)
         reference = task.read_reference(scored, settings)
     with problems.gathering():
         factors, factor_warnings = _read_factors(cases, rows, selection.patients, settings)
@@ -178,7 +213,7 @@ def read_cohort(
         row_labels = task.row_labels(labels, scored, reference.content, settings)
         characteristics = describe_splits(selection, row_labels, factors)
     if settings.images:
-        for row, split, fold in cases.members:
+        for row, split, fold in _places_of_images(cases, settings):
             cases.all_cases.list_case(cases.ids.keys[row], cases.ids.spellings[row], labels[row], split, fold)
 
     patient_ids = [patient.spelling for patient in cases.patients]
@@ -199,8 +234,17 @@ def read_cohort(
         n_table_rows=len(cases.table),
         partitions=selection.sizes(),
         profile=profile,
-        notes=[describe_table(cases), *cases.notes, *selection.notes, *reference.notes, *describe_factors(factors)],
+        notes=[
+            describe_table(cases),
+            *cases.notes,
+            *selection.notes,
+            *describe_folds(lineup),
+            *reference.notes,
+            *describe_factors(factors),
+        ],
         warnings=[
+            *cases.warnings,
+            *warn_of_folds(lineup, selection),
             *selection.warnings,
             *resolved.warnings,
             *date_warnings,
@@ -209,7 +253,8 @@ def read_cohort(
             *describe_unbinned(factors),
             *factor_warnings,
         ],
-        n_folds=_count_folds(cases.all_cases) if selection.pools_folds else 0,
+        n_folds=_count_folds(selection, lineup.folds),
+        folds=lineup.folds,
         target_names=reference.target_names,
         characteristics=characteristics,
     )
@@ -224,15 +269,12 @@ def _take(texts: Sequence[str], rows: NDArray[np.intp]) -> list[str]:
 def _case_rows(
     cases: Cases,
     selection: Selection,
-    rows: NDArray[np.intp],
+    lineup: Lineup,
     rows_in_arrays: dict[str, list[int]],
     settings: Assessment,
 ) -> CaseRows:
-    case_at_row = np.zeros(len(cases.table), dtype=np.intp)
-    case_at_row[rows] = np.arange(len(rows))
-    splits, array_rows = {}, {}
-    for split in selection.plan.scored:
-        split_cases = np.sort(case_at_row[list(selection.rows[split])])
+    rows, splits, array_rows = lineup.rows, {}, {}
+    for split, split_cases in lineup.splits.items():
         array_row_at_row = np.zeros(len(cases.table), dtype=np.intp)
         array_row_at_row[rows_in_arrays[split]] = _array_rows(cases.table, settings, rows_in_arrays[split])
         splits[split] = split_cases.tolist()
@@ -283,8 +325,23 @@ def _read_factors(
     return factors, warnings
 
 
-def _count_folds(all_cases: AllCases) -> int:
-    folds = set()
+def _places_of_images(cases: Cases, settings: Assessment) -> list[Membership]:
+    """Where folds divide the cases among them, each is a partition of its own, so that a copy across folds counts."""
+    trains_by_fold = any(member.fold for member in cases.members if member.split == "train")
+    if trains_by_fold or not settings.has_folds:
+        return cases.members
+    held_out = {member.row for member in cases.members if member.fold}
+    if len(held_out) < sum(bool(member.fold) for member in cases.members):
+        return cases.members
+    return [Membership(row, fold or split) for row, split, fold in cases.members if fold or row not in held_out]
+
+
+def _count_folds(selection: Selection, scored_folds: Folds | None) -> int:
+    if scored_folds and scored_folds.held_out:
+        return len(scored_folds.names)
+    if not selection.pools_folds:
+        return 0
+    all_cases, folds = selection.cases.all_cases, set()
     for placement in (*all_cases.placements, *all_cases.inner_folds):
         if placement.fold:
             folds.add(placement.fold)

@@ -157,7 +157,7 @@ def read_partitions(table: Table, keys: Sequence[str], stated: Stated, names: Sp
     if fold_column is None and _FOLD_WORD.search(column.name):
         fold_column = column
     folds = _read_folds(fold_column) if fold_column else []
-    if _lists_each_fold_whole(keys, folds, splits):
+    if lists_each_fold_whole(keys, folds, splits):
         return Partitions(column.name, records_of(Membership, range(len(table)), splits, folds))
     # Folds that aliases have merged into one split are still folds, and are still audited.
     inner = [Membership(row, fold) for row, fold in enumerate(folds) if fold and splits[row] not in (fold, EXCLUDED)]
@@ -191,7 +191,7 @@ def _fold_name(cell: str) -> str:
     return f"fold_{number[1]}" if number else ""
 
 
-def _lists_each_fold_whole(keys: Sequence[str], folds: Sequence[str], splits: Sequence[str]) -> bool:
+def lists_each_fold_whole(keys: Sequence[str], folds: Sequence[str], splits: Sequence[str]) -> bool:
     """Tells whether the table repeats the data set once a fold.
 
     Only then may a patient change sides between folds. Taking any other `fold` column that way would hide a patient

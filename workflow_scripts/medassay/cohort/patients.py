@@ -125,7 +125,7 @@ def _required_site_column(table: Table, settings: Assessment) -> Column | None:
     """The cases table must have the column. Other tables may lack it, but may not leave it blank."""
     column = find_role(table, "site", settings.columns)
     if column is None:
-        if table.path == settings.cases:
+        if table.path in (settings.cases, *settings.case_tables):
             raise missing_role(table, "site")
         return None
     if blank_rows := column.rows_with(set(filter(is_missing, set(column.cells)))):

@@ -14,13 +14,14 @@ from medassay.cohort.ids import Ids, patient_mode, read_ids
 from medassay.cohort.join import basename_hint, refuse_repeats, repeated_rows
 from medassay.cohort.partitions import count_cases, is_fold
 from medassay.cohort.patients import Patient
+from medassay.cohort.prediction_sources import PredictionSource, refuse_other_folds, rows_of_fold, sources_of
 from medassay.errors import InputError, Problem, Problems
 from medassay.formats.folders import files_in
 from medassay.formats.tables import Column, Table, read_table
 from medassay.formats.text import refuse_file
 from medassay.notes import Note
 from medassay.phrases import count, quoted
-from medassay.settings import Assessment, Model
+from medassay.settings import FOLD, Assessment, Model, for_each_fold, paths_in, refuse_setting
 from medassay.stats.labels import split_name
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".bz2", ".xz", ".xlsx", ".xls", ".ods", ".parquet", *arrays.SUFFIXES)
@@ -109,6 +110,8 @@ def account_for_missing(
         return []
     n_cases = len(cohort.splits[split])
     cases, has_some = count_cases(n_cases, split), len(missing) < n_cases
+    if fold := cohort.only_fold_of(split):
+        cases += f" of fold {fold}"
     if settings.missing_predictions == "exclude" and has_some:
         template = (
             "{n_missing:,} of {cases} had no prediction. Cases without a prediction were excluded from all of this "
@@ -126,10 +129,28 @@ def account_for_missing(
     raise InputError(Problem(source, f"split {split!r}", cause, remedy, ids, code="MISSING_CASE"))
 
 
+def prediction_sources(model: Model, cohort: Cohort, settings: Assessment) -> list[PredictionSource]:
+    """Returns the files or folders of predictions to read: one for each scored split, or for each of its folds.
+
+    The sources of one split are in the order of their cases.
+    """
+    paths = _stated_path_of_each_split(model, cohort, settings)
+    return [source for split, path in paths.items() for source in sources_of(split, path, model, cohort, settings)]
+
+
 def path_of_each_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, str]:
-    """Returns the file or folder of predictions for each scored split."""
+    """Returns the file or folder of predictions for each scored split, for a reader that cannot take one a fold."""
+    sources = prediction_sources(model, cohort, settings)
+    if len(sources) > len(cohort.splits):
+        cause = "predictions of this kind cannot be read fold by fold"
+        remedy = "Put each case's out-of-fold prediction in one place, and give the folds with `folds`."
+        raise refuse_setting(settings, f"models.{model.name}.predictions", cause, remedy)
+    return {source.split: source.path for source in sources}
+
+
+def _stated_path_of_each_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, str]:
     if not isinstance(model.predictions, dict):
-        return dict.fromkeys(cohort.splits, model.prediction_paths()[0])
+        return dict.fromkeys(cohort.splits, paths_in(model.predictions)[0])
     paths = {split_names(settings).name(split): path for split, path in model.predictions.items()}
     if lacking := [split for split in cohort.splits if split not in paths]:
         raise no_predictions_for(lacking[0], model, cohort, settings)
@@ -154,10 +175,10 @@ def refuse_unknown_cases(table: Table, column: Column, ids: Ids, known: Collecti
 def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[str, list[str]]:
     names = split_names(settings)
     if isinstance(model.predictions, dict):
-        return {names.name(split): table_files(path) for split, path in model.predictions.items()}
+        return {names.name(split): _files_or_pattern(path) for split, path in model.predictions.items()}
     files = []
-    for path in model.prediction_paths():
-        files += table_files(path)
+    for path in paths_in(model.predictions):
+        files += _files_or_pattern(path)
     # An array may have no ids, so among several files its name says which split it holds.
     split_of_file = {}
     for path in files:
@@ -165,6 +186,10 @@ def _paths_by_split(model: Model, cohort: Cohort, settings: Assessment) -> dict[
         if split and not is_fold(split) and len(files) > 1 and path.lower().endswith(arrays.SUFFIXES):
             split_of_file[path] = split
     return {split: [path for path in files if split_of_file.get(path, split) == split] for split in cohort.splits}
+
+
+def _files_or_pattern(path: str) -> list[str]:
+    return [path] if FOLD in path else table_files(path)
 
 
 def table_files(path: str) -> list[str]:
@@ -188,22 +213,35 @@ class _Reader:
         self.model, self.cohort, self.settings = model, cohort, settings
         self.known_cases, self.problems = known_cases, problems
         self.result = Predictions()
-        self._tables: dict[str, _PredictionFile] = {}
+        self._tables: dict[tuple[str, str], _PredictionFile] = {}  # by path, and by fold where one has several folds
 
     def read_split(self, split: str, paths: Sequence[str]) -> None:
         if not paths:
             raise no_predictions_for(split, self.model, self.cohort, self.settings)
-        files = [self._open(path, split) for path in paths]
         if split not in self.cohort.splits:
+            for path in for_each_fold(paths, self.model.folds):
+                for file in table_files(path):
+                    self._open(file, split, "")
             template = (
                 "The predictions for the {set_name} were not used, because it is used for neither evaluation nor "
                 "tuning."
             )
             self.result.notes.append(Note("PREDICTIONS_NOT_NEEDED", template, split=split, set_name=split_name(split)))
             return
+        for source in sources_of(split, paths[0], self.model, self.cohort, self.settings):
+            with self.problems.gathering():
+                self._read_cases(source.cohort, split, table_files(source.path) if FOLD in paths[0] else paths)
+
+    def _read_cases(self, cohort: Cohort, split: str, paths: Sequence[str]) -> None:
+        """Reads a split, or the one fold of it that this `cohort` has been narrowed to."""
+        files = [self._open(path, split, cohort.only_fold_of(split)) for path in paths]
         predicted: set[int] = set()
         for file in files:
-            rows, cases = self._match_by_id(file.ids, split) if file.ids else self._match_by_order(file, split)
+            if file.ids:
+                rows, cases = self._match_by_id(file.ids, cohort, split)
+                refuse_other_folds(file.table, rows, cases, cohort, split, self.settings)
+            else:
+                rows, cases = self._match_by_order(file, cohort, split)
             if not predicted.isdisjoint(cases):
                 repeats = [row for row, case in zip(rows, cases, strict=True) if case in predicted]
                 cause = f"{count(len(repeats), 'case is', 'cases are')} also predicted in another file of the folder"
@@ -211,23 +249,31 @@ class _Reader:
             predicted.update(cases)
             self.result.parts.append(Matched(split, file.table, file.unnamed, rows, cases))
         source = paths[0] if len(paths) == 1 else str(Path(paths[0]).parent)
-        self.result.warnings += account_for_missing(predicted, split, source, self.cohort, self.settings)
+        self.result.warnings += account_for_missing(predicted, split, source, cohort, self.settings)
 
     def note_unused_rows(self) -> None:
-        for path, file in self._tables.items():
-            used_rows = set[int]().union(*(part.rows for part in self.result.parts if part.table.path == path))
+        for file in self._tables.values():
+            used_rows = set[int]().union(*(part.rows for part in self.result.parts if part.table is file.table))
             n_unused = len(file.table) - len(used_rows)
             if used_rows and n_unused:
                 template = "{file} has {rows} for cases of other splits. Such rows were not needed."
                 note = Note("ROWS_NOT_NEEDED", template, file=file.table.file_name, rows=count(n_unused, "row"))
                 self.result.notes.append(note)
 
-    def _open(self, path: str, split: str) -> _PredictionFile:
+    def _open(self, path: str, split: str, fold: str) -> _PredictionFile:
         if path.lower().endswith(arrays.SUFFIXES):
             return self._open_array(path, split)
-        if path not in self._tables:
-            self._tables[path] = self._open_table(path)
-        return self._tables[path]
+        if (path, "") in self._tables:
+            return self._tables[path, ""]
+        if (path, fold) in self._tables:
+            return self._tables[path, fold]
+        table = self._read_table(path)
+        rows = rows_of_fold(table, self._id_column(table), fold, self.settings) if self.settings.has_folds else None
+        if rows is not None:
+            table = table.only(table.columns, rows)
+        file = _PredictionFile(table, [], self._checked_ids(table, self._id_column(table)))
+        self._tables[path, "" if rows is None else fold] = file
+        return file
 
     def _open_array(self, path: str, split: str) -> _PredictionFile:
         names = split_names(self.settings)
@@ -235,15 +281,15 @@ class _Reader:
         column = array.table.find("case_id")
         return _PredictionFile(array.table, array.unnamed, self._checked_ids(array.table, column) if column else None)
 
-    def _open_table(self, path: str) -> _PredictionFile:
+    def _read_table(self, path: str) -> Table:
         cache = _table_cache.get({})
         if path not in cache:
             cache[path] = read_table(path, known_names=known_names(self.settings.columns) | {self.cohort.case_column})
         table = cache[path]
         if self.model.where:
             table = table.only(table.columns, rows_of_model(table, self.model.where))
-        self.result.notes += table.notes
-        return _PredictionFile(table, [], self._checked_ids(table, self._id_column(table)))
+        self.result.notes += [note for note in table.notes if note not in self.result.notes]
+        return table
 
     def _id_column(self, table: Table) -> Column:
         if column := table.find(self.cohort.case_column or "case_id") or find_case_column(table, self.settings.columns):
@@ -273,22 +319,24 @@ class _Reader:
             refuse_unknown_cases(table, column, ids, self.known_cases, "prediction")
         return ids
 
-    def _match_by_id(self, ids: Ids, split: str) -> tuple[list[int], list[int]]:
+    def _match_by_id(self, ids: Ids, cohort: Cohort, split: str) -> tuple[list[int], list[int]]:
         """Returns the file's rows for the split's cases, and those cases. A repeated id has been refused already."""
         first_row_of = dict(zip(reversed(ids.keys), reversed(range(len(ids.keys))), strict=True))
-        cases = self.cohort.splits[split]
+        cases = cohort.splits[split]
         rows = list(map(first_row_of.get, map(self.cohort.case_keys.__getitem__, cases), repeat(_NO_ROW)))
         is_predicted = [row != _NO_ROW for row in rows]
         return list(compress(rows, is_predicted)), list(compress(cases, is_predicted))
 
-    def _match_by_order(self, file: _PredictionFile, split: str) -> tuple[list[int], list[int]]:
+    def _match_by_order(self, file: _PredictionFile, cohort: Cohort, split: str) -> tuple[list[int], list[int]]:
         """Does the same for an array without ids, which holds either the split's cases or all cases."""
-        table, cases = file.table, self.cohort.splits[split]
-        n_listed = len(cases) + self.cohort.partitions[split]["unannotated"]  # with those left out for an unsure label
+        table, cases = file.table, cohort.splits[split]
+        n_listed = len(cases) + cohort.partitions[split]["unannotated"]  # with those left out for an unsure label
         has_index = "index" in self.settings.columns
         if len(table) == n_listed:
             self._refuse_one_array_for_two_splits(file, split)
-            rows, which_cases = self.cohort.array_rows[split], f"the cases of the {split_name(split)}"
+            rows, which_cases = cohort.array_rows[split], f"the cases of the {split_name(split)}"
+            if fold := cohort.only_fold_of(split):
+                which_cases += f" in fold {fold}"
         elif len(table) == self.cohort.n_table_rows and not has_index:
             rows, which_cases = [self.cohort.table_rows[case] for case in cases], "all cases"
         else:

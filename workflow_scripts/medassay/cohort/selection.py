@@ -1,7 +1,7 @@
 """Which splits are scored, and which of their cases."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -23,6 +23,7 @@ class SplitPlan:
     evaluate_on: list[str]  # the headline's split comes first
     tune_on: str | None
     must_tune: bool  # if not, a tuning split is used only where the cases have one
+    tunes_on_held_out: bool = False  # each fold's threshold then comes from the other folds, and `tune_on` is None
 
     @property
     def scored(self) -> list[str]:
@@ -48,6 +49,7 @@ class Selection:
         rows: Each split's cases, each as its first row in the cases table.
         patients: For each row of the table, a text that is equal for two rows exactly when they are one patient's.
         n_listed: How many cases each split had before any was left out.
+        fold_rows: For each split whose cases have folds, the rows of each fold, with those that were left out.
         pools_folds: Whether the split `val` holds the held-out cases of a cross-validation.
     """
 
@@ -57,6 +59,7 @@ class Selection:
     rows: dict[str, set[int]]
     patients: list[str]
     n_listed: dict[str, int]
+    fold_rows: dict[str, dict[str, set[int]]]
     pools_folds: bool
     notes: list[Note]
     warnings: list[Note] = field(default_factory=list)
@@ -146,14 +149,19 @@ def select_cases(cases: Cases, plan: SplitPlan, settings: Assessment) -> Selecti
         for row in repeated:
             first_row[row] = repeated[0]
     rows: dict[str, set[int]] = defaultdict(set)
-    for row, split, _ in cases.members:
+    fold_rows: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for row, split, fold in cases.members:
         rows[split].add(first_row[row])
+        if fold:
+            fold_rows[split][fold].add(first_row[row])
 
     notes = []
-    pools_folds = "val" in rows and any(split == "val" and fold for _, split, fold in cases.members)
-    if "val" in plan.scored and "val" not in rows and cases.out_of_fold:
+    pools_folds = "val" in fold_rows
+    if settings.has_folds:
+        plan = _with_tuning_on_folds(plan, rows, fold_rows, settings)
+    elif "val" in plan.scored and "val" not in rows and cases.out_of_fold:
         pools_folds = True
-        rows["val"] = {first_row[row] for row in cases.out_of_fold}
+        rows["val"] = {first_row[row] for row, _ in cases.out_of_fold}
         template = (
             "The validation set pools the held-out cases of every cross-validation fold. Its results are valid only "
             "if each prediction is out-of-fold, that is, made by the model that was not trained on that case."
@@ -164,7 +172,28 @@ def select_cases(cases: Cases, plan: SplitPlan, settings: Assessment) -> Selecti
     _refuse_empty_splits(plan, list(rows), settings)
     patients = [patient.identity(settings.patient_scope) for patient in cases.patients]
     n_listed = {split: len(split_rows) for split, split_rows in rows.items()}
-    return Selection(cases, settings, plan, dict(rows), patients, n_listed, pools_folds, notes)
+    return Selection(cases, settings, plan, dict(rows), patients, n_listed, dict(fold_rows), pools_folds, notes)
+
+
+def _with_tuning_on_folds(
+    plan: SplitPlan, rows: Mapping[str, set[int]], fold_rows: Mapping[str, Mapping[str, set[int]]], settings: Assessment
+) -> SplitPlan:
+    """Where a cross-validation has no cases to spare for tuning, thresholds are tuned on its held-out cases."""
+    held_out = next((split for split in ("test", "val") if _holds_out(split, rows, fold_rows)), None)
+    if held_out is None or not plan.must_tune or Need.TUNING_SPLIT in settings.needs:
+        return plan
+    lacks_validation_set = plan.tune_on == "val" and "val" not in rows
+    if lacks_validation_set and held_out not in plan.evaluate_on:
+        return replace(plan, tune_on=held_out)
+    leads_with_tuning_split = plan.tune_on == plan.evaluate_on[0] and _holds_out(plan.evaluate_on[0], rows, fold_rows)
+    if lacks_validation_set or leads_with_tuning_split:
+        return replace(plan, tune_on=None, tunes_on_held_out=True)
+    return plan
+
+
+def _holds_out(split: str, rows: Mapping[str, set[int]], fold_rows: Mapping[str, Mapping[str, set[int]]]) -> bool:
+    """Whether the folds differ in their cases of this split, unlike those that share one test set."""
+    return split in fold_rows and any(of_fold != rows[split] for of_fold in fold_rows[split].values())
 
 
 def _refuse_empty_splits(plan: SplitPlan, splits: list[str], settings: Assessment) -> None:

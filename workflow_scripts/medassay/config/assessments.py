@@ -12,7 +12,7 @@ from medassay.evaluation.options import TaskOptions
 from medassay.options.base import AssessmentOptions, Complaint, Draft, KeyPath, ModelOptions
 from medassay.options.types import MODEL, as_list
 from medassay.phrases import with_article
-from medassay.settings import Assessment, Model
+from medassay.settings import Assessment, Model, paths_in
 from medassay.tasks import TASKS, options_class, package_of, task_packages
 
 # These concern the run, and not the numbers, so the stages that measure are not given them.
@@ -149,7 +149,7 @@ class _ModelReader:
 
     def read_pattern(self, content: str | dict[str, Any], path: KeyPath) -> Model:
         pattern = self.read(MODEL, {"predictions": content} if isinstance(content, str) else content, path)
-        if not all(MODEL in predictions for predictions in pattern.prediction_paths()):
+        if not all(MODEL in predictions for predictions in paths_in(pattern.predictions)):
             remedy = 'Write it in quotes, as in "releases/{model}/test.csv".'
             self.validator.report(path, [Complaint((), "the pattern has no {model}", remedy, "INVALID_SETTING")])
         return pattern

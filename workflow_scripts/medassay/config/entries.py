@@ -6,6 +6,7 @@ from typing import Any
 
 from medassay.analyses.release.options import Release
 from medassay.config.assessments import ValidAssessment
+from medassay.config.fold_files import with_folds_found
 from medassay.config.releases import Releases, describe_unread, find_releases
 from medassay.errors import Problem, Problems
 from medassay.notes import Note
@@ -55,6 +56,7 @@ def entry_of(assessment: ValidAssessment, *, paper_by_default: bool = False) -> 
     releases = find_releases(assessment.release_pattern) if assessment.release_pattern else Releases()
     models, release_names = _with_releases(assessment.models, releases.models)
     settings, problems = assessment.settings, Problems()
+    settings, models = with_folds_found(settings, models, problems)
     for options in assessment.options:
         settings = options.completed(settings, models)
     settings = replace(settings, needs=[need for options in assessment.options for need in options.cohort_needs()])

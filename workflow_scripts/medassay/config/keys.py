@@ -31,7 +31,8 @@ from medassay.options.types import (
     WholeNumber,
     as_list,
 )
-from medassay.settings import Bootstrap, Demo
+from medassay.settings import FOLD, Bootstrap, Demo, paths_in
+from medassay.stats.labels import FOLD_FACTOR
 from medassay.tasks import TASKS
 
 # The roles in `columns` that every task has. A task adds its own in `column_roles`.
@@ -125,7 +126,7 @@ class ModelKeys(ModelOptions):
 
     predictions: TableFileOrOnePerSplit = Field(
         description="A table, a `.npy` or `.npz` file, a log, or a folder of tables, masks or images; or one of these "
-        "for each split."
+        "for each split. `{fold}` in a path stands for each fold of a [cross-validation](cross-validation.md)."
     )
     trained_on: TableFile | None = Field(
         None,
@@ -171,9 +172,10 @@ class AssessmentKeys(AssessmentOptions):
         description=f"What the models predict: {', '.join(f'`{task}`' for task in TASKS)}. Required, unless "
         "`medmnist` is set.",
     )
-    cases: TableFile | None = Field(
+    cases: TableFileOrOnePerSplit | NonEmpty[list[TableFile]] | None = Field(
         None,
-        description="A table with a row for each case, or a bare list of ids. Required, unless `medmnist`, a "
+        description="A table with a row for each case, or a bare list of ids. Several tables may be given as a list, "
+        "or one for each split as in `{test: ours.csv, external: theirs.csv}`. Required, unless `medmnist`, a "
         "`reference` folder or a COCO file lists the cases.",
     )
     images: File | None = Field(
@@ -205,7 +207,13 @@ class AssessmentKeys(AssessmentOptions):
         None,
         description="The splits, if `cases` has no split column: a table of cases or patients, a list for each "
         "split as in "
-        "`{train: train.txt, test: test.txt}`, or nnU-Net's `splits_final.json`.",
+        "`{train: train.txt, test: test.txt}`, nnU-Net's `splits_final.json` or CLAM's `splits_0.csv`. "
+        "`{fold}` in a path stands for each fold of a [cross-validation](cross-validation.md).",
+    )
+    folds: Text | None = Field(
+        None,
+        description="The column of `cases` with the fold in which each case was held out, for a "
+        "[cross-validation](cross-validation.md).",
     )
     split_seed: WholeNumber | None = Field(
         None, description="The random seed with which the split was made, if it was random."
@@ -268,6 +276,12 @@ class AssessmentKeys(AssessmentOptions):
     def expanded(self) -> dict[str, Any]:
         """The stated keys as `Assessment` holds them, with each shorthand written out."""
         values = self.stated()
+        if isinstance(self.cases, dict):
+            values["case_tables"] = {path: split for split, path in self.cases.items()}
+        elif isinstance(self.cases, list):
+            values["case_tables"] = dict.fromkeys(self.cases, "")
+        if self.cases:
+            values["cases"] = paths_in(self.cases)[0]
         values["evaluate_on"] = as_list(self.evaluate_on)
         values["columns"] = {role: as_list(names) for role, names in self.columns.items()}
         values["waivers"] = {code.upper(): reason for code, reason in self.waivers.items()}
@@ -280,6 +294,9 @@ class AssessmentKeys(AssessmentOptions):
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from waiver_complaints(self.waivers)
+        yield from self._fold_complaints(draft)
+        if len(set(paths_in(self.cases))) < len(paths_in(self.cases)):
+            yield Complaint(("cases",), "one table is named twice", "Name each table once.")
         for name in self.subgroups:
             if name == DUPLICATE_FACTOR and not draft.given.isdisjoint({"images", "medmnist"}):
                 yield Complaint(
@@ -298,3 +315,25 @@ class AssessmentKeys(AssessmentOptions):
                     cause,
                     "Keep one entry for each split. If a split has several files, name their folder.",
                 )
+
+    def _fold_complaints(self, draft: Draft) -> Iterator[Complaint]:
+        splits_have_folds = any(FOLD in path for path in paths_in(self.splits))
+        predictions = [path for model in draft.models for path in paths_in(model.predictions)]
+        if not (self.folds or splits_have_folds or any(FOLD in path for path in predictions)):
+            return
+        if self.folds and splits_have_folds:
+            cause = "both this column and the `splits` files give the folds"
+            yield Complaint(("folds",), cause, "Remove one of the two keys.")
+        if "medmnist" in draft.given:
+            cause = "a MedMNIST data set has fixed splits, and so no folds"
+            yield Complaint(("medmnist",), cause, "Remove `folds` and `{fold}`, or give the cases as a table.")
+        if FOLD_FACTOR in self.subgroups:
+            cause = "the folds of the cross-validation have this name in the results"
+            yield Complaint(("subgroups", FOLD_FACTOR), cause, "Remove the factor: each fold is reported without it.")
+        for model in draft.models:
+            if FOLD in (model.trained_on or ""):
+                remedy = (
+                    "List the training cases of each fold under `splits`, as in "
+                    '`{train: "train_{fold}.txt", test: "test_{fold}.txt"}`.'
+                )
+                yield Complaint(("models", model.name, "trained_on"), "this path cannot have {fold}", remedy)

@@ -16,7 +16,7 @@ from medassay.grouping import grouped
 from medassay.notes import Note
 from medassay.options.types import MODEL
 from medassay.phrases import count, quoted
-from medassay.settings import Model
+from medassay.settings import FOLD, Model, paths_in
 
 _PRERELEASE = re.compile(r"(?<=\d)[-_.]?(dev|alpha|beta|pre|rc)[-_.]?\d*$", re.IGNORECASE)
 
@@ -30,7 +30,7 @@ class Releases:
 def find_releases(pattern: Model) -> Releases:
     """`pattern` is a model with `{model}` in its paths."""
     names, folders = set[str](), set[str]()
-    for path in map(file_of, pattern.prediction_paths()):
+    for path in map(file_of, paths_in(pattern.predictions)):
         names |= _names_matching(path)
         before, _, after = path.partition(MODEL)
         if "/" in after:
@@ -67,9 +67,10 @@ def _names_matching(pattern: str) -> set[str]:
     first, *rest = pattern.split(MODEL)
     if not rest:
         return set()
-    expression = re.compile(re.escape(first) + "([^/]+)" + r"(?:\1)".join(map(re.escape, rest)))
+    text = re.escape(first) + "([^/]+)" + r"(?:\1)".join(map(re.escape, rest))
+    expression = re.compile(text.replace(re.escape(FOLD), "[^/]+?"))
     names = set()
-    for path in glob.glob("*".join(map(glob.escape, pattern.split(MODEL)))):  # noqa: PTH207
+    for path in glob.glob("*".join(map(glob.escape, pattern.split(MODEL))).replace(FOLD, "*")):  # noqa: PTH207
         match = expression.fullmatch(path)
         is_excels_lock = Path(path).name.startswith("~$")
         if match and not is_excels_lock and not _holds_results(Path(first + match[1] + rest[0].partition("/")[0])):

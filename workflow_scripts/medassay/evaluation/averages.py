@@ -34,7 +34,9 @@ class Rows:
         """The mean of each column and then, with `medians`, the median of each. `measures` describe the means."""
         values, patients = self.values, self.part.patients_of(self.cases)
         if self.unit == "patient":
-            values, patients = mean_by_group(values, patients)
+            units = self.part.within_folds(self.part.patients)[np.searchsorted(self.part.scored.cases, self.cases)]
+            values, _ = mean_by_group(values, units)
+            patients = patients[np.unique(units, return_index=True)[1]]
         compute_means = Means(values, patients, self.part.n_drawn)
         means = [_with_share(measure, column, patients) for measure, column in zip(measures, values.T, strict=True)]
         if not medians:

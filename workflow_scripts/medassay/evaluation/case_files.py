@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from medassay.cohort.case_files import POSTPROCESSED, CaseFinder, refuse_files
 from medassay.cohort.cohort import CaseRows
 from medassay.cohort.folder_cases import cases_in
-from medassay.cohort.predictions import account_for_missing, path_of_each_split
+from medassay.cohort.predictions import account_for_missing, prediction_sources
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation.task import Request
 from medassay.formats.folders import format_of
@@ -85,15 +85,11 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
         request: The model and the cohort.
         folder: Where to look for every split's files, in place of the model's `predictions`.
     """
-    if folder:
-        folders = dict.fromkeys(request.cohort.splits, folder)
-    else:
-        folders = path_of_each_split(request.model, request.cohort, request.settings)
+    model = replace(request.model, predictions=folder) if folder else request.model
     finder = CaseFinder(request.known_cases, request.settings.ids)
-    cohort = request.cohort
     predictions = Found()
     problems = Problems()
-    for split, split_folder in folders.items():
+    for split, split_folder, cohort in prediction_sources(model, request.cohort, request.settings):
         with problems.gathering():
             _refuse_reference_folder(split_folder, request.settings)
             files_by_key, strays = finder.sort(split_folder)
@@ -102,10 +98,11 @@ def find_predictions(request: Request, folder: str | None = None) -> Found:
             with problems.gathering():
                 refuse_strays(split_folder, [path for path in strays if format_of(path) != "dicom"])
             with problems.gathering():
-                predictions.files[split] = finder.sources(split_folder, files)
+                predictions.files.setdefault(split, {}).update(finder.sources(split_folder, files))
             predictions.warnings += account_for_missing(files, split, split_folder, cohort, request.settings)
             predictions.warnings += _unread_dicom(split_folder, strays)
-            predictions.notes += _describe_folder(split_folder, split, files, n_others=len(files_by_key) - len(files))
+            n_others, fold = len(files_by_key) - len(files), cohort.only_fold_of(split)
+            predictions.notes += _describe_folder(split_folder, split, fold, files, n_others=n_others)
     problems.raise_any()
     return predictions
 
@@ -162,12 +159,14 @@ def _refuse_reference_folder(folder: str, settings: Assessment) -> None:
         )
 
 
-def _describe_folder(folder: str, split: str, files: Mapping[int, list[Path]], *, n_others: int) -> list[Note]:
+def _describe_folder(
+    folder: str, split: str, fold: str, files: Mapping[int, list[Path]], *, n_others: int
+) -> list[Note]:
     fields = {
         "folder": Path(folder).name,
         "files": count(sum(map(len, files.values())), "file"),
         "split": split,
-        "set_name": split_name(split),
+        "set_name": split_name(split) + (f" in fold {fold}" if fold else ""),
     }
     if n_others:
         template = "{folder}: {files} matched a case of the {set_name}, and {others} not needed for that set."

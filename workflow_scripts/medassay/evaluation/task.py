@@ -127,6 +127,7 @@ class Task(ABC):
 
     needs_many_events = False  # whether the design gate warns of a class that few patients have; see `events`
     measures_shortcuts = False  # whether it tests the config's `subgroups` as factors that could stand in for a finding
+    predicts_every_case = True  # whether a model's files name each case that it was run on, even with nothing found
     target_noun = "class"  # what a sentence calls one of its targets
 
     @property
@@ -284,6 +285,8 @@ def with_own_threshold(model: Model, settings: Assessment, cohort: Cohort) -> tu
         return settings, cohort
     if not settings.analysis_uses_tuning_split or model.scores == "score":
         cohort = replace(cohort, tune_on=None, splits={split: cohort.splits[split] for split in cohort.evaluate_on})
+    if cohort.folds:
+        cohort = replace(cohort, folds=replace(cohort.folds, tunes_on_held_out=False))
     return settings.with_options(threshold=model.threshold), cohort
 
 

@@ -118,12 +118,14 @@ class _Planner:
         settings = settings_for_cohort(entry.settings)
         options = task_options(settings)
         tables = [*settings.table_paths(), *options.cohort_files(), *_seed_files(settings)]
+        fold_folders = [path for path in settings.paths_that_may_give_folds() if Path(path).is_dir()]
+        fold_files = [path for path in settings.paths_that_may_give_folds() if path not in fold_folders]
         cohort = self.add(
             stages.COHORT,
             paths,
             {"assessment": asdict(settings), "problems": [asdict(problem) for problem in entry.problems]},
             # Only the names of the masks, so that one changed mask does not redo the cohort and every batch after it.
-            reads=user_files(tables, names=options.case_folders()),
+            reads=user_files([*tables, *fold_files], names=[*options.case_folders(), *fold_folders]),
             follows=[download],
         )
         pixels = None

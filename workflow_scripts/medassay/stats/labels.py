@@ -2,6 +2,10 @@
 
 from medassay.stats.metric import Metric
 
+# The subgroups of a cross-validation are `fold=K` for each fold, and these two summaries of them.
+FOLD_FACTOR, FOLD_MEAN, FOLD_SD = "fold", "fold_mean", "fold_sd"
+
+_FOLD_SUMMARIES = {FOLD_MEAN: "Mean of the folds", FOLD_SD: "SD between the folds"}
 _SPLIT_WORDS = {"train": "training", "val": "validation"}
 _EPONYMS = ("Brier", "Cohen", "Dice", "Hausdorff", "Matthews", "Obuchowski", "Pearson", "Spearman", "Youden")
 
@@ -34,11 +38,24 @@ def class_name(name: str) -> str:
     return f"class {name}" if name.isdecimal() else name
 
 
+def fold_subgroup(fold: str) -> str:
+    return f"{FOLD_FACTOR}={fold}"
+
+
+def is_of_folds(subgroup: str) -> bool:
+    """Whether the subgroup is one fold, or a summary of the folds."""
+    return subgroup in _FOLD_SUMMARIES or subgroup.startswith(fold_subgroup(""))
+
+
 def subgroup_name(subgroup: str) -> str:
     """Returns `site: north` for the subgroup that `metrics.csv` calls `site=north`."""
+    if subgroup in _FOLD_SUMMARIES:
+        return _FOLD_SUMMARIES[subgroup]
     return "All" if subgroup == "all" else subgroup.replace("=", ": ", 1)
 
 
 def split_name(split: str) -> str:
     """Returns `test set` for the split `test`, and `validation set` for `val`, to stand after an article."""
+    if split.startswith("fold_"):
+        return f"fold {split.removeprefix('fold_')} set"
     return f"{_SPLIT_WORDS.get(split, split)} set"

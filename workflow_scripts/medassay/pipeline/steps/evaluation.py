@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from medassay.cohort.factors import DUPLICATE_FACTOR, Factor
+from medassay.evaluation.slices import with_fold_summaries
 from medassay.evaluation.task import Evaluation, Measured, Request, Task, load_scored, with_own_threshold
 from medassay.formats.write import replacing
 from medassay.notes import notes_to_json
@@ -57,6 +58,9 @@ def run_stage(
     evaluation = load_evaluation(job, job.model, cohort=cohort, audit=audit)
     evaluation = with_scores(evaluation, scores, scoring.content["about"])
     found = stage(load_task(job.assessment), evaluation)
+    # Rows that were not resampled together, such as fitted coefficients, have no summary over the folds yet. Their
+    # replicates exist only where models are compared, and a model's own intervals must not depend on that.
+    found = replace(found, estimates=with_fold_summaries(evaluation, found.estimates, {}))
     save_replicates(replicates, job.model, evaluation)
     _record_of(found).save(record)
 

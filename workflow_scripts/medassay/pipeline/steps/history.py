@@ -102,6 +102,10 @@ class _Study:
         for name, factor in cohort.factors.items():
             levels = [factor.levels[factor.codes[case]] for case in self.evaluated_cases]
             hashes[f"{name} of the test cases"] = content_hash(levels)
+        if cohort.folds:
+            hashes["folds of the test cases"] = content_hash(
+                [cohort.folds.codes[case] for case in self.evaluated_cases]
+            )
         if cohort.tune_on:
             cases = cohort.splits[cohort.tune_on]
             labels = _labels_hash(self.results.settings, cohort, cases)

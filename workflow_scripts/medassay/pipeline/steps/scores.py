@@ -45,7 +45,8 @@ def run(
         outcome, scoring = _score(evaluation, all_cases, work, further_results)
         if not outcome.skipped:
             rows = _case_rows(replace(evaluation, scored=scoring.splits, about=scoring.about))
-    write_csv(per_case, (*_KEYS, *load_task(settings).case_columns(settings)), rows)
+    fold_column = ["fold"] if settings.has_folds else []
+    write_csv(per_case, (*_KEYS, *load_task(settings).case_columns(settings), *fold_column), rows)
     with further_results.writing(list(scoring.files)):
         for name, text in scoring.files.items():
             write_text(further_results.folder / name, text)
@@ -93,10 +94,12 @@ def _score(
 
 
 def _case_rows(evaluation: Evaluation) -> Iterator[Sequence[object]]:
-    cohort = evaluation.cohort
+    cohort, has_fold_column = evaluation.cohort, evaluation.settings.has_folds
     for split in cohort.evaluate_on:
+        folds = cohort.folds if cohort.is_divided(split) else None
         for case, target, values in load_task(evaluation.settings).case_rows(evaluation, split):
-            yield cohort.case_ids[case], cohort.patient_ids[case], split, target, *values
+            row = cohort.case_ids[case], cohort.patient_ids[case], split, target, *values
+            yield (*row, folds.names[folds.codes[case]] if folds else None) if has_fold_column else row
 
 
 def _digest(paths: list[str], hashes: InputHashes) -> str:
