@@ -5,8 +5,6 @@ import pandas as pd
 
 from studies import binary_tables
 
-FOLDS = ["0", "1", "2"]
-
 
 def out_of_fold_tables(patients=90, seed=0):
     """Cases with a `fold` and no split, and one out-of-fold score for each."""

@@ -2,6 +2,7 @@
 
 ANALYSES = (
     "units",
+    "folds",
     "calibration",
     "subgroups",
     "uncertainty",

@@ -25,7 +25,8 @@ from medassay.formats.tables import Table
 from medassay.formats.values import read_numbers
 from medassay.notes import Note, notes_from_json, notes_to_json
 from medassay.phrases import count
-from medassay.settings import Assessment
+from medassay.settings import Assessment, refuse_setting
+from medassay.stats.labels import is_of_folds
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,25 @@ class Cohort:
         if self.folds and self.folds.held_out:
             return self.folds.scheme(split) if split == self.folds.held_out else ""
         return f"{self.n_folds}-fold cross-validation" if split == "val" and self.n_folds else ""
+
+    def position_of_each_case(self, settings: Assessment, key: str, cases: Collection[int] = ()) -> dict[str, int]:
+        """Returns positions by the cases' keys, for a file with one entry a case. It cannot serve several folds.
+
+        Args:
+            key: The config key that names the file.
+            cases: The positions that are wanted. By default, all are.
+        """
+        wanted = cases or range(len(self.case_keys))
+        positions = {self.case_keys[case]: case for case in wanted}
+        if len(positions) < len(wanted):
+            cause = "this needs one model for each case, but the models of several folds predict the same case"
+            remedy = "Remove the key, or assess each fold's model in an assessment of its own."
+            raise refuse_setting(settings, key, cause, remedy, code="CONFLICTING_KEYS")
+        return positions
+
+    def is_fold_subgroup(self, subgroup: str) -> bool:
+        """Whether rows of this subgroup are of the folds. Without folds, a factor may have their name."""
+        return self.folds is not None and is_of_folds(subgroup)
 
     def only_fold_of(self, split: str) -> str:
         """Returns the fold's name where the split has been narrowed to one fold, and otherwise an empty one."""

@@ -1,8 +1,9 @@
 """Which of a model's files or folders holds the predictions of which cases."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from medassay.errors import InputError
 from medassay.formats.tables import Column, Table
 from medassay.grouping import grouped
 from medassay.phrases import count, listing
-from medassay.settings import FOLD, Assessment, Model, refuse_setting
+from medassay.settings import FOLD, Assessment, Model, paths_in, refuse_setting
 
 
 class PredictionSource(NamedTuple):
@@ -65,6 +66,15 @@ def rows_of_fold(table: Table, id_column: Column, fold: str, settings: Assessmen
     if column is None or not fold or len(id_column.distinct) == len(table):
         return None
     return column.rows_with({cell for cell in column.distinct if fold_label(cell) == fold})
+
+
+def only_of_fold(table: Table, rows: Iterable[int], fold: str, model: Model, settings: Assessment) -> list[int]:
+    """Narrows the rows of a table with many rows a case to one fold, where that one table holds all the folds."""
+    holds_all_folds = any(Path(table.path).is_relative_to(path) for path in paths_in(model.predictions))
+    column = _fold_column(table, settings) if fold and holds_all_folds else None
+    if column is None:
+        return list(rows)
+    return column.rows_with({cell for cell in column.distinct if fold_label(cell) == fold}, among=rows)
 
 
 def refuse_other_folds(

@@ -231,6 +231,13 @@ class _Reader:
         for source in sources_of(split, paths[0], self.model, self.cohort, self.settings):
             with self.problems.gathering():
                 self._read_cases(source.cohort, split, table_files(source.path) if FOLD in paths[0] else paths)
+        folds = self.cohort.folds
+        if folds and folds.layouts.get(split, "disjoint") != "disjoint" and (paths[0], "") in self._tables:
+            template = (
+                "The predictions for the {set_name} have no folds, so each case has the same one in every fold. That "
+                "is right only for a model that was trained on none of these cases, such as a clinical score."
+            )
+            self.result.warnings.append(Note("SAME_IN_EVERY_FOLD", template, set_name=split_name(split)))
 
     def _read_cases(self, cohort: Cohort, split: str, paths: Sequence[str]) -> None:
         """Reads a split, or the one fold of it that this `cohort` has been narrowed to."""

@@ -11,7 +11,7 @@ from medassay.stats import bootstrap
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Estimate, to_estimate
-from medassay.stats.labels import fold_subgroup, is_of_folds
+from medassay.stats.labels import fold_subgroup
 
 EVERYONE = "all"
 
@@ -96,7 +96,7 @@ def estimate_everywhere(run: Evaluation, statistics_of: Callable[[Slice], Sequen
                 key = split, estimate.subgroup, estimate.target, estimate.metric
                 if run.replicates is not None and not measure.support.no_interval:
                     run.replicates[key] = resampled
-                if is_of_folds(estimate.subgroup):
+                if run.cohort.is_fold_subgroup(estimate.subgroup):
                     of_folds[key] = resampled
     return with_fold_summaries(run, estimates, of_folds)
 

@@ -44,8 +44,8 @@ def _evaluated(results: Results, cohort: Cohort) -> str:
         sizes = cohort.partitions[split]
         patients = f" from {count(sizes['patients'], 'patient')}" if cohort.patient_level else ""
         name = f"the {split_name(split)}"
-        if split == "val" and cohort.n_folds:
-            name = f"the pooled held-out cases of a {cohort.n_folds}-fold cross-validation"
+        if scheme := cohort.scheme_of(split):
+            name = f"the pooled held-out cases of {_with_article(scheme)}"
         splits.append(f"{name} ({count(sizes['cases'], 'case')}{patients})")
     names = [model.name for model in results.measured]
     return (
@@ -54,14 +54,20 @@ def _evaluated(results: Results, cohort: Cohort) -> str:
     )
 
 
+def _with_article(scheme: str) -> str:
+    return f"an {scheme}" if scheme.startswith(("8", "11-", "18-")) else f"a {scheme}"
+
+
 def _limits_of_the_data(results: Results, cohort: Cohort) -> list[str]:
     fewer_cases = []
     for split in cohort.evaluate_on:
         for model in results.measured:
             row = model.find(split, *results.lead) if results.lead else None
-            if row and row.n_cases != cohort.partitions[split]["cases"]:
+            if row and row.n_cases != len(cohort.splits[split]):
                 fewer_cases.append(f"{row.n_cases:,} for {model.name} in the {split_name(split)}")
     limits = []
+    if cohort.n_folds and not cohort.folds and "val" in cohort.evaluate_on:
+        limits.append("These out-of-fold predictions are called the validation set here.")
     if results.settings.missing_predictions == "exclude":
         limits.append("Cases without a prediction were excluded.")
     if fewer_cases:
@@ -76,6 +82,12 @@ def _limits_of_the_data(results: Results, cohort: Cohort) -> list[str]:
 def _audit_of_ids(results: Results) -> list[str]:
     if PATIENT_OVERLAP in results.split_gate.not_checked:
         statements = ["Overlap between the evaluated patients and the training patients could not be checked."]
+    elif results.cohort and results.cohort.n_folds:
+        statements = [
+            "To detect data leakage, patient identifiers were compared between the data sets, fold by fold; this check "
+            "found no patient who was both held out and used for training in the same fold, and none in more than one "
+            "of that fold's sets."
+        ]
     else:
         statements = [
             "To detect data leakage, patient identifiers were compared between the data sets (such as the training "

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from medassay.cohort.cohort import Cohort
+from medassay.cohort.folds import Folds
 from medassay.errors import Problem
 from medassay.notes import Note
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
-from medassay.stats.labels import split_name
+from medassay.stats.labels import is_of_folds, split_name
 from medassay.stats.metric import Metric
 from medassay.verdicts import GateResult
 
@@ -163,10 +164,17 @@ class Results:
 
     def split_title(self, split: str) -> str:
         """Returns a split's name for the start of a line, such as `Test set`."""
-        if split == "val" and self.cohort and self.cohort.n_folds:
-            return f"{self.cohort.n_folds}-fold cross-validation"
         name = split_name(split)
+        if self.cohort and (scheme := self.cohort.scheme_of(split)):
+            name = scheme
+        elif self.cohort and self.cohort.is_divided(split):
+            name += ", all folds pooled"
         return name[0].upper() + name[1:]
+
+    def listed_folds(self, split: str) -> Folds | None:
+        """Returns the folds, if each has results of its own in this split."""
+        folds = self.cohort.folds if self.cohort else None
+        return folds if folds and folds.is_listed and split in folds.layouts else None
 
     @cached_property
     def target_noun(self) -> str:
@@ -178,9 +186,12 @@ class Results:
         return self.cohort.name_of(target) if self.cohort else target
 
     def estimates_on(self, split: str) -> Iterator[Estimate]:
-        """Yields every model's rows for one split."""
+        """Yields every model's rows for one split, without those of its folds, which are no subgroups of patients."""
+        has_folds = self.listed_folds(split) is not None
         for model in self.measured:
-            yield from (row for row in model.estimates if row.cohort == split)
+            for row in model.estimates:
+                if row.cohort == split and not (has_folds and is_of_folds(row.subgroup)):
+                    yield row
 
     def definition(self, metric: str) -> Metric:
         """Returns the record of the metric of this name, or a stand-in where this run has no estimate of it."""

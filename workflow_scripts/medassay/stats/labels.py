@@ -47,6 +47,13 @@ def is_of_folds(subgroup: str) -> bool:
     return subgroup in _FOLD_SUMMARIES or subgroup.startswith(fold_subgroup(""))
 
 
+def fold_row_name(subgroup: str) -> str:
+    """Returns the label of a row in a table of folds, such as `Fold 2`."""
+    if subgroup == "all":
+        return "Pooled"
+    return _FOLD_SUMMARIES.get(subgroup) or f"Fold {subgroup.partition('=')[2]}"
+
+
 def subgroup_name(subgroup: str) -> str:
     """Returns `site: north` for the subgroup that `metrics.csv` calls `site=north`."""
     if subgroup in _FOLD_SUMMARIES:

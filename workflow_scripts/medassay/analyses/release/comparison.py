@@ -17,11 +17,13 @@ from medassay.analyses.release.differences import (
 from medassay.analyses.release.evidence import Evidence
 from medassay.analyses.release.resolution import allowance_for
 from medassay.analyses.release.verdict import INCONCLUSIVE, REPLACE, Verdict, judge
+from medassay.cohort.cohort import Cohort
 from medassay.evaluation.pairing import Key, Side
 from medassay.evaluation.slices import EVERYONE
 from medassay.evaluation.task import Task
 from medassay.notes import Note, in_words
 from medassay.phrases import listing
+from medassay.stats.labels import FOLD_MEAN, fold_subgroup
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Comparison:
         worst_subgroup: The subgroup in which the first criterion's figure does worst.
         too_small: The subgroups that are too small to judge that figure in.
         rows: Those of `comparison.csv`.
+        by_fold: Those of the first criterion's figure in a cross-validation: pooled, in each fold, and their mean.
+        subgroups_corrected: Whether a subgroup of patients has a p-value, to which Holm's correction was applied.
     """
 
     verdict: Verdict
@@ -45,16 +49,20 @@ class Comparison:
     too_small: list[str] = field(default_factory=list)
     rows: list[Difference] = field(default_factory=list)
     changed_patients: list[ChangedPatient] = field(default_factory=list)
+    by_fold: list[Difference] = field(default_factory=list)
+    subgroups_corrected: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """Returns the candidate's entry in `release.json`. One that could not be compared has only its verdict."""
-        entry = {
+        entry: dict[str, Any] = {
             "verdict": self.verdict.verdict,
             "reason": in_words([self.verdict.reason, *self.remarks]),
             "patients_needed": self.verdict.patients_needed,
         }
         if not self.criteria:
             return entry
+        if self.by_fold:
+            entry["by_fold"] = [row.to_json() for row in self.by_fold]
         return {
             **entry,
             "remarks": [str(remark) for remark in self.remarks],
@@ -72,7 +80,7 @@ class Comparison:
             "worst_subgroup": self.worst_subgroup.to_json() if self.worst_subgroup else None,
             "too_small": self.too_small,
             "paired_tests": sorted({row.method for row in self.rows} - {BOOTSTRAP}),
-            "subgroups_corrected": any(row.subgroup != EVERYONE and row.p_value is not None for row in self.rows),
+            "subgroups_corrected": self.subgroups_corrected,
         }
 
 
@@ -105,7 +113,9 @@ def compare(
         notes.append(remarks.IGNORES_RARE_FAILURES)
 
     changes, changed_patients = patient_changes(task, baseline, candidate)
-    worst_subgroup, too_small = subgroup_changes(rows, criteria[0])
+    cohort = candidate.run.cohort
+    of_subgroups = [row for row in rows if not cohort.is_fold_subgroup(row.subgroup)]
+    worst_subgroup, too_small = subgroup_changes(of_subgroups, criteria[0])
     return Comparison(
         verdict=verdict,
         remarks=notes,
@@ -115,7 +125,17 @@ def compare(
         too_small=too_small,
         rows=[*bootstrap_rows.values(), *(row for row in rows if row.method != BOOTSTRAP)],
         changed_patients=changed_patients,
+        by_fold=_by_fold(bootstrap_rows, criteria[0], cohort),
+        subgroups_corrected=any(row.subgroup != EVERYONE and row.p_value is not None for row in of_subgroups),
     )
+
+
+def _by_fold(rows: Mapping[Key, Difference], criterion: Criterion, cohort: Cohort) -> list[Difference]:
+    if not (cohort.folds and cohort.folds.is_listed and cohort.is_divided(criterion.cohort)):
+        return []
+    subgroups = [EVERYONE, *map(fold_subgroup, cohort.folds.names), FOLD_MEAN]
+    keys = [(criterion.cohort, subgroup, criterion.target, criterion.definition.name) for subgroup in subgroups]
+    return [rows[key] for key in keys if key in rows]
 
 
 def _evidence(
@@ -146,6 +166,8 @@ def _evidence(
         return replace(evidence, why_invalid=why_invalid)
     if row.ci_low is None:
         return evidence
-    allowance = allowance_for(task, baseline, candidate, row)
+    # The mean of the folds rests on the same patients as the pooled value.
+    of_same_patients = replace(row, subgroup=EVERYONE) if row.subgroup == FOLD_MEAN else row
+    allowance = allowance_for(task, baseline, candidate, of_same_patients)
     loss = allowance.loss if allowance else 0.0
     return replace(evidence, spread=spread_of(baseline, candidate, row), unseen_loss=loss, allowance=allowance)

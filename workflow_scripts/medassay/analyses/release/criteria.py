@@ -14,6 +14,7 @@ from medassay.options.types import as_list
 from medassay.phrases import quoted, suggestion
 from medassay.settings import Assessment
 from medassay.stats.estimates import Estimate
+from medassay.stats.labels import FOLD_MEAN, FOLD_SD
 from medassay.stats.metric import Metric
 
 EACH = "each"
@@ -172,7 +173,10 @@ class _Reader:
             if factor.is_identifying and word_key(name) == word_key(stated_factor):
                 cause, remedy = f"{name!r} identifies patients", "Name a subgroup that contains many patients."
                 raise self._refuse("subgroup", cause, remedy, code="INVALID_SETTING")
-        known = list(dict.fromkeys(row.subgroup for row in rows))
+        if word_key(self.keys.subgroup) == FOLD_SD:
+            cause, remedy = "the SD between the folds has no interval to judge", f"Use `all`, `fold` or `{FOLD_MEAN}`."
+            raise self._refuse("subgroup", cause, remedy, code="INVALID_SETTING")
+        known = list(dict.fromkeys(row.subgroup for row in rows if row.subgroup != FOLD_SD))
         if levels := [subgroup for subgroup in known if _is_level_of(subgroup, self.keys.subgroup)]:
             return levels
         return [self._one_of("subgroup", f"{stated_factor.strip()}{equals}{stated_level.strip()}", known)]

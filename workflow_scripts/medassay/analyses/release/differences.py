@@ -16,6 +16,7 @@ from medassay.evaluation.units import Unit
 from medassay.grouping import grouped
 from medassay.stats.estimates import Estimate
 from medassay.stats.intervals import Spread
+from medassay.stats.labels import FOLD_MEAN, FOLD_SD
 from medassay.stats.metric import Metric
 from medassay.stats.significance import holm
 from medassay.stats.special import ndtr, ndtri, stdtr, stdtrit
@@ -100,10 +101,13 @@ def differences(task: Task, baseline: Side, candidate: Side) -> list[Difference]
     """Returns the bootstrap's row for each figure that both models have, and then the rows of the task's own tests."""
     rows = {}
     for key, new in candidate.estimates.items():
+        if new.subgroup == FOLD_SD:  # the difference between two SDs says nothing of which model is better
+            continue
         if key in baseline.estimates and (row := _by_bootstrap(baseline, candidate, new, key)):
             rows[key] = row
     rows |= _emptied_for_calls(task, (baseline, candidate), rows.values())
-    return _corrected_over_subgroups([*rows.values(), *_by_paired_tests(task, baseline, candidate, rows)])
+    tested = [*rows.values(), *_by_paired_tests(task, baseline, candidate, rows)]
+    return _corrected_over_subgroups(tested, candidate.run.cohort)
 
 
 def spread_of(baseline: Side, candidate: Side, row: Difference) -> Spread:
@@ -161,12 +165,15 @@ def _emptied_for_calls(task: Task, sides: Sequence[Side], rows: Iterable[Differe
     return emptied
 
 
-def _corrected_over_subgroups(rows: Sequence[Difference]) -> list[Difference]:
-    """Applies Holm's correction to each subgroup's p-value, over the subgroups of its metric and target."""
+def _corrected_over_subgroups(rows: Sequence[Difference], cohort: Cohort) -> list[Difference]:
+    """Applies Holm's correction to each subgroup's p-value, over the subgroups of its metric and target.
+
+    The folds are a family of their own. Their mean is of all cases, and is no more corrected than the pooled value.
+    """
     families = grouped(
-        ((row.cohort, row.target, row.metric, row.method), position)
+        ((row.cohort, row.target, row.metric, row.method, cohort.is_fold_subgroup(row.subgroup)), position)
         for position, row in enumerate(rows)
-        if row.subgroup != EVERYONE and row.p_value is not None
+        if row.subgroup not in (EVERYONE, FOLD_MEAN) and row.p_value is not None
     )
     corrected = list(rows)
     for positions in families.values():

@@ -302,7 +302,8 @@ def _basis(all_cases: AllCases, n_subjects: int, partitions: Sequence[str], trai
     else:
         basis = [f"{subjects} {were} compared across {len(partitions)} data sets."]
     if all_cases.inner_folds:
-        basis.append("The cross-validation folds were also compared with each other.")
+        also = " also" if len(partitions) > 1 else ""
+        basis.append(f"The cross-validation folds were{also} compared with each other.")
     for model, training in trained_on.items():
         listed_ids = {placement.patient.key for placement in training}
         known_ids = listed_ids.intersection(placement.patient.key for placement in all_cases.placements)

@@ -9,7 +9,6 @@ from medassay.report.blocks import Cell
 from medassay.report.results import Results
 from medassay.report.tables import value_cell
 from medassay.stats.estimates import Estimate
-from medassay.stats.labels import split_name
 
 Item = TypeVar("Item")
 
@@ -58,9 +57,9 @@ def metric_heading(results: Results, metric: str, label: str = "") -> str:
 
 
 def cohort_heading(results: Results, split: str) -> str:
-    if split == "val" and results.cohort and results.cohort.n_folds:
-        return f"Held-out cases of {results.cohort.n_folds}-fold cross-validation"
-    return capitalised(split_name(split))
+    if results.cohort and (scheme := results.cohort.scheme_of(split)):
+        return f"Held-out cases of {scheme}"
+    return results.split_title(split)
 
 
 def capitalised(text: str) -> str:

@@ -85,7 +85,7 @@ def _name(results: Results, criterion: Criterion) -> str:
     words = [capitalised(name)]
     if criterion["subgroup"] != "all":
         words.append(subgroup_name(criterion["subgroup"]))
-    if len(results.splits) > 1 or criterion["cohort"] != "test":
+    if len(results.splits) > 1 or criterion["cohort"] != "test" or (results.cohort and results.cohort.n_folds):
         heading = cohort_heading(results, criterion["cohort"])
         words.append(heading[0].lower() + heading[1:])
     if criterion.get("better") == "lower":

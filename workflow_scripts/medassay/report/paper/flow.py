@@ -96,8 +96,8 @@ def _branch(results: Results, cohort: Cohort, split: str) -> list[Box]:
 
 def _uses(cohort: Cohort, split: str) -> list[str]:
     uses = []
-    if split == "val" and cohort.n_folds:
-        uses.append(f"Held-out cases of a {cohort.n_folds}-fold cross-validation, pooled")
+    if scheme := cohort.scheme_of(split):
+        uses.append(f"Held-out cases of a {scheme}, pooled")
     if split == cohort.tune_on:
         uses.append("Used to choose thresholds")
     elif split not in cohort.evaluate_on:
@@ -116,7 +116,8 @@ def why_left_out(results: Results) -> str:
 
 def _analysis(results: Results, cohort: Cohort, split: str) -> list[Box]:
     """Models that analysed the same numbers share a line."""
-    n_included = cohort.partitions[split]["cases"]
+    n_included = len(cohort.splits[split])
+    is_repeated = n_included > cohort.partitions[split]["cases"]
     groups = grouped((_analysed(results, model, split, n_included), model.name) for model in results.measured)
     excluded, analysed = [], []
     for numbers, names in groups.items():
@@ -130,6 +131,8 @@ def _analysis(results: Results, cohort: Cohort, split: str) -> list[Box]:
         if numbers.n_in_headline < numbers.n_cases:
             line += f" ({count(numbers.n_in_headline, 'case')} for the primary metric)"
         analysed.append(line)
+    if is_repeated:
+        analysed.append("A case counts once for each of its folds")
     boxes = [Box("Excluded", excluded, is_exclusion=True)] if excluded else []
     return [*boxes, Box("Analysed", analysed)]
 
@@ -139,7 +142,7 @@ def _analysed(results: Results, model: ModelResults, split: str, n_included: int
     n_unpredicted = 0
     for note in model.warnings:
         if note.code == "PREDICTIONS_MISSING" and note.fields["split"] == split:
-            n_unpredicted = int(note.fields["n_missing"] or 0)
+            n_unpredicted += int(note.fields["n_missing"] or 0)
     of_other_cases = {metric for part in results.parts for metric in part.metrics_of_other_cases}
     sizes = [
         (row.n_cases, row.n_patients)

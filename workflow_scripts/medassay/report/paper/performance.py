@@ -17,7 +17,7 @@ from medassay.report.paper.cells import (
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import count_cell
 from medassay.stats.estimates import Estimate
-from medassay.stats.labels import subgroup_name, summary_name
+from medassay.stats.labels import FOLD_MEAN, FOLD_SD, fold_row_name, fold_subgroup, subgroup_name, summary_name
 
 THRESHOLD = "threshold"  # the metric that holds a model's decision threshold
 
@@ -68,6 +68,24 @@ def subgroup_table(results: Results, models: Sequence[ModelResults]) -> Table | 
         "The intervals are not corrected for multiple comparisons.",
     )
     return _by_row(results, title, "Subgroup", view.listed, lines)
+
+
+def fold_table(results: Results, models: Sequence[ModelResults]) -> Table | None:
+    """Returns the results of each fold of a cross-validation, between the pooled result and the folds' mean and SD."""
+    lines: dict[str, list[_Line]] = {}
+    view = results.task.subgroup_view(results, results.first_split)
+    for split in results.splits:
+        if folds := results.listed_folds(split):
+            lines[split] = [
+                ([fold_row_name(subgroup), model.name], model.find_each(split, view.target, view.listed, subgroup))
+                for model in models
+                for subgroup in ("all", *map(fold_subgroup, folds.names), FOLD_MEAN, FOLD_SD)
+            ]
+    title = sentences(
+        f"Performance by fold{_of_target(results, view.target)}.",
+        "The pooled result takes the predictions of all folds together. SD is the sample standard deviation.",
+    )
+    return _by_row(results, title, "Fold", view.listed, lines)
 
 
 def _single_targets(results: Results, split: str) -> list[str]:
@@ -160,9 +178,17 @@ def _overall(results: Results, models: Sequence[ModelResults]) -> Table:
         f"Performance in each evaluated cohort{'' if view.target == 'macro' else _of_target(results, view.target)}.",
         _MACRO.format(plural=_plural(view.target_noun)) if any(row.target == "macro" for row in shown) else "",
         "The counts are those of the first metric.",
+        _about_pooling(results),
         _about_values(results, shown, rows),
     )
     return Table(caption, ["Metric", *(model.name for model in models)], rows, footnotes=footnotes.texts)
+
+
+def _about_pooling(results: Results) -> str:
+    cohort = results.cohort
+    if cohort and any(len(cohort.splits[split]) > cohort.partitions[split]["cases"] for split in results.splits):
+        return "The predictions of all folds are pooled, and a case counts once for each of its folds."
+    return ""
 
 
 def _metric_name(results: Results, row: Estimate, main_target: str) -> str:

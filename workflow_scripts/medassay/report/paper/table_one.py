@@ -24,6 +24,7 @@ _MIXED = (
     "each of their categories in the results by subgroup."
 )
 _ANY_UNKNOWN = "A patient is counted here, and in no row above, if this holds for the label of any of their cases."
+_FOLDS_JOINED = "Each cohort holds its cases of all folds, each once, so a case may be in several cohorts."
 _MEAN_OF_CASES = "The value for a patient with several cases is the mean over those cases."
 
 
@@ -53,11 +54,15 @@ class _TableOne:
             f"Characteristics of each cohort, per {unit}.",
             basis,
             *self._exclusions(),
+            _FOLDS_JOINED if self._joins_folds() else "",
             "" if self._cohort.patient_level else "The number of patients is not known.",
             "IQR, interquartile range (25th to 75th percentile)." if self._has_numbers() else "",
         )
         header = ["Characteristic", *(cohort_heading(self._results, split) for split in self._splits)]
         return Table(caption, header, rows, footnotes=self._footnotes.texts)
+
+    def _joins_folds(self) -> bool:
+        return bool(self._cohort.n_folds) and "train" in self._cohort.partitions
 
     def _exclusions(self) -> list[str]:
         """Says on which side of each of the flow diagram's exclusions the table stands."""

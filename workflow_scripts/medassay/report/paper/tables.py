@@ -6,11 +6,11 @@ from typing import Literal
 
 from medassay.report.blocks import Table
 from medassay.report.paper.comparison import comparison_table
-from medassay.report.paper.performance import class_table, overall_tables, subgroup_table
+from medassay.report.paper.performance import class_table, fold_table, overall_tables, subgroup_table
 from medassay.report.paper.table_one import table_one
 from medassay.report.results import Results
 
-Subject = Literal["cohorts", "results", "classes", "subgroups", "comparison"]
+Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "comparison"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ def numbered_tables(results: Results) -> list[NumberedTable]:
     by_subject: dict[Subject, Sequence[Table | None]] = {
         "cohorts": table_one(results),
         "results": overall_tables(results, results.measured),
+        "folds": [fold_table(results, results.measured)],
         "classes": [class_table(results, results.measured)],
         "subgroups": [subgroup_table(results, results.measured)],
         "comparison": [comparison_table(results, results.candidates)],

@@ -1,0 +1,65 @@
+"""What the Methods say of a cross-validation."""
+
+from medassay.cohort.cohort import Cohort
+from medassay.cohort.folds import Folds
+from medassay.evaluation.tuning import tuning_for
+from medassay.phrases import count
+from medassay.report.results import Results
+from medassay.stats.labels import split_name
+
+
+def statements(results: Results, cohort: Cohort, folds: Folds) -> list[str]:
+    """Returns the sentences from which a reader could compute each number of the folds again."""
+    texts = [_pooling(results, cohort, folds, split) for split in results.splits if split in folds.layouts]
+    if not texts:
+        return _tuning_alone(cohort, folds)
+    counted = "patient" if results.is_patient_level else "case"
+    if folds.is_listed:
+        texts += [
+            "Each metric was also computed within each fold. The unweighted mean of the folds' values is reported with "
+            "their sample standard deviation (SD, with n \N{MINUS SIGN} 1 in the denominator), and neither is given "
+            "for a metric that was undefined in any fold.",
+            "The SD describes how much the folds differ. It is not a standard error, because the folds share training "
+            "data, and no confidence interval was derived from it.",
+            f"The CI of the mean came from the same bootstrap as that of the pooled estimate: {counted}s were drawn "
+            "from all folds together, and the folds' values were averaged in each resample.",
+        ]
+    else:
+        texts.append(f"The folds were too many, or held too few {counted}s each, to be reported one by one.")
+    texts.append(
+        "No model was trained again in the resamples, so the CIs describe these fitted models, and leave out the "
+        "variation that other training data would bring."
+    )
+    if results.candidates and folds.is_listed:
+        texts.append(
+            "Models were compared on the same cases in the same folds, by the paired bootstrap, both pooled and fold "
+            "by fold. The folds' p-values were adjusted by Holm's method over the folds."
+        )
+    return texts
+
+
+def _pooling(results: Results, cohort: Cohort, folds: Folds, split: str) -> str:
+    n_folds, n_predictions = len(folds.names), len(cohort.splits[split])
+    if folds.layouts[split] == "disjoint":
+        return (
+            f"In the {n_folds}-fold cross-validation, each case was held out once. The out-of-fold predictions of all "
+            f"folds were pooled, and are called the {split_name(split)} here."
+        )
+    counted = "patient" if results.is_patient_level else "case"
+    if folds.layouts[split] == "shared":
+        opening = f"The models of all {n_folds} folds were applied to the same {split_name(split)}, and not averaged."
+    else:
+        opening = f"The {split_name(split)}s of the {n_folds} folds overlapped."
+    return (
+        f"{opening} All {count(n_predictions, 'prediction')} of its {count(cohort.partitions[split]['cases'], 'case')} "
+        f"were pooled, so the counts in the results include a case once for each of its folds. The bootstrap drew "
+        f"each {counted} as one unit, with their predictions from every fold."
+    )
+
+
+def _tuning_alone(cohort: Cohort, folds: Folds) -> list[str]:
+    """For a cross-validation that is not evaluated, and only serves to tune."""
+    tuning = tuning_for(cohort, cohort.evaluate_on[0])
+    if tuning is None or tuning.split != folds.held_out:
+        return []
+    return [f"The {split_name(tuning.split)} pooled the held-out cases of a {folds.scheme(tuning.split)}."]
