@@ -240,11 +240,18 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
         f"least one lesion was detected, and per-{unit} specificity was the proportion of lesion-free {unit}s without "
         "a false positive.",
     ]
-    if has_scores(results):
-        marks = "marks, whether matched or not" if protocol.is_picai else "true-positive or false-positive marks"
+    metrics = {row.metric for model in results.measured for row in model.estimates}
+    if unit == "case" and "patient_sensitivity" in metrics:
         statements.append(
-            f"For the per-{unit} AUROC, each {unit} was given the highest score of any of its {marks}. A {unit} "
-            "with no such mark was given the lowest possible score."
+            "The per-patient measures were defined in the same way, after pooling all the cases of each patient, so "
+            "that one detected lesion in any case was enough."
+        )
+    if has_scores(results):
+        has_ignored = not protocol.is_picai and (protocol.repeats == "ignore" or _ignored_regions(results, protocol))
+        marks = "marks, apart from those that were ignored" if has_ignored else "marks, whether matched or not"
+        statements.append(
+            f"For the per-{unit} AUROC, no threshold was applied: each {unit} was given the highest score of any of "
+            f"its {marks}. A {unit} without marks was given the lowest possible score."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
         statements.append("Results for all lesions pooled the lesions and marks of every class.")
