@@ -80,7 +80,7 @@ def test_marks_of_overlapping_folds_in_many_files_or_in_one(study):
     together = pd.concat([rows.assign(fold=fold) for fold, rows in enumerate(found)])
     for predictions in ("marks_{fold}.csv", "marks.csv"):
         marks.write(study, lesions, together, 8, splits="splits_{fold}.csv", model={"predictions": predictions})
-        sensitivity = study.measure().xs(("test", "all", "sensitivity"), level=[0, 2, 3]).estimate
+        sensitivity = study.measure().xs(("test", "all", "sensitivity@1fp"), level=[0, 2, 3]).estimate
         assert list(sensitivity[["all", *FOLDS]]) == pytest.approx([6 / 12, 1 / 4, 2 / 4, 3 / 4])
 
 
@@ -119,7 +119,8 @@ def test_models_are_compared_fold_by_fold_and_the_report_and_the_paper_say_so(st
     assert "new minus old on the same cases of each fold" in report and "Results by subgroup" not in report
     assert "Performance by fold" in tables and "Performance by subgroup" not in tables
     assert "\N{PLUS-MINUS SIGN}" not in report + tables
-    assert not any(" to " in line for line in tables.splitlines() if line.startswith("SD between the folds"))
+    deviations = [line for line in tables.splitlines() if line.split("&")[0].strip().endswith("SD")]
+    assert len(deviations) == 2 and not any(" to " in line for line in deviations)
 
     study.write(splits="splits_{fold}.csv", models=models, release={**release, "subgroup": "fold_sd"})
     assert "has no interval to judge" in study.refusal()

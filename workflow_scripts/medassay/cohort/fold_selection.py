@@ -46,7 +46,7 @@ def line_up(selection: Selection, names: SplitNames) -> Lineup:
 
 def _rows_by_fold(selection: Selection, split: str) -> _RowsByFold:
     """Returns the split's folds without the cases that were left out. A fold may be left with none."""
-    by_fold = defaultdict(set)
+    by_fold: _RowsByFold = defaultdict(set)
     for fold, rows in selection.fold_rows.get(split, {}).items():
         by_fold[fold_label(fold)] |= rows & selection.rows[split]
     return dict(by_fold)

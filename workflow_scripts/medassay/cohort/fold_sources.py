@@ -1,6 +1,6 @@
 """Reads who was held out in which fold, from a column of the cases table or from each fold's predictions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +27,7 @@ def find_fold_column(table: Table, settings: Assessment) -> Column | None:
 
 
 def read_beside_folds(
-    table: Table, column: Column, keys: list[str], settings: Assessment, names: SplitNames
+    table: Table, column: Column, keys: Sequence[str], settings: Assessment, names: SplitNames
 ) -> tuple[Partitions | None, list[str]]:
     """Reads the splits of a table whose `column` gives the folds.
 

@@ -68,7 +68,7 @@ def stack(tables: Sequence[Table], splits: Sequence[str], settings: Assessment, 
     for table, found in zip(tables, roles, strict=True):
         columns = {}
         for column in table.columns:
-            role = next((role for role in found if found[role] is column), None)
+            role = next((role for role in found if found[role] is column), "")
             # A role's column takes the name that it has in the first table with that role.
             name = next(other[role].name for other in roles if role in other) if role else column.name
             if not role and column.unnamed:

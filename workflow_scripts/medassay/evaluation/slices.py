@@ -64,7 +64,7 @@ def slices(run: Evaluation, split: str) -> Iterator[Slice]:
                 yield whole.only(in_level, f"{name}={level}")
     if folds and folds.is_listed:
         for code, name in enumerate(folds.names):
-            in_fold = whole.folds == code
+            in_fold = np.asarray(whole.folds) == code
             if in_fold.any():
                 yield whole.only(in_fold, fold_subgroup(name))
 

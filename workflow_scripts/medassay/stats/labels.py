@@ -49,9 +49,8 @@ def is_of_folds(subgroup: str) -> bool:
 
 def fold_row_name(subgroup: str) -> str:
     """Returns the label of a row in a table of folds, such as `Fold 2`."""
-    if subgroup == "all":
-        return "Pooled"
-    return _FOLD_SUMMARIES.get(subgroup) or f"Fold {subgroup.partition('=')[2]}"
+    short_names = {"all": "Pooled", FOLD_MEAN: "Mean", FOLD_SD: "SD"}
+    return short_names.get(subgroup) or f"Fold {subgroup.partition('=')[2]}"
 
 
 def subgroup_name(subgroup: str) -> str:

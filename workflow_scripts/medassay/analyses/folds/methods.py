@@ -8,15 +8,21 @@ from medassay.report.results import Results
 from medassay.stats.labels import split_name
 
 
-def statements(results: Results, cohort: Cohort, folds: Folds) -> list[str]:
-    """Returns the sentences from which a reader could compute each number of the folds again."""
+def on_pooling(results: Results, cohort: Cohort, folds: Folds) -> list[str]:
+    """Returns the sentences on which predictions the pooled results are of."""
     texts = [_pooling(results, cohort, folds, split) for split in results.splits if split in folds.layouts]
-    if not texts:
-        return _tuning_alone(cohort, folds)
+    return texts or _tuning_alone(cohort, folds)
+
+
+def on_each_fold(results: Results, folds: Folds) -> list[str]:
+    """Returns the sentences from which a reader could compute each number of the folds again."""
+    if folds.layouts.keys().isdisjoint(results.splits):
+        return []
+    texts = []
     counted = "patient" if results.is_patient_level else "case"
     if folds.is_listed:
         texts += [
-            "Each metric was also computed within each fold. The unweighted mean of the folds' values is reported with "
+            "Each metric was also computed in each fold. The unweighted mean of the folds' values is reported with "
             "their sample standard deviation (SD, with n \N{MINUS SIGN} 1 in the denominator), and neither is given "
             "for a metric that was undefined in any fold.",
             "The SD describes how much the folds differ. It is not a standard error, because the folds share training "
@@ -53,7 +59,7 @@ def _pooling(results: Results, cohort: Cohort, folds: Folds, split: str) -> str:
     return (
         f"{opening} All {count(n_predictions, 'prediction')} of its {count(cohort.partitions[split]['cases'], 'case')} "
         f"were pooled, so the counts in the results include a case once for each of its folds. The bootstrap drew "
-        f"each {counted} as one unit, with their predictions from every fold."
+        f"each {counted} as one unit, with the predictions from every fold."
     )
 
 

@@ -15,14 +15,14 @@ from medassay.report.tables import estimate_table, folded_if_long, number, value
 from medassay.stats.labels import FOLD_MEAN, FOLD_SD, fold_row_name, fold_subgroup, summary_name
 
 _TOPIC = "folds"
-_MOST_MODELS_ON_THE_FIRST_SCREEN, _MOST_DRAWN_FOLDS, _MOST_COMPARISONS = 2, 25, 3
+_MOST_OPEN_MODELS, _MOST_DRAWN_FOLDS, _MOST_COMPARISONS = 2, 25, 3
 
 
 class FoldsReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
         if not results.measured or not results.lead or not (folds := results.listed_folds(results.first_split)):
             return []
-        models = results.measured[-_MOST_MODELS_ON_THE_FIRST_SCREEN:][::-1]
+        models = results.measured[-_MOST_OPEN_MODELS:][::-1]
         lines = [line for model in models if (line := _spread_in_words(results, folds, model))]
         if not lines:
             return []
@@ -36,7 +36,11 @@ class FoldsReport(ReportPart):
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         if not results.cohort or not results.cohort.folds:
             return {}
-        return {Methods.ANALYSES: methods.statements(results, results.cohort, results.cohort.folds)}
+        cohort, folds = results.cohort, results.cohort.folds
+        return {
+            Methods.LABELS: methods.on_pooling(results, cohort, folds),
+            Methods.ANALYSES: methods.on_each_fold(results, folds),
+        }
 
 
 def _spread_in_words(results: Results, folds: Folds, model: ModelResults) -> Cell | None:
@@ -83,11 +87,20 @@ def _blocks(results: Results, folds: Folds, split: str) -> list[Block]:
     blocks: list[Block] = [Text(introduction)]
     blocks += _forest_plot(results, split, view, ["all", *of_folds[:_MOST_DRAWN_FOLDS], FOLD_MEAN], len(of_folds))
     subgroups = ["all", *of_folds, FOLD_MEAN, FOLD_SD]
-    blocks += folded_if_long(_table(results, split, view, view.target, subgroups), "Table of results by fold")
+
+    def tables(target: str, models: Sequence[ModelResults]) -> list[Block]:
+        return [table for model in models if (table := _table(results, model, split, view, target, subgroups)).rows]
+
+    earlier, latest = results.measured[:-_MOST_OPEN_MODELS], results.measured[-_MOST_OPEN_MODELS:]
+    if len(of_folds) > _MOST_DRAWN_FOLDS:
+        earlier, latest = results.measured, []
+    blocks += tables(view.target, latest)
+    if folded := tables(view.target, earlier):
+        blocks.append(Folded(f"Tables of results by fold for {count(len(folded), 'model')}", folded))
     further = [
-        Folded(results.name_of(target), [table])
+        Folded(results.name_of(target), of_target)
         for target in view.further_targets
-        if target != view.target and (table := _table(results, split, view, target, subgroups)).rows
+        if target != view.target and (of_target := tables(target, results.measured))
     ]
     if further:
         blocks.append(Folded(f"Results by fold for each {view.target_noun}", further))
@@ -98,22 +111,23 @@ def _title(results: Results, target: str) -> str:
     return sentences("Results by fold", results.task.describe_target(results, target))
 
 
-def _table(results: Results, split: str, view: SubgroupView, target: str, subgroups: Sequence[str]) -> Table:
+def _table(
+    results: Results, model: ModelResults, split: str, view: SubgroupView, target: str, subgroups: Sequence[str]
+) -> Table:
     metrics = list(view.listed)
-    if any(model.find(split, target, "threshold", FOLD_MEAN) for model in results.measured):
+    if model.find(split, target, "threshold", FOLD_MEAN):
         metrics.append("threshold")  # each fold has its own
     rows = []
-    for model in results.measured:
-        for subgroup in subgroups:
-            estimates = model.find_each(split, target, list(dict.fromkeys(metrics)), subgroup)
-            if subgroup == FOLD_SD:  # the caption says once what its note would say in every cell
-                estimates = [replace(row, notes=()) if row and row.estimate is not None else row for row in estimates]
-            rows.append(([model.name, fold_row_name(subgroup)], estimates))
+    for subgroup in subgroups:
+        estimates = model.find_each(split, target, list(dict.fromkeys(metrics)), subgroup)
+        if subgroup == FOLD_SD:  # the caption says once what its note would say in every cell
+            estimates = [replace(row, notes=()) if row and row.estimate is not None else row for row in estimates]
+        rows.append(([fold_row_name(subgroup)], estimates))
     caption = (
-        f"{_title(results, target)}, with {results.intervals} in brackets. The SD is the sample standard deviation of "
-        "the folds' values. It describes their spread, and is not a confidence interval."
+        f"{_title(results, target)}, model {model.name}, with {results.intervals} in brackets. The mean and the SD "
+        "(the sample standard deviation) are of the folds' values. The SD is not a confidence interval."
     )
-    return estimate_table(caption, ["Model", "Fold"], rows, counts=results.counts)
+    return estimate_table(caption, ["Fold"], rows, counts=results.counts)
 
 
 def _forest_plot(

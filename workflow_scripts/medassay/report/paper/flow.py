@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medassay.cohort.cohort import Cohort
-from medassay.cohort.partitions import EXCLUDED
+from medassay.cohort.partitions import EXCLUDED, is_fold
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences
 from medassay.report.results import ModelResults, Results
@@ -95,6 +95,8 @@ def _branch(results: Results, cohort: Cohort, split: str) -> list[Box]:
 
 
 def _uses(cohort: Cohort, split: str) -> list[str]:
+    if is_fold(split) and cohort.n_folds:
+        return ["Held out in turn, and pooled with the other folds"]
     uses = []
     if scheme := cohort.scheme_of(split):
         uses.append(f"Held-out cases of a {scheme}, pooled")

@@ -83,7 +83,8 @@ def fold_table(results: Results, models: Sequence[ModelResults]) -> Table | None
             ]
     title = sentences(
         f"Performance by fold{_of_target(results, view.target)}.",
-        "The pooled result takes the predictions of all folds together. SD is the sample standard deviation.",
+        "The pooled result takes the predictions of all folds together.",
+        "The mean and the sample standard deviation (SD) are of the folds' values.",
     )
     return _by_row(results, title, "Fold", view.listed, lines)
 
