@@ -145,3 +145,16 @@ def test_clam_s_published_auc_of_each_fold(study, reference):
         assert list(aurocs.estimate.filter(like="fold=")) == pytest.approx(expected[model]["fold_auc"])
     per_case = pd.read_csv(study.model_file("per_case.csv", "sb", "nsclc"))
     assert (len(per_case), per_case.case_id.nunique()) == (416, expected["tcga_test_distinct_slides"])
+
+
+@pytest.mark.slow
+def test_generated_images_of_overlapping_folds(study):
+    truth = np.random.default_rng(0).random((32, 32))
+    for case in range(8):
+        scans.save(study.folder / "ref" / f"c{case}.npy", truth)
+    for fold, cases in enumerate(save_overlapping_splits(study, 8)):
+        for case in cases:
+            scans.save(study.folder / f"fold_{fold}" / f"c{case}.npy", truth + 0.1 ** (fold + 1))
+    settings = {"task": "generative", "reference": "ref", "splits": "splits_{fold}.csv", "data_range": 1}
+    psnr = study.write(model={"predictions": "fold_{fold}"}, **settings).measure().xs("psnr", level=3).droplevel([0, 2])
+    assert list(psnr.estimate[["all", *FOLDS, "fold_sd"]]) == pytest.approx([40, 20, 40, 60, 20], rel=1e-4)

@@ -1,19 +1,23 @@
 """Reading a cross-validation in each of its forms, and auditing its folds."""
 
 import json
+from textwrap import dedent
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import scans
 from folded_studies import out_of_fold_tables, save_monte_carlo, scores_of
+from medassay.cli import main
 from medassay.cohort.cohort import read_cohort
 from medassay.cohort.folds import fold_label
 from medassay.config.load import load_config
 from medassay.errors import InputError
 from medassay.pipeline.steps.audit import audit
 from medassay.tasks import load_task
+from studies import CHECKOUT, codes
 
 BY_FOLD = {"predictions": "m/fold_{fold}.csv"}
 MONTE_CARLO = {"splits": "splits_{fold}.csv", "model": BY_FOLD}
@@ -161,6 +165,7 @@ def test_sites_as_folds_and_one_patient_a_fold(study):
 @pytest.mark.parametrize(
     ("change", "settings", "words"),
     [
+        (lambda cases: cases, {"folds": "fold", "model": {"saliency": "maps_{fold}"}}, "this path cannot have"),
         (lambda cases: cases, {"folds": "flod"}, "there is no column 'flod'"),
         (lambda cases: cases.assign(fold=0), {"folds": "fold"}, "only one fold"),
         (lambda cases: cases.assign(fold=cases.fold.mask(cases.index == 4)), {"folds": "fold"}, "1 case has no fold"),
@@ -216,6 +221,7 @@ def test_overlapping_folds_keep_every_row_in_one_file_or_in_many(study):
     pd.testing.assert_frame_equal(in_one_file, metrics)
 
 
+@pytest.mark.slow
 def test_the_models_of_all_folds_on_one_external_set_resample_each_patient_once(study):
     cases, _ = out_of_fold_tables(45)
     cases, scores = cases.drop(columns="fold"), scores_of(cases, 0)
@@ -231,6 +237,7 @@ def test_the_models_of_all_folds_on_one_external_set_resample_each_patient_once(
         )
 
 
+@pytest.mark.slow
 def test_an_array_for_each_fold_is_matched_in_the_order_of_the_table(study):
     cases, scores = out_of_fold_tables(45)
     cases, scores = cases[::-1], scores[::-1]
@@ -246,3 +253,32 @@ def test_releases_may_have_a_file_for_each_fold(study):
     study.write(cases, splits="splits_{fold}.csv", models=None, releases="{model}/fold_{fold}.csv")
     (entry,) = load_config(study.config).assessments
     assert [(model.name, len(model.prediction_paths())) for model in entry.models] == [("v1", 3), ("v2", 3)]
+
+
+def test_the_manual_s_first_run_is_read(study, capsys):
+    cases, scores = out_of_fold_tables(30)
+    study.save("cases.csv", cases)
+    (study.folder / "runs").mkdir()
+    for fold in range(3):
+        study.save(f"runs/fold_{fold}/scores.csv", scores[cases.fold == fold])
+    study.save("runs/fold_all/scores.csv", scores)
+    page = (CHECKOUT / "docs" / "cross-validation.md").read_text()
+    study.config.write_text(dedent(page.partition("```yaml\n")[2].partition("```")[0]))
+    assert main(["check", str(study.config)]) == 0
+    assert f"pools the {len(cases)} cases that 3 folds held out" in capsys.readouterr().out
+    (entry,) = load_config(study.config).assessments
+    assert [path.split("/")[-2] for path in entry.models[0].prediction_paths()] == ["fold_0", "fold_1", "fold_2"]
+
+
+@pytest.mark.slow
+def test_a_copied_image_is_found_across_folds_and_not_within_one(study):
+    cases, scores = out_of_fold_tables(20)
+    rng = np.random.default_rng(0)
+    images = {case: rng.integers(0, 255, (32, 32), np.uint8) for case in cases.case_id}
+    first = cases.iloc[0]
+    for is_across in (False, True):
+        other = cases[(cases.patient_id != first.patient_id) & ((cases.fold != first.fold) == is_across)].iloc[0]
+        for case, image in (images | {other.case_id: images[first.case_id]}).items():
+            scans.save(study.folder / "images" / f"{case}.png", image)
+        found = codes(study.write(cases, scores, folds="fold", images="images").audit())
+        assert ("DUPLICATE_IMAGES" in found) == is_across

@@ -88,4 +88,6 @@ def test_a_fixed_test_set_gets_one_threshold_or_that_of_each_fold_s_model(study)
         study.save(f"m/fold_{fold}.csv", own)
         tested.append(own.merge(cases).assign(fold=fold))
     metrics = study.write(model={"predictions": {"val": "m.csv", "test": "m/fold_{fold}.csv"}}, **settings).measure()
-    assert_tuned(metrics.loc["test"], pd.concat(tested, ignore_index=True), lambda fold: held_out[held_out.fold == fold])
+    assert_tuned(
+        metrics.loc["test"], pd.concat(tested, ignore_index=True), lambda fold: held_out[held_out.fold == fold]
+    )

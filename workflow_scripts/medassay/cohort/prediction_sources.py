@@ -37,8 +37,7 @@ def sources_of(split: str, path: str, model: Model, cohort: Cohort, settings: As
         path: As the config gives it, and so perhaps with `{fold}`.
     """
     folds = cohort.folds
-    is_divided = folds is not None and split in folds.layouts
-    if folds is None or not is_divided or (FOLD not in path and folds.layouts[split] == "disjoint"):
+    if folds is None or split not in folds.layouts or not (FOLD in path or _repeats_cases(cohort)):
         if FOLD in path:
             raise _refuse(model, settings, f"the path has {{fold}}, but the split {split!r} has no folds")
         yield PredictionSource(split, path, cohort)
@@ -54,6 +53,10 @@ def sources_of(split: str, path: str, model: Model, cohort: Cohort, settings: As
     for code, places in grouped((folds.codes[case], place) for place, case in enumerate(members)).items():
         fold_path = path.replace(FOLD, model.folds[folds.names[code]]) if FOLD in path else path
         yield PredictionSource(split, fold_path, _narrowed(cohort, split, places))
+
+
+def _repeats_cases(cohort: Cohort) -> bool:
+    return len(set(cohort.case_keys)) < len(cohort.case_keys)
 
 
 def rows_of_fold(table: Table, id_column: Column, fold: str, settings: Assessment) -> list[int] | None:

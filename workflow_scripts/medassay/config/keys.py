@@ -330,10 +330,18 @@ class AssessmentKeys(AssessmentOptions):
         if FOLD_FACTOR in self.subgroups:
             cause = "the folds of the cross-validation have this name in the results"
             yield Complaint(("subgroups", FOLD_FACTOR), cause, "Remove the factor: each fold is reported without it.")
+        stated: list[tuple[tuple[str, ...], object]] = [
+            ((key,), value) for key, value in draft.settings.options.items()
+        ]
         for model in draft.models:
+            stated += [(("models", model.name, key), value) for key, value in model.options.items()]
             if FOLD in (model.trained_on or ""):
                 remedy = (
                     "List the training cases of each fold under `splits`, as in "
                     '`{train: "train_{fold}.txt", test: "test_{fold}.txt"}`.'
                 )
                 yield Complaint(("models", model.name, "trained_on"), "this path cannot have {fold}", remedy)
+        for key_path, value in stated:
+            if FOLD in str(value):
+                remedy = "Only `splits` and `predictions` take {fold}. Put the files of all folds in one place."
+                yield Complaint(key_path, "this path cannot have {fold}", remedy)

@@ -8,6 +8,7 @@ import numpy as np
 from medassay.cohort.cohort import Cohort
 from medassay.evaluation.slices import Slice, whole_split
 from medassay.evaluation.task import Evaluation
+from medassay.stats.labels import split_name
 
 # One value from the whole tuning split, or one for each fold: from its own part of that split, or from the other folds.
 Scheme = Literal["once", "own_fold", "other_folds"]
@@ -30,6 +31,19 @@ def tuning_for(cohort: Cohort, split: str) -> Tuning | None:
     if tune_on != split:
         return Tuning(tune_on, "own_fold")
     return Tuning(tune_on, "once" if folds.layouts[split] == "shared" else "other_folds")
+
+
+def tuning_in_words(cohort: Cohort, split: str) -> str:
+    """Returns the cases that the evaluated `split` is tuned on, to stand after "chosen on the"."""
+    tuning = tuning_for(cohort, split)
+    if tuning is None:
+        return "tuning set"
+    is_held_out = bool(cohort.folds and cohort.scheme_of(tuning.split))
+    if tuning.scheme == "other_folds":
+        return "held-out cases of the other folds"
+    if tuning.scheme == "own_fold":
+        return f"{'held-out cases' if is_held_out else split_name(tuning.split)} of the same fold"
+    return "held-out cases of all folds" if is_held_out else split_name(tuning.split)
 
 
 def tuning_cases_by_fold(run: Evaluation, tuning: Tuning) -> list[Slice]:

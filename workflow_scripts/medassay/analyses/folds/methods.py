@@ -2,10 +2,12 @@
 
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.folds import Folds
-from medassay.evaluation.tuning import tuning_for
+from medassay.evaluation.tuning import tuning_for, tuning_in_words
 from medassay.phrases import count
 from medassay.report.results import Results
 from medassay.stats.labels import split_name
+
+_TUNED = ("THRESHOLD_BY_YOUDEN", "THRESHOLD_FOR_GOAL")  # the notes on a threshold that was tuned
 
 
 def on_pooling(results: Results, cohort: Cohort, folds: Folds) -> list[str]:
@@ -32,6 +34,7 @@ def on_each_fold(results: Results, folds: Folds) -> list[str]:
         ]
     else:
         texts.append(f"The folds were too many, or held too few {counted}s each, to be reported one by one.")
+    texts += _on_thresholds(results)
     texts.append(
         "No model was trained again in the resamples, so the CIs describe these fitted models, and leave out the "
         "variation that other training data would bring."
@@ -42,6 +45,31 @@ def on_each_fold(results: Results, folds: Folds) -> list[str]:
             "by fold. The folds' p-values were adjusted by Holm's method over the folds."
         )
     return texts
+
+
+def _on_thresholds(results: Results) -> list[str]:
+    assert results.cohort
+    cohort, texts = results.cohort, []
+    tuned_models = [model for model in results.measured if model.model.threshold is None]
+    for split in results.splits:
+        tuning = tuning_for(cohort, split)
+        if tuning is None or not tuned_models or not _has_tuned_thresholds(results):
+            continue
+        cases = tuning_in_words(cohort, split)
+        if tuning.scheme == "once":
+            texts.append(f"The {split_name(split)} had one threshold, chosen on the {cases}.")
+            continue
+        shares_patients = tuning.scheme == "other_folds" and cohort.folds and cohort.folds.layouts[split] != "disjoint"
+        texts.append(
+            f"In the {split_name(split)}, each fold had its own threshold, chosen on the {cases}"
+            f"{' without the patients of that fold' if shares_patients else ''}, and the pooled results classify each "
+            "case by its own fold's threshold."
+        )
+    return texts
+
+
+def _has_tuned_thresholds(results: Results) -> bool:
+    return any(note.code in _TUNED for model in results.measured for row in model.estimates for note in row.notes)
 
 
 def _pooling(results: Results, cohort: Cohort, folds: Folds, split: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, whole_split
+from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, slices, whole_split
 from medassay.evaluation.task import Evaluation, Measured
+from medassay.evaluation.tuning import Tuning, tuning_for
 from medassay.notes import Note
 from medassay.phrases import listing
 from medassay.stats.arrays import sigmoid
@@ -29,7 +30,8 @@ from medassay.tasks.classification.options import DEFAULT_DECISION_THRESHOLD, Cl
 from medassay.tasks.classification.pairing import delong_variances
 from medassay.tasks.classification.sample import Sample, Sampler
 from medassay.tasks.classification.shortcuts import audit_shortcuts
-from medassay.tasks.classification.thresholds import Threshold, fix_thresholds
+from medassay.tasks.classification.thresholds import Threshold
+from medassay.tasks.classification.tuning import thresholds_for
 
 _WELL_UNDER_CHANCE = 0.4
 _REVERSED = Note(
@@ -40,18 +42,17 @@ _TUNED_HERE = Note("TUNED_HERE", "The threshold was chosen on these same cases, 
 
 def measure(run: Evaluation) -> Measured:
     """Returns one model's estimates for every evaluated split and subgroup, with its figures and warnings."""
-    sampler, tune_on = Sampler(run), run.cohort.tune_on
-    samples = {split: sampler(whole_split(run, split)) for split in run.cohort.splits}
-    tuning = samples.get(tune_on) if tune_on else None
+    sampler = Sampler(run)
+    samples = {split: sampler(whole_split(run, split)) for split in run.cohort.evaluate_on}
     scale = samples[run.cohort.evaluate_on[0]].scale
-    thresholds = fix_thresholds(run.settings, sampler.targets, scale, tuning, tune_on)
+    thresholds_of = {split: thresholds_for(run, sampler, split) for split in samples}
     prevalences = prevalences_for(run.settings, sampler.targets)
     risks = ClassificationOptions.of(run.settings).risks
 
     def statistics_of(part: Slice) -> list[Statistic]:
-        return statistics(sampler(part), thresholds, prevalences, risks)
+        return statistics(sampler(part), thresholds_of[part.split], prevalences, risks)
 
-    tuned_on = tune_on if ClassificationOptions.of(run.settings).tunes_threshold else None
+    tuned_on = _split_tuned_on_itself(run)
     estimates = [annotated(row, tuned_on) for row in estimate_everywhere(run, statistics_of)]
     if run.numbers_only:
         return Measured(estimates)
@@ -59,8 +60,10 @@ def measure(run: Evaluation) -> Measured:
     estimates += audit_shortcuts(run)
     figures = {}
     for split in run.cohort.evaluate_on:
+        thresholds = thresholds_of[split]
         if scale != "call":
-            estimates += _threshold_rows(split, samples[split], thresholds or [])
+            estimates += _threshold_rows(split, EVERYONE, samples[split], thresholds or [])
+            estimates += _threshold_rows_of_folds(run, sampler, split, thresholds or [])
         figures[split] = discrimination_figures(samples[split], thresholds)
         figures[split]["net_benefit"] = decision_curves(samples[split], thresholds, prevalences)
     if run.settings.compares:
@@ -71,8 +74,10 @@ def measure(run: Evaluation) -> Measured:
     if scale == "grade":
         ranked = grade_or_higher(ranked)
     ranked_names = {} if ranked.why_unranked else {target: run.cohort.name_of(target) for target in ranked.targets}
-    warnings = [*_auroc_warnings(estimates, ranked_names), *_threshold_warnings(thresholds or [], list(names.values()))]
-    return Measured(estimates, figures, warnings, captioned=list(WAYS_OF_CALLING))
+    warnings = list(_auroc_warnings(estimates, ranked_names))
+    for thresholds in thresholds_of.values():
+        warnings += _threshold_warnings(thresholds or [], list(names.values()))
+    return Measured(estimates, figures, list(dict.fromkeys(warnings)), captioned=list(WAYS_OF_CALLING))
 
 
 def statistics(
@@ -120,6 +125,13 @@ def annotated(row: Estimate, tuned_on: str | None) -> Estimate:
     return row
 
 
+def _split_tuned_on_itself(run: Evaluation) -> str | None:
+    tune_on = run.cohort.tune_on
+    if tune_on is None or not ClassificationOptions.of(run.settings).tunes_threshold:
+        return None
+    return tune_on if tuning_for(run.cohort, tune_on) == Tuning(tune_on, "once") else None
+
+
 def _depends_on_threshold(row: Estimate) -> bool:
     if row.target == "all" or follows_predicted_grade(row):  # these call the class with the highest score
         return False
@@ -128,7 +140,18 @@ def _depends_on_threshold(row: Estimate) -> bool:
     return any(row.metric == metric.definition.name for metric in metrics.THRESHOLD_METRICS)
 
 
-def _threshold_rows(split: str, sample: Sample, thresholds: list[Threshold]) -> Iterator[Estimate]:
+def _threshold_rows_of_folds(
+    run: Evaluation, sampler: Sampler, split: str, thresholds: list[Threshold]
+) -> Iterator[Estimate]:
+    if not any(threshold.by_fold for threshold in thresholds):
+        return
+    for part in slices(run, split):
+        if part.folds is not None and run.cohort.is_fold_subgroup(part.subgroup):
+            of_fold = [threshold.by_fold[part.folds[0]] if threshold.by_fold else threshold for threshold in thresholds]
+            yield from _threshold_rows(split, part.subgroup, sampler(part), of_fold)
+
+
+def _threshold_rows(split: str, subgroup: str, sample: Sample, thresholds: list[Threshold]) -> Iterator[Estimate]:
     """A threshold on logits is shown as a probability, as the config would state it."""
     for target, threshold in enumerate(thresholds):
         shown = threshold.value
@@ -141,7 +164,7 @@ def _threshold_rows(split: str, sample: Sample, thresholds: list[Threshold]) -> 
                 Note("THRESHOLD_AS_LOGIT", "On the logit scale, the threshold is {logit!r}.", logit=threshold.value)
             )
         row = Measure(sample.targets[target], THRESHOLD, sample.supports[target], threshold.why_undefined, tuple(notes))
-        yield to_estimate(split, EVERYONE, row, Value(shown))
+        yield to_estimate(split, subgroup, row, Value(shown))
 
 
 def _auroc_warnings(estimates: list[Estimate], names: dict[str, str]) -> Iterator[Note]:
@@ -169,7 +192,7 @@ def _auroc_warnings(estimates: list[Estimate], names: dict[str, str]) -> Iterato
 
 
 def _threshold_warnings(thresholds: list[Threshold], names: list[str]) -> Iterator[Note]:
-    unfixed = [target for target, threshold in enumerate(thresholds) if threshold.value is None]
+    unfixed = [target for target, threshold in enumerate(thresholds) if not threshold.is_fixed]
     if unfixed:
         yield Note(
             "NO_THRESHOLD",

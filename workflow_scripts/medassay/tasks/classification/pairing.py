@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from medassay.evaluation.pairing import Outcomes, Test
-from medassay.evaluation.slices import EVERYONE, Slice, whole_split
+from medassay.evaluation.slices import EVERYONE, Slice
 from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
 from medassay.stats import delong
@@ -13,7 +13,8 @@ from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
 from medassay.tasks.classification.cumulative import grade_or_higher
 from medassay.tasks.classification.metrics import AUROC, AUROC_VARIANCE
 from medassay.tasks.classification.sample import Sample, Sampler
-from medassay.tasks.classification.thresholds import calls, fix_thresholds, has_calls
+from medassay.tasks.classification.thresholds import calls, has_calls
+from medassay.tasks.classification.tuning import thresholds_for
 
 _BY_DELONG = Note("DELONG_VARIANCE", "This is DeLong's variance, clustered by patient.")
 
@@ -52,10 +53,8 @@ def delong_variances(split: str, sample: Sample) -> Iterator[Estimate]:
 
 def outcomes(run: Evaluation, part: Slice) -> Outcomes | None:
     """Returns each unit's positives, true positives and false positives, or None where no class has a threshold."""
-    sampler, tune_on = Sampler(run), run.cohort.tune_on
-    sample = sampler(part)
-    tuning = sampler(whole_split(run, tune_on)) if tune_on else None
-    thresholds = fix_thresholds(run.settings, sampler.targets, sample.scale, tuning, tune_on)
+    sampler = Sampler(run)
+    sample, thresholds = sampler(part), thresholds_for(run, sampler, part.split)
     targets = [target for target in range(len(sample.targets)) if has_calls(thresholds, target)]
     if not targets:
         return None

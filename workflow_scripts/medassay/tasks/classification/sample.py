@@ -46,6 +46,7 @@ class Sample:
     cases_per_unit: Ints | None = None  # None where the unit is the case
     grades: Floats | None = None  # each unit's one number, with the scale `grade`
     called: Bools | None = None  # the shape of the labels, where the calls do not follow from these scores
+    folds: Ints | None = None  # each unit's fold, where the split is divided into folds
 
     @property
     def exclusive(self) -> bool:
@@ -82,6 +83,7 @@ class Sample:
             cases_per_unit=cases_per_unit,
             grades=None,
             called=None if self.called is None else self.called[rows, column],
+            folds=None if self.folds is None else self.folds[rows],
         )
 
     @property
@@ -214,6 +216,7 @@ class Sampler:
             target_names=self._names,
             known=None if self._known is None else self._known[cases],
             grades=grades,
+            folds=part.folds,
         )
         groups = self.groups(part)
         return by_case if groups is None else self._by_unit(by_case, groups)
@@ -222,7 +225,8 @@ class Sampler:
         """Returns which of the slice's cases form one unit, or None where each case is its own."""
         if self._options.unit == "case":
             return None
-        return Groups.by(part.patients if self._options.unit == "patient" else self._unit_of_case[part.scored.cases])
+        units = part.patients if self._options.unit == "patient" else self._unit_of_case[part.scored.cases]
+        return Groups.by(part.within_folds(units))
 
     def _by_unit(self, cases: Sample, groups: Groups) -> Sample:
         labels = aggregation.combined_labels(groups, cases.labels, are_grades=self._task == "ordinal")
@@ -238,6 +242,7 @@ class Sampler:
             unit=self._options.unit,
             known=known,
             cases_per_unit=groups.sizes,
+            folds=None if cases.folds is None else cases.folds[groups.first_cases],
             grades=grades,
         )
 

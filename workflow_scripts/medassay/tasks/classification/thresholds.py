@@ -1,4 +1,4 @@
-"""Operating points. A tuned one sees the tuning split and nothing else."""
+"""Operating points. A tuned one sees its tuning cases and nothing else."""
 
 import math
 from dataclasses import dataclass
@@ -38,6 +38,11 @@ class Threshold:
     origin: Note | None = None  # how it was fixed
     stated: float | None = None  # the config's number, or the default, before any change of scale
     why_undefined: str = ""  # where there is no value
+    by_fold: tuple["Threshold", ...] = ()  # in place of a value, where each fold of a cross-validation has its own
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.value is not None or bool(self.by_fold)
 
 
 class OperatingPoints(NamedTuple):
@@ -63,7 +68,7 @@ def check_settings(settings: Assessment, model: Model, targets: list[str]) -> No
 
 
 def fix_thresholds(
-    settings: Assessment, targets: list[str], scale: str, tuning: Sample | None, tune_on: str | None
+    settings: Assessment, targets: list[str], scale: str, tuning: Sample | None, tune_on: str | None, cases: str = ""
 ) -> list[Threshold] | None:
     """Returns each target's threshold, or None where the class with the highest score is called.
 
@@ -73,6 +78,7 @@ def fix_thresholds(
         scale: What the stored scores are: `probability`, `logit` or `score`.
         tuning: The whole tuning split. It may be None if no threshold is tuned.
         tune_on: The name of that split, for the notes.
+        cases: What the notes call the cases of `tuning`, where they are only a part of that split.
     """
     if settings.task in EXCLUSIVE_TASKS and ClassificationOptions.of(settings).threshold is None:
         return None
@@ -82,7 +88,7 @@ def fix_thresholds(
             thresholds.append(_untuned(rule, scale))
         else:
             assert tuning is not None
-            thresholds.append(_tuned(rule, tuning, target, str(tune_on)))
+            thresholds.append(_tuned(rule, tuning, target, str(tune_on), cases or split_name(str(tune_on))))
     return thresholds
 
 
@@ -94,13 +100,25 @@ def calls(sample: Sample, thresholds: list[Threshold] | None) -> Bools:
     if thresholds is None:
         called: Bools = sample.scores.argmax(axis=1)[:, None] == np.arange(len(sample.targets))
         return called
-    values = [np.inf if threshold.value is None else threshold.value for threshold in thresholds]
-    return sample.scores >= np.array(values)
+    return sample.scores >= values_for(sample, thresholds)
+
+
+def values_for(sample: Sample, thresholds: list[Threshold]) -> Floats:
+    """Returns the values to compare the scores with: one for each target, or one for each unit and target."""
+    values = np.array([np.inf if threshold.value is None else threshold.value for threshold in thresholds])
+    if not any(threshold.by_fold for threshold in thresholds):
+        return values
+    assert sample.folds is not None
+    by_unit = np.tile(values, (len(sample.folds), 1))
+    for target, threshold in enumerate(thresholds):
+        if threshold.by_fold:
+            by_unit[:, target] = np.array([of_fold.value for of_fold in threshold.by_fold])[sample.folds]
+    return by_unit
 
 
 def has_calls(thresholds: list[Threshold] | None, target: int) -> bool:
     """Returns whether a target's calls mean anything. They do not where its threshold could not be fixed."""
-    return thresholds is None or thresholds[target].value is not None
+    return thresholds is None or thresholds[target].is_fixed
 
 
 def confusion_cells(labels: Bools, called: Bools) -> Ints:
@@ -145,12 +163,13 @@ def _logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
-def _tuned(rule: Literal["youden"] | Goal, tuning: Sample, target: int, split: str) -> Threshold:
-    thresholds, tp, fp = operating_points(tuning.scores[:, target], tuning.labels[:, target])
-    n_positive, n_negative = int(tp[-1]), int(fp[-1])
+def _tuned(rule: Literal["youden"] | Goal, tuning: Sample, target: int, split: str, cases: str) -> Threshold:
+    rows = tuning.rows_of(target)
+    thresholds, tp, fp = operating_points(tuning.scores[rows, target], tuning.labels[rows, target])
+    n_positive, n_negative = int(tp.max(initial=0)), int(fp.max(initial=0))
     basis: dict[str, str | int] = {
         "split": split,
-        "set_name": split_name(split),
+        "set_name": cases,
         "n_positive": n_positive,
         "n_negative": n_negative,
         "unit": tuning.unit,
@@ -170,6 +189,4 @@ def _tuned(rule: Literal["youden"] | Goal, tuning: Sample, target: int, split: s
         lowest_reaching = thresholds[n_reaching - 1] if n_reaching else np.nextafter(thresholds[0], np.inf)
         origin = Note("THRESHOLD_FOR_GOAL", _FOR_GOAL, rate="specificity", goal=rule.specificity, **basis)
         return Threshold(float(lowest_reaching), origin)
-    return Threshold(
-        None, why_undefined=f"the threshold cannot be tuned: {tuning.lacks(target)} in the {split_name(split)}"
-    )
+    return Threshold(None, why_undefined=f"the threshold cannot be tuned: {tuning.lacks(target)} in the {cases}")
