@@ -44,4 +44,4 @@ def test_the_effective_sample_size_is_described_only_where_a_patient_has_several
     text = methods_of(study.write(cases, predictions))
     assert "Clopper and Pearson 1934" in text
     assert "effective sample size" not in text
-    assert "likelihood ratio" not in text
+    assert "At an assumed prevalence" not in text

@@ -47,7 +47,8 @@ def test_a_binary_class_is_named_by_the_config_or_the_label_column(study, column
 @pytest.mark.parametrize(("task", "noun"), [("ordinal", "grade"), ("multiclass", "class")])
 def test_a_numbered_class_is_named_as_one(study, task, noun):
     study.write(*class_tables(("0", "1", "2")), task=task)
-    assert names_in(study) == {label: f"{noun} {label}" for label in "012"}
+    or_higher = {f">={label}": f"grade {label} or higher" for label in "12" if noun == "grade"}
+    assert names_in(study) == {label: f"{noun} {label}" for label in "012"} | or_higher
 
 
 def test_finding_changes_the_report_and_neither_the_results_nor_the_ledger(study):
