@@ -118,6 +118,20 @@ def test_every_form_gives_the_same_folds_and_finds_a_patient_in_two(study, layou
     assert leaks(save_layout(study, layout, with_a_patient_in_two_folds(cases), scores))
 
 
+@pytest.mark.parametrize(
+    "saving", [{}, {"index": False}, {"sep": ";", "encoding": "utf-8-sig", "lineterminator": "\r\n"}, {"sep": "\t"}]
+)
+def test_clam_s_lists_of_numeric_ids_however_they_are_saved(study, saving):
+    cases, scores = out_of_fold_tables(30)
+    cases = cases.assign(case_id=cases.index + 100)
+    for fold in range(3):  # pandas pads the shorter list, and so writes its ids as 101.0
+        sides = {"Train": cases.fold != fold, "Test": cases.fold == fold}
+        lists = pd.DataFrame({split: pd.Series(list(cases.case_id[rows])) for split, rows in sides.items()})
+        lists.to_csv(study.folder / f"splits_{fold}.csv", **saving)
+    study.write(cases.drop(columns="fold"), scores, splits="splits_{fold}.csv")
+    assert folds_of(study) == expected_folds(cases.astype({"case_id": str}))
+
+
 def test_beside_a_fixed_test_set_the_held_out_cases_are_the_validation_set(study):
     cases, scores = out_of_fold_tables(45)
     is_test = cases.site == "north"
@@ -165,7 +179,7 @@ def test_sites_as_folds_and_one_patient_a_fold(study):
 @pytest.mark.parametrize(
     ("change", "settings", "words"),
     [
-        (lambda cases: cases, {"folds": "fold", "model": {"saliency": "maps_{fold}"}}, "this path cannot have"),
+        (lambda cases: cases, {"folds": "fold", "model": {"trained_on": "train_{fold}.txt"}}, "this path cannot have"),
         (lambda cases: cases, {"folds": "flod"}, "there is no column 'flod'"),
         (lambda cases: cases.assign(fold=0), {"folds": "fold"}, "only one fold"),
         (lambda cases: cases.assign(fold=cases.fold.mask(cases.index == 4)), {"folds": "fold"}, "1 case has no fold"),
