@@ -118,7 +118,9 @@ def _deciding_metrics(results: Results) -> list[Cell]:
 
 
 def _which(results: Results, metric: Metric) -> str:
-    return "The release criterion uses the mean, not the median." if headline.has_median(results, metric.name) else ""
+    if not headline.has_median(results, metric.name):
+        return ""
+    return f"The release criterion uses the mean {metric.label} over the {results.unit}s, not the median."
 
 
 def _n_lines(lines: Sequence[Cell]) -> int:

@@ -91,6 +91,8 @@ def _passed(results: Results, n_gaps: int) -> Notice:
             title = "Release criterion met" if len(decision["criteria"]) == 1 else "Release criteria met"
         if n_warnings := n_warnings + len(decision.get("remarks", ())):
             title += f", with {count(n_warnings, 'warning')}"
+            if not decision:
+                title = f"{count(n_warnings, 'warning')}, but no finding that blocks the evaluation"
         elif not doubt:
             tone = "neutral" if n_gaps else "pass"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""

@@ -7,6 +7,7 @@ from medassay.analyses.release.resolution import value_of_a_failure
 from medassay.analyses.release.wording import result_name
 from medassay.grouping import grouped
 from medassay.phrases import sentences, series
+from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.stats.labels import in_a_sentence, summary_name
@@ -31,7 +32,7 @@ def statements(results: Results, criteria: Sequence[Entry], counted: str) -> lis
         f"The errors that the candidate made in the evaluated {counted} are already reflected in the CI.",
         f"The allowance was added regardless of them, for a rare kind of {counted.removesuffix('s')} that was not in "
         "the sample, and on which the candidate would fail completely although the baseline would not.",
-        f"Such {counted} could make up as much as 3/n of the population without any appearing among n {counted} "
+        f"If none appears among n {counted}, the upper 95% confidence limit for their share of the population is 3/n "
         "(Hanley and Lippman-Hand 1983).",
         "The allowance was therefore a = 3c/n, where c was the loss from such a failure, on the scale of the metric.",
         "The distance d from the estimated difference to the unfavourable limit of its CI was increased to √(d² + a²).",
@@ -91,7 +92,10 @@ def _patients(results: Results, row: Entry, counted: str) -> str:
         "rarer_side": f"the number of {counted} with {finding} or the number without, whichever was smaller",
     }[terms["counted_as"]]
     if terms["n_classes"] == 1:
-        return f"The value of n was {number}."
+        both = ""
+        if terms["counted_as"] == "rarer_side" and has_repeated_patients(results):
+            both = " A patient with both positive and negative cases counted towards both numbers."
+        return f"The value of n was {number}.{both}"
     noun = results.task.subgroup_view(results, row["cohort"]).target_noun
     plural = f"{noun}es" if noun.endswith("s") else f"{noun}s"
     return (
@@ -140,5 +144,5 @@ def _why_none(results: Results, row: Entry) -> str:
     if definition.is_median:
         return "rare failures do not change a median"
     if value_of_a_failure(definition) is None:
-        return "the metric has no fixed worst value"
+        return "the metric has no worst value that is the same for every case"
     return "the candidate's result was already no better than that of a failure"

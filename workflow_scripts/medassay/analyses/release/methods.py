@@ -225,8 +225,9 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
             f"{subject} was tested against zero by the paired bootstrap.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
-            "All p-values for subgroups were adjusted by Holm's method (Holm 1979) over the subgroups, separately for "
-            "each metric, class and data set. The CIs of these differences were not adjusted.",
+            "All p-values for subgroups were adjusted by Holm's method (Holm 1979). One family of tests consisted "
+            f"of all the subgroups of all factors, for one metric and one {results.target_noun} in one data set. "
+            "The CIs of these differences were not adjusted.",
         ]
     if text:
         text.append("These additional tests did not affect the release decision.")

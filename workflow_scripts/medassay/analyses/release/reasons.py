@@ -12,7 +12,7 @@ from medassay.evaluation.slices import EVERYONE
 from medassay.notes import Note
 from medassay.phrases import count, sentences, series
 from medassay.report.tables import number
-from medassay.stats.labels import in_a_sentence
+from medassay.stats.labels import in_a_sentence, split_name
 
 _MOST_NAMED = 3
 
@@ -163,7 +163,10 @@ def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: fl
     if not others:
         return ""
     if len(others) == 1:
-        return f" A second criterion is also inconclusive: {_why_undecided(others[0], level)}."
+        # After a sentence on a subgroup, this one would seem to be about it too.
+        is_wider = deciding.row.subgroup != EVERYONE and others[0].row.subgroup == EVERYONE
+        scope = f", on the whole {split_name(others[0].row.cohort)}," if is_wider else ""
+        return f" A second criterion{scope} is also inconclusive: {_why_undecided(others[0], level)}."
     names = [in_a_sentence(item.name) for item in others]
     text = f" Another {len(others)} criteria are also inconclusive"
     text += f": {series(names)}." if len(others) <= _MOST_NAMED else "."
@@ -186,8 +189,8 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         return f"{change}, which {shortfall}"
     beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
-        f"{change}, but the release rule widens this interval to allow for {_rare_kind(evidence)}, "
-        f"and it then extends to "
+        f"{change}. The release rule widens this interval to allow for {_rare_kind(evidence)}. "
+        f"The widened interval extends to "
         f"{_widened_limit(evidence)}, {beyond}"
     )
 

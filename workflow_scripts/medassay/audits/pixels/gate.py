@@ -57,8 +57,8 @@ def _duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any], *, published: b
 
 def _near_duplicates_claim(pairs: Pairs, evidence: Mapping[str, Any]) -> Claim:
     finding = _finding(pairs, "nearly identical", evidence["n_with_near_copy"], evidence["split_sizes"])
-    if any(pair["exact"] for pair in evidence["pairs"]):
-        finding += " These counts do not include the identical pairs."
+    if n_exact := sum(pair["exact"] for pair in evidence["pairs"]):
+        finding += f" These counts do not include the {count(n_exact, 'identical pair')}."
     why = "Near-duplicates usually come from the same patient, or are the same image saved twice."
     remedy = "Inspect the pairs, and also report the main result without them."
     return Claim(_NEAR_DUPLICATES, MINOR, _where(pairs), finding, why, remedy, _examples(pairs))

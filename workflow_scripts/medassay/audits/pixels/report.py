@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from medassay.audits.pixels.header_gate import PATIENT_IDS, UIDS, what_was_compared
 from medassay.cohort.factors import DUPLICATE_FACTOR
-from medassay.phrases import count, sentences
+from medassay.cohort.partitions import split_order
+from medassay.phrases import count, sentences, series
 from medassay.report.blocks import Block, Comparison, Folded, Gallery, Section, Text
 from medassay.report.parts import NEW_PARAGRAPH, Methods, ReportPart
 from medassay.report.results import Results
@@ -46,16 +47,31 @@ class PixelsReport(ReportPart):
         evidence = results.pixels
         if not evidence.get("n_images"):
             return {}
-        images = count(evidence["n_images"], "image")
-        scope = f"The {images} that were available" if evidence.get("not_checked") else f"All {images}"
         pairs = evidence["pairs"]
         found = "No duplicates or near-duplicates were found."
         if pairs:
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
             found = sentences(found, _turned_pairs(pairs))
-        searched = f"{scope} were compared with the images in the other data sets, to find duplicates."
+        searched = _searched(evidence)
         definitions = [*_DEFINITIONS, *_conditions(evidence.get("shares", [])), *_FURTHER_RULES]
         return {Methods.AUDITS: [*_headers(results), NEW_PARAGRAPH, searched, *definitions, found]}
+
+
+def _searched(evidence: Mapping[str, Any]) -> str:
+    sizes = evidence.get("split_sizes", {})
+    splits = sorted(sizes, key=split_order)
+    images = count(evidence["n_images"], "image")
+    scope = f"The {images} that were available" if evidence.get("not_checked") else f"All {images}"
+    if splits:
+        scope += f" ({series([f'{sizes[split]:,} in the {split_name(split)}' for split in splits])})"
+    direction = "Each evaluated image was looked up in the data sets that precede its own (training, validation, test)."
+    if splits == ["train", "test"]:
+        direction = "Each test image was looked up in the training set."
+    elif splits == ["train", "val", "test"]:
+        direction = (
+            "Each test image was looked up in the other two sets, and each validation image in the training set."
+        )
+    return f"{scope} were searched for duplicates. {direction}"
 
 
 def _conditions(shares: Sequence[float]) -> list[str]:
@@ -66,8 +82,9 @@ def _conditions(shares: Sequence[float]) -> list[str]:
     statements = [
         "Images of different patients can also look alike, so a near-duplicate had to meet two conditions.",
         "First, the correlation had to be at least 0.95.",
-        "Second, the match had to stand out: the difference between the two images (1 minus their correlation) could "
-        f"be at most {share} of the difference from the tenth most similar image in the other data set.",
+        "Second, the match had to stand out. The distance between two images was defined as 1 minus their "
+        f"correlation, and an image's distance to its match could be at most {share} of its distance to the tenth "
+        "most similar image in the data set of the match.",
     ]
     if lowest != "10%":
         statements.append(
