@@ -42,6 +42,8 @@ def sample_sizes(
     headline_target, metric = headline
     sizes = []
     for part in slices(run, run.cohort.evaluate_on[0]):
+        if run.cohort.is_fold_subgroup(part.subgroup):
+            continue
         events = task.events(run, part)
         if not any(_is_measured(rows, target, metric) for target in events):
             events[headline_target] = part.patients, None  # a figure of all cases together

@@ -4,7 +4,16 @@ from collections.abc import Callable
 
 from medassay.evaluation.slices import EVERYONE
 from medassay.report.tables import number
-from medassay.stats.labels import averaged_over, class_name, is_a_class, split_name, subgroup_name, summary_name
+from medassay.stats.labels import (
+    FOLD_FACTOR,
+    FOLD_MEAN,
+    averaged_over,
+    class_name,
+    is_a_class,
+    split_name,
+    subgroup_name,
+    summary_name,
+)
 from medassay.stats.metric import Metric
 
 _AVERAGES = {"micro": "micro-averaged", "pairwise": "pairwise", "obuchowski": "Obuchowski"}
@@ -45,6 +54,10 @@ def metric_name(definition: Metric, target: str, name_of: Callable[[str], str], 
 def in_subgroup(subgroup: str) -> str:
     """Returns "at the North site" where that reads well, and otherwise words such as "in the subgroup sex: F"."""
     factor, _, level = subgroup.partition("=")
+    if subgroup == FOLD_MEAN:
+        return "as the mean of the folds"
+    if factor == FOLD_FACTOR:
+        return f"in fold {level}"
     if factor == "site" and level.replace(" ", "").isalpha() and "site" not in level.casefold():
         return f"at the {level} site"
     return f"in the subgroup \N{LEFT DOUBLE QUOTATION MARK}{subgroup_name(subgroup)}\N{RIGHT DOUBLE QUOTATION MARK}"

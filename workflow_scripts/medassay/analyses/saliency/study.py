@@ -76,7 +76,7 @@ class Study:
 
         cohort, problems = request.cohort, Problems()
         cases = {case for split in cohort.evaluate_on for case in cohort.splits[split]}
-        positions = {cohort.case_keys[case]: case for case in cases}
+        positions = cohort.position_of_each_case(request.settings, f"models.{request.model.name}.saliency", cases)
         with problems.gathering():
             self.maps = self._open_maps(model_options.maps, positions)
         for test, path in model_options.randomised_paths().items():

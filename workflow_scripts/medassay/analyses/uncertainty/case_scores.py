@@ -37,7 +37,7 @@ class CaseColumn:
         settings, cohort = request.settings, request.cohort
         self._name = name
         self._case_ids = cohort.case_ids
-        positions = {key: case for case, key in enumerate(cohort.case_keys)}
+        positions = cohort.position_of_each_case(settings, "uncertainty")
         self._values: Floats = np.full(len(positions), np.nan)
         for path in paths:
             table = read_table(path, known_names={*known_names(settings.columns), name})

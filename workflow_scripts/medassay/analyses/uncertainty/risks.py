@@ -7,14 +7,16 @@ import numpy as np
 
 from medassay.analyses.uncertainty.case_scores import CaseValues
 from medassay.analyses.uncertainty.result import ALL_CLASSES
-from medassay.evaluation.slices import Slice, whole_split
+from medassay.evaluation.slices import Slice
 from medassay.evaluation.task import Evaluation
 from medassay.settings import refuse_setting
 from medassay.stats.arrays import Floats, Ints
 from medassay.stats.summaries import mean_by_group
 from medassay.tasks import load_task, task_options
+from medassay.tasks.classification.classes import EXCLUSIVE_TASKS
 from medassay.tasks.classification.sample import Sample, Sampler
-from medassay.tasks.classification.thresholds import calls, fix_thresholds
+from medassay.tasks.classification.thresholds import calls, values_for
+from medassay.tasks.classification.tuning import thresholds_for
 
 _SMALLEST_PROBABILITY = 1e-10  # so that a probability of 0 or 1 has a finite logit
 _LARGEST_THRESHOLD = 1e9  # so that a score is a finite distance from an infinite threshold
@@ -59,17 +61,14 @@ def _risks_from_task(run: Evaluation, case_confidence: CaseValues) -> RiskFinder
 
 def _risks_of_calls(run: Evaluation, case_confidence: CaseValues | None) -> RiskFinder:
     """A classifier's risk is a wrong call: of the top class where classes are exclusive, or else of each finding."""
-    sampler, tune_on = Sampler(run), run.cohort.tune_on
-    tuning = sampler(whole_split(run, tune_on or run.cohort.evaluate_on[0]))
-    thresholds = None
-    if not tuning.exclusive:
-        thresholds = fix_thresholds(run.settings, sampler.targets, tuning.scale, tuning, tune_on)
-    if any(threshold.value is None for threshold in thresholds or ()):
+    sampler, is_exclusive = Sampler(run), run.settings.task in EXCLUSIVE_TASKS
+    thresholds_of = {split: None if is_exclusive else thresholds_for(run, sampler, split) for split in run.scored}
+    if not all(threshold.is_fixed for thresholds in thresholds_of.values() for threshold in thresholds or ()):
         cause = "abstention needs each case to be classified, but a class has no threshold"
         raise refuse_setting(run.settings, "uncertainty", cause, "Set `threshold`.", code="MISSING_KEY")
 
     def find(part: Slice) -> dict[str, Risks]:
-        sample = sampler(part)
+        sample, thresholds = sampler(part), thresholds_of[part.split]
         is_wrong = calls(sample, thresholds) != sample.labels
         if thresholds is None:
             targets = [ALL_CLASSES]
@@ -77,7 +76,7 @@ def _risks_of_calls(run: Evaluation, case_confidence: CaseValues | None) -> Risk
             confidence = sample.probabilities.max(axis=1, keepdims=True)
         else:
             targets = sample.targets
-            confidence = _distance_from(np.array([threshold.value for threshold in thresholds], dtype=float), sample)
+            confidence = _distance_from(values_for(sample, thresholds), sample)
         if case_confidence:
             by_unit = _by_unit(case_confidence.of(part.scored.cases), part, sample.unit)
             confidence = by_unit[:, None].repeat(len(targets), axis=1)

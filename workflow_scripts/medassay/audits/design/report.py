@@ -9,7 +9,7 @@ from medassay.audits.design.report_guidelines import guideline_section
 from medassay.audits.design.wording import CLAIM_NAMES, VALIDATION_NAMES
 from medassay.audits.manifests.fields import fold
 from medassay.cohort.cohort import Cohort
-from medassay.cohort.partitions import EXCLUDED
+from medassay.cohort.partitions import EXCLUDED, is_fold
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Section, Table
@@ -85,6 +85,8 @@ def _facts_on_decisions(results: Results, cohort: Cohort) -> dict[str, str]:
     facts = {"test_set_used_for": "No threshold was tuned in this run."}
     if cohort.tune_on:
         facts["test_set_used_for"] = f"In this run, thresholds were chosen on the {split_name(cohort.tune_on)}."
+    if cohort.folds and cohort.folds.tunes_on_held_out:
+        facts["test_set_used_for"] = "In this run, the thresholds of each fold were chosen on the other folds."
     if results.lead and results.measured:
         lead = results.measured[0].find(results.first_split, *results.lead)
         facts["headline_metric"] = f"The main result is {lead.definition.label}, per {lead.unit}." if lead else ""
@@ -114,7 +116,10 @@ def _flow(results: Results, cohort: Cohort) -> Table:
             step = f"{_heading(split)}: excluded because the reference standard was missing or uncertain"
             steps.append((step, n_unannotated, None))
     for n_cases, names in grouped((n, name) for name, n in _analysed_cases(results).items()).items():
-        steps.append((f"{_heading(results.first_split)}: analysed for {listing(names)}", n_cases, None))
+        step = f"{_heading(results.first_split)}: analysed for {listing(names)}"
+        if len(cohort.splits[results.first_split]) > cohort.partitions[results.first_split]["cases"]:
+            step += ", with a case counted once for each of its folds"
+        steps.append((step, n_cases, None))
     rows = [[Cell(step), count_cell(n_cases), count_cell(n_patients)] for step, n_cases, n_patients in steps]
     return Table("Flow of cases, from the supplied data to the analysis.", ["Step", "Cases", "Patients"], rows)
 
@@ -125,6 +130,8 @@ def _heading(split: str) -> str:
 
 
 def _use_of_split(cohort: Cohort, split: str) -> str:
+    if is_fold(split) and cohort.n_folds:
+        return "held out in turn, and pooled with the other folds"
     uses = []
     if split in cohort.evaluate_on:
         uses.append("evaluated")

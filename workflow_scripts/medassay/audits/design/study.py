@@ -26,7 +26,10 @@ class Study:
 
     @cached_property
     def training_splits(self) -> list[str]:
-        return [split for split in self.cohort.profile if lists_training([split])]
+        # The cases that one fold holds out train the other folds' models.
+        folds = self.cohort.folds if self.settings.split_source != "external" else None
+        held_out = folds.held_out if folds else None
+        return [split for split in self.cohort.profile if lists_training([split]) or split == held_out]
 
     @cached_property
     def development_sites(self) -> set[str]:

@@ -257,7 +257,7 @@ def _class_measure(
     if isinstance(metric, ThresholdMetric):
         if threshold is None or sample.scale == "call":
             notes.append(how_called(sample))
-        elif threshold.value is None:
+        elif not threshold.is_fixed:
             reason = threshold.why_undefined
     return Measure(
         sample.targets[target],

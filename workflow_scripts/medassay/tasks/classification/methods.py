@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
+from medassay.evaluation.tuning import Tuning, tuning_for, tuning_in_words
 from medassay.grouping import grouped
 from medassay.phrases import listing, sentences, series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import ModelResults, Results
 from medassay.stats.estimates import Estimate
-from medassay.stats.labels import split_name
 from medassay.tasks.classification import methods_of_grades, methods_of_units
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, for_each_target, prevalences_for
 from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions, Goal
@@ -251,7 +251,8 @@ def _thresholds(results: Results) -> list[str]:
         return []
     for_class = "" if results.settings.task == "binary" else " for a class"
     statements = []
-    if any(row.metric == "threshold" and row.estimate is not None for row in results.estimates_on(results.first_split)):
+    rows = (row for measured in results.measured for row in measured.estimates)
+    if any(row.metric == "threshold" and row.estimate is not None for row in rows):
         statements.append(
             f"For sensitivity, specificity and the predictive values, a {results.unit} was classified as "
             f"positive{for_class} when the score was at or above the threshold."
@@ -316,7 +317,7 @@ def _default_threshold(results: Results, scope: str) -> str:
 
 def _tuning_set(results: Results) -> str:
     assert results.cohort
-    return split_name(results.cohort.tune_on or results.settings.tune_on)
+    return tuning_in_words(results.cohort, results.first_split)
 
 
 def _chosen_thresholds(results: Results) -> list[str]:
@@ -343,7 +344,8 @@ def _held_fixed(results: Results) -> list[str]:
         "Once chosen, a threshold was held fixed in every evaluated set, subgroup and bootstrap resample, so the "
         "confidence intervals do not include the uncertainty of choosing it."
     ]
-    if results.cohort.tune_on in results.splits:
+    tune_on = results.cohort.tune_on
+    if tune_on and tune_on in results.splits and tuning_for(results.cohort, tune_on) == Tuning(tune_on, "once"):
         statements.append(
             f"The {_tuning_set(results)} was also evaluated, so its results at that threshold are optimistic."
         )

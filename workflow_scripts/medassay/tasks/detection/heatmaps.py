@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from medassay.cohort.maps import Maps, as_heat
-from medassay.cohort.predictions import path_of_each_split
+from medassay.cohort.predictions import prediction_sources
 from medassay.errors import InputError
 from medassay.evaluation.class_names import LEFT_OUT
 from medassay.evaluation.task import CaseJob, CaseResult, CaseWork, Request
@@ -141,11 +141,10 @@ def _classes(request: Request) -> list[str]:
 
 
 def _map_jobs(request: Request) -> list[_MapJob]:
-    cohort = request.cohort
     settings = request.settings
     shape = image_shape_of(settings)
     map_jobs = []
-    for split, source in path_of_each_split(request.model, cohort, settings).items():
+    for split, source, cohort in prediction_sources(request.model, request.cohort, settings):
         maps = Maps(source, request.known_cases, settings.ids)
         maps.refuse_strays()
         positions = {cohort.case_keys[case]: case for case in cohort.splits[split]}

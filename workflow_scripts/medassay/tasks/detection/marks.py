@@ -1,12 +1,13 @@
 """Lesions, regions to ignore and a model's marks, all in one form."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from medassay.grouping import grouped
 from medassay.notes import Note
 from medassay.stats.arrays import Floats, Ints
 
@@ -110,6 +111,15 @@ class Marks:
         # As bytes, one NaN equals another.
         geometry = map(bytes, np.hstack([self.centre, self.size]))
         return list(zip(self.cases.tolist(), self.classes.tolist(), geometry, map(str, self.keys), strict=True))
+
+    def for_each_listing(self, case_keys: Sequence[str]) -> "Marks":
+        """Copies each case's rows to every place that it has among the cohort's `case_keys`, as in several folds."""
+        if len(set(case_keys)) == len(case_keys):
+            return self
+        places = grouped((key, case) for case, key in enumerate(case_keys))
+        cases = [places[case_keys[case]] for case in self.cases.tolist()]
+        copies = self.take(np.repeat(np.arange(len(self)), list(map(len, cases))))
+        return Marks.joined([replace(copies, cases=np.array([case for own in cases for case in own], dtype=np.intp))])
 
     def take(self, which: NDArray[Any]) -> "Marks":
         """Returns the rows that `which` selects, by their positions or by a mask."""

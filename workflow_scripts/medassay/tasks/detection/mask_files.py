@@ -9,7 +9,7 @@ from pathlib import Path
 
 from medassay.cohort.case_files import CaseFinder, list_images, refuse_several
 from medassay.cohort.cohort import CaseRows
-from medassay.cohort.predictions import account_for_missing, path_of_each_split
+from medassay.cohort.predictions import account_for_missing, prediction_sources
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation import case_files
 from medassay.evaluation.case_files import Found
@@ -65,14 +65,14 @@ def find_references(cases: CaseRows, settings: Assessment) -> tuple[list[str | N
 
 def find_predictions(request: Request) -> Found:
     """Finds a model's volume for each scored case."""
-    folders = path_of_each_split(request.model, request.cohort, request.settings)
-    for folder in folders.values():
+    folders = [source.path for source in prediction_sources(request.model, request.cohort, request.settings)]
+    for folder in folders:
         if is_yolo_folder(Path(folder)):
             cause = "these are YOLO files, which cannot be matched to a `reference` that is a folder of masks"
             remedy = "Give the reference standard as YOLO files or as COCO JSON, or give the predictions as masks."
             raise refuse_file(folder, cause, remedy, code="UNSUPPORTED_FORMAT")
-    if any(map(_holds_detection_maps, folders.values())):
-        found = _find_detection_maps(request, folders)
+    if any(map(_holds_detection_maps, folders)):
+        found = _find_detection_maps(request)
     else:
         found = case_files.find_predictions(request)
     if DetectorOptions.of(request.model).candidates is None:
@@ -81,11 +81,11 @@ def find_predictions(request: Request) -> Found:
     return replace(found, files=files)
 
 
-def _find_detection_maps(request: Request, folders: dict[str, str]) -> Found:
-    cohort, settings = request.cohort, request.settings
+def _find_detection_maps(request: Request) -> Found:
+    settings = request.settings
     found = Found()
     problems = Problems()
-    for split, folder in folders.items():
+    for split, folder, cohort in prediction_sources(request.model, request.cohort, settings):
         files_by_key, strays = _by_case(_DETECTION_MAP, folder, request.known_cases, settings)
         keys = {case: cohort.case_keys[case] for case in cohort.splits[split]}
         files = {case: files_by_key[key] for case, key in keys.items() if key in files_by_key}
@@ -94,7 +94,7 @@ def _find_detection_maps(request: Request, folders: dict[str, str]) -> Found:
         with problems.gathering():
             refuse_several(folder, files)
             found.warnings += account_for_missing(files, split, folder, cohort, settings)
-        found.files[split] = {case: str(paths[0]) for case, paths in files.items()}
+        found.files.setdefault(split, {}).update({case: str(paths[0]) for case, paths in files.items()})
         template = "{folder}: {files} named CASE_detection_map matched a case of the {set_name}."
         if n_others := len(list_images(folder)) - len(files):
             template += " The model's results for that set do not use {others} there as a prediction."

@@ -9,7 +9,8 @@ from medassay.cohort.coco import Names, refuse_other_image
 from medassay.cohort.columns import available, find_role, find_stated, rows_of_model
 from medassay.cohort.ids import file_stem, id_key, read_ids
 from medassay.cohort.marks import MarkFile, read_mark_file
-from medassay.cohort.predictions import path_of_each_split, refuse_unknown_cases, table_files
+from medassay.cohort.prediction_sources import only_of_fold
+from medassay.cohort.predictions import prediction_sources, refuse_unknown_cases, table_files
 from medassay.evaluation.task import Request
 from medassay.formats.tables import Column
 from medassay.formats.text import refuse_file
@@ -39,12 +40,15 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
     """
     reader = _SourceReader(request, protocol, n_axes)
     cases_by_source = _cases_by_source(request)
-    is_yolo = _are_yolo(list(cases_by_source))
-    for source, case_keys in cases_by_source.items():
+    is_yolo = _are_yolo([source for source, _ in cases_by_source])
+    positions_by_file = []
+    for (source, fold), positions in cases_by_source.items():
+        n_earlier = len(reader.entries)
         if is_yolo:
-            reader.read_yolo(source, case_keys)
+            reader.read_yolo(source, positions, fold)
         else:
-            reader.read(source, case_keys)
+            reader.read(source, positions, fold)
+        positions_by_file += [positions for entries in reader.entries[n_earlier:] if entries.rows]
 
     classes = _classes(request, reader.entries, lesions)
     filled = [entries for entries in reader.entries if entries.rows]
@@ -58,10 +62,9 @@ def read_marks(request: Request, protocol: Protocol, lesions: Marks, n_axes: int
             code="MISSING_COLUMN",
         )
 
-    positions = {key: case for case, key in enumerate(request.cohort.case_keys)}
     marks_by_file = [
         entries.to_marks(positions, entries.class_numbers(request.settings, classes), scores)
-        for entries, scores in zip(filled, scores_by_file, strict=True)
+        for entries, scores, positions in zip(filled, scores_by_file, positions_by_file, strict=True)
     ]
     for entries, file_marks in zip(filled, marks_by_file, strict=True):
         if entries.shapes is None:
@@ -82,13 +85,13 @@ def _are_yolo(sources: Sequence[str]) -> bool:
     return not others
 
 
-def _cases_by_source(request: Request) -> dict[str, set[str]]:
-    """Returns the keys of the cases that each file or folder of predictions is for. Splits may share one."""
-    cohort = request.cohort
-    case_keys: dict[str, set[str]] = {}
-    for split, source in path_of_each_split(request.model, cohort, request.settings).items():
-        case_keys.setdefault(source, set()).update(cohort.case_keys[case] for case in cohort.splits[split])
-    return case_keys
+def _cases_by_source(request: Request) -> dict[tuple[str, str], dict[str, int]]:
+    """Returns the cases' positions by key, for each file or folder and each fold. Splits may share one."""
+    positions: dict[tuple[str, str], dict[str, int]] = {}
+    for split, source, cohort in prediction_sources(request.model, request.cohort, request.settings):
+        of_source = positions.setdefault((source, cohort.only_fold_of(split)), {})
+        of_source.update((cohort.case_keys[case], case) for case in cohort.splits[split])
+    return positions
 
 
 class _SourceReader:
@@ -98,19 +101,19 @@ class _SourceReader:
         self._request = request
         self._protocol = protocol
         self._n_axes = n_axes
-        self._marked_cases: set[str] = set()
+        self._marked_cases: set[tuple[str, str]] = set()  # each with its fold
         self.entries: list[Entries] = []
         self.notes: list[Note] = []
         self.warnings: list[Note] = []
 
-    def read(self, source: str, case_keys: Collection[str]) -> None:
+    def read(self, source: str, case_keys: Collection[str], fold: str) -> None:
         """Reads the marks of those cases from a file, or from a folder of tables."""
         files = self._open(source)
         self._refuse_other_split(files, case_keys)
         parts = []
         file_notes = []
         for file in files:
-            rows = self._rows_to_read(file, case_keys)
+            rows = self._rows_to_read(file, case_keys, fold)
             entries = read_entries(file, rows, self._request.settings, self._protocol, "mark")
             refuse_other_axes(entries, self._n_axes)
             self._n_axes = self._n_axes or entries.n_axes
@@ -126,7 +129,7 @@ class _SourceReader:
             self.notes += file_notes
             self.warnings += [warning for entries in parts for warning in entries.warnings()]
 
-    def read_yolo(self, folder: str, case_keys: Collection[str]) -> None:
+    def read_yolo(self, folder: str, case_keys: Collection[str], fold: str) -> None:
         """Reads the marks of those cases from a folder of YOLO files."""
         file = yolo_folders.open_predictions(folder, self._request)
         assert file.yolo
@@ -135,7 +138,7 @@ class _SourceReader:
             keys = {cohort.case_keys[case] for case in cases}
             if keys.issubset(case_keys):
                 yolo_folders.refuse_split_without_files(file.yolo, split, keys)
-        rows = self._rows_to_read(file, case_keys)
+        rows = self._rows_to_read(file, case_keys, fold)
         entries = read_entries(file, rows, self._request.settings, self._protocol, "mark")
         refuse_other_axes(entries, self._n_axes)
         self.entries.append(entries)
@@ -177,17 +180,18 @@ class _SourceReader:
     def _refuse_unknown_cases(self, file: MarkFile) -> None:
         refuse_unknown_cases(file.table, file.id_column, file.ids, self._request.known_cases, "mark")
 
-    def _rows_to_read(self, file: MarkFile, case_keys: Collection[str]) -> list[int]:
+    def _rows_to_read(self, file: MarkFile, case_keys: Collection[str], fold: str) -> list[int]:
         """Returns this model's rows for those cases, and refuses a case that an earlier file has marked."""
         self._refuse_unknown_cases(file)
         keys = file.ids.keys
         rows = [row for row in rows_of_model(file.table, self._request.model.where) if keys[row] in case_keys]
-        if marked_before := [row for row in rows if keys[row] in self._marked_cases]:
+        rows = only_of_fold(file.table, rows, fold, self._request.model, self._request.settings)
+        if marked_before := [row for row in rows if (keys[row], fold) in self._marked_cases]:
             cause = "a case is also marked in another file"
             raise file.table.refuse(
                 cause, "Keep all the marks of a case in one file.", rows=marked_before, code="DUPLICATE_ID"
             )
-        self._marked_cases.update(keys[row] for row in rows)
+        self._marked_cases.update((keys[row], fold) for row in rows)
         return rows
 
 

@@ -84,8 +84,8 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     is_in_mm = protocol.name == "luna16" or file.table.find("diameter_mm") is not None
     content = {
         "classes": classes,
-        "lesions": lesions.to_json(),
-        "regions": Marks.joined(regions).to_json(),
+        "lesions": lesions.for_each_listing(cases.ids.keys).to_json(),
+        "regions": Marks.joined(regions).for_each_listing(cases.ids.keys).to_json(),
         "names": asdict(file.names) if file.names else None,
         "numbering": numbering,
         "image_sizes": recorded_sizes(cases, file.names, settings),

@@ -30,6 +30,7 @@ class Detection(Task):
     """The items of a scored split are its `lesions` and its `marks`, which `Matched` reads."""
 
     family = "detection"
+    predicts_every_case = False
     needs_many_events = True
 
     def cases_table(self, settings: Assessment) -> Table | None:

@@ -70,7 +70,7 @@ def read_ratings(path: str, request: Request) -> Ratings:
     criteria = _texts(table, find_role(table, "criterion", settings.columns))
     _refuse_repeated_scores(table, ids, readers, criteria)
 
-    positions = {key: case for case, key in enumerate(request.cohort.case_keys)}
+    positions = request.cohort.position_of_each_case(settings, f"models.{request.model.name}.visual_scores")
     evaluated_rows = [row for row, key in enumerate(ids.keys) if key in positions]
     rows = [row for row in evaluated_rows if not is_missing(score_column.cells[row])]
     scores = _read_scores(table, score_column, rows, GenerativeOptions.of(settings).visual_scale)

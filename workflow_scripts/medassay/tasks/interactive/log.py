@@ -8,7 +8,8 @@ from medassay.cohort.cohort import split_names
 from medassay.cohort.columns import find_case_column, find_role, known_names, missing_role, rows_of_model
 from medassay.cohort.ids import id_key, read_ids
 from medassay.cohort.join import repeated_rows
-from medassay.cohort.predictions import account_for_missing, path_of_each_split, refuse_unknown_cases
+from medassay.cohort.prediction_sources import only_of_fold
+from medassay.cohort.predictions import account_for_missing, prediction_sources, refuse_unknown_cases
 from medassay.errors import Problems
 from medassay.evaluation.task import Request
 from medassay.formats.tables import Column, Table, read_table
@@ -53,7 +54,7 @@ def cases_in_log(settings: Assessment) -> Table | None:
         _case_column(table, settings),
         *(find_role(table, role, settings.columns) for role in ("patient", "site", "fold")),
         find_role(table, "split", settings.columns, plausible=split_names(settings).fit),
-        *map(table.find, factors),
+        *map(table.find, filter(None, [*factors, settings.folds])),
     ]
     columns = list({id(column): column for column in candidates if column}.values())  # one may have two roles
     first_rows: dict[tuple[str, ...], int] = {}
@@ -64,16 +65,17 @@ def cases_in_log(settings: Assessment) -> Table | None:
 
 def read_logs(request: Request) -> RunsRead:
     """Reads a model's runs in each scored split."""
-    cohort = request.cohort
     settings = request.settings
     read = RunsRead()
-    for split, path in path_of_each_split(request.model, cohort, settings).items():
+    for split, path, cohort in prediction_sources(request.model, request.cohort, settings):
         table = read_table(path, known_names=known_names(settings.columns, *_ROLES))
-        log = _Log(table.only(table.columns, rows_of_model(table, request.model.where)), request)
+        rows = rows_of_model(table, request.model.where)
+        rows = only_of_fold(table, rows, cohort.only_fold_of(split), request.model, settings)
+        log = _Log(table.only(table.columns, rows), request)
         positions = {cohort.case_keys[case]: case for case in cohort.splits[split]}
         case_by_row = {row: positions[key] for row, key in enumerate(log.ids.keys) if key in positions}
         read.warnings += account_for_missing(set(case_by_row.values()), split, path, cohort, settings)
-        read.runs[split] = log.runs(case_by_row)
+        read.runs.setdefault(split, []).extend(log.runs(case_by_row))
         read.notes += log.notes
         read.warnings += log.warnings
         for arm, protocol in logged_protocols(log.table, log.arms, list(case_by_row)).items():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from medassay.cohort.case_files import CaseFinder, list_images, refuse_files, refuse_several
-from medassay.cohort.predictions import account_for_missing, path_of_each_split
+from medassay.cohort.predictions import account_for_missing, prediction_sources
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation.task import CaseJob, Request
 from medassay.formats.folders import image_stem
@@ -42,7 +42,6 @@ def step_jobs(request: Request, read: RunsRead) -> list[CaseJob]:
 
     A job's files are the `reference`, each mask under its interaction's number, and the last again as the `prediction`.
     """
-    cohort = request.cohort
     settings = request.settings
     if not settings.reference:
         cause = "the predictions are a folder of masks, but there are no reference masks to compare them with"
@@ -51,7 +50,7 @@ def step_jobs(request: Request, read: RunsRead) -> list[CaseJob]:
         )
     budget = interactions_of(settings).budget or MOST_INTERACTIONS
     jobs = []
-    for split, folder in path_of_each_split(request.model, cohort, settings).items():
+    for split, folder, cohort in prediction_sources(request.model, request.cohort, settings):
         masks_by_key = _find_masks(folder, request)
         keys = {case: cohort.case_keys[case] for case in cohort.splits[split]}
         masks = {case: masks_by_key[key] for case, key in keys.items() if key in masks_by_key}
