@@ -139,10 +139,20 @@ def test_a_task_folder_brings_its_rules_and_codes(gate, toy_task):
     assert "TOY_NO_BRIER" in verdict_codes()
 
 
+def test_a_task_folder_brings_metrics_that_other_tasks_do_not_take(gate, toy_task):
+    rules = 'own_metrics=("gap",), own_synonyms={"shortfall": "gap"}, own_phrases={"gap": "mean gaps?"}'
+    source = TOY_GATE.replace('"brier" not in declared.metrics),)', f'"gap" not in declared.metrics),), {rules}')
+    (toy_task / "gate.py").write_text(source)
+    assert codes(gate({"task": "toy", "metrics": ["Shortfall"], "ci_reported": True})) == {}
+    assert codes(gate("The mean gap was 0.1 (95% CI 0.0 to 0.2).", "--report", "--task", "toy")) == {}
+    assert "TOY_NO_BRIER" in codes(gate("The mean gap was not measured.", "--report", "--task", "toy"))
+    assert "gap" not in manifest_rules()["segmentation"].metrics
+
+
 def test_the_schema_lists_what_the_gate_does():
     schema = json.loads((CHECKOUT / "schemas" / "metrics_manifest.schema.json").read_text())["properties"]
-    assert schema["metrics"]["items"]["anyOf"][0]["enum"] == list(metrics_manifest.METRICS)
-    assert schema["task"]["enum"] == list(metrics_manifest.TASKS)
+    accepted = {name for rules in manifest_rules().values() for name in rules.metrics}
+    assert set(schema["metrics"]["items"]["anyOf"][0]["enum"]) == accepted
     assert set(schema["task"]["enum"]) == set(manifest_rules())
 
 

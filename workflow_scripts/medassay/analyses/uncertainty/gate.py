@@ -6,7 +6,6 @@ from pathlib import Path
 
 from medassay.analyses.uncertainty.gate_wording import words_for
 from medassay.audits.manifests.fields import NONE, Fields, fold, open_manifest
-from medassay.audits.manifests.metrics_manifest import TASKS
 from medassay.errors import Problems
 from medassay.verdicts import MAJOR, MINOR, Claim, GateResult, Rule, unbacked_claims, unlisted_claims
 
@@ -108,7 +107,7 @@ class Uncertainty:
     mc_dropout_active_at_inference: bool | None = None
 
 
-def read_uncertainty(path: str | Path, families: Collection[str] = TASKS) -> Uncertainty:
+def read_uncertainty(path: str | Path, families: Collection[str]) -> Uncertainty:
     """Reads an uncertainty manifest, and raises an InputError that names every field that is wrong.
 
     Args:

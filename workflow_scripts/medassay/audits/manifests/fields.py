@@ -148,7 +148,7 @@ class Fields:
         if name in allowed:
             return name
         if name != NONE:
-            choices = f"Write 'other:{value}', none, or one of {listing(allowed, most=40)}."
+            choices = f"Write 'other:{value}', none, or one of {listing(allowed, most=60)}."
             remedy = suggestion(name, allowed, cutoff=0.75) + choices
             self.refuse(key, f"{value!r} is not one of the accepted names", remedy, code="INVALID_VALUE")
         return ""

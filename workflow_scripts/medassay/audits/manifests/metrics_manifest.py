@@ -1,18 +1,21 @@
 """Reads `metrics_manifest.json`, whose format `schemas/metrics_manifest.schema.json` publishes.
 
-The format is the same for every task: any manifest may fill in any section. What a task must fill in is in that task's
-`ManifestRules`.
+The format is the same for every task: any manifest may fill in any section. What a task must fill in, and any further
+metrics that it may list, are in that task's `ManifestRules`.
 """
 
 import math
-from collections.abc import Collection, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from medassay.audits.manifests.fields import Fields, open_manifest
 from medassay.errors import Problems
 
-TASKS = ("classification", "segmentation", "detection", "interactive", "generative")  # those that the schema lists
+if TYPE_CHECKING:
+    from medassay.audits.manifests.task_rules import ManifestRules
+
 OVERLAP = ("dice", "iou")
 BOUNDARY = ("hd95", "hausdorff", "nsd", "surface_distance")
 DISCRIMINATION = ("accuracy", "auroc", "auprc", "sensitivity", "specificity", "ppv", "npv")
@@ -98,23 +101,24 @@ def _declared_by_flag(flag: bool, word: str) -> set[str]:
     return {word} if flag else set()
 
 
-def read_manifest(path: str | Path, families: Collection[str] = TASKS) -> Declaration:
+def read_manifest(path: str | Path, families: Mapping[str, "ManifestRules"]) -> Declaration:
     """Reads a metrics manifest, and raises an InputError that names every field that is wrong.
 
     Args:
-        families: The task families that its `task` may name.
+        families: The task families that its `task` may name, each with its rules.
     """
     problems = Problems()
     top = open_manifest(path, ("task", "metrics", "ci_reported", *_SECTIONS), problems, needs="`task` and `metrics`")
     classification, detection, interactive, generative = (top.section(name, keys) for name, keys in _SECTIONS.items())
     task = _read_task(top, families, problems)
+    metrics = _read_metrics(top, [families[task]] if task in families else list(families.values()))
     match_criterion = detection.choice("match_criterion", MATCH_CRITERIA)
     largest_threshold = 1 if match_criterion in _OVERLAP_CRITERIA else math.inf
     match_threshold = detection.number("threshold", low=0, high=largest_threshold)
     n_classes = classification.number("n_classes", low=2, whole=True)
     declaration = Declaration(
         task=task,
-        metrics=top.choices("metrics", METRICS, METRIC_SYNONYMS),
+        metrics=metrics,
         ci_reported=top.flag("ci_reported"),
         n_classes=None if n_classes is None else int(n_classes),
         averaging=classification.choices("averaging", AVERAGING, {"one_vs_one": "pairwise"}),
@@ -127,6 +131,13 @@ def read_manifest(path: str | Path, families: Collection[str] = TASKS) -> Declar
     )
     problems.raise_any()
     return declaration
+
+
+def _read_metrics(top: Fields, families: Collection["ManifestRules"]) -> set[str]:
+    """Reads `metrics`. Where the task was refused, every family's names pass, so that one fault gets one message."""
+    names = list(dict.fromkeys(name for rules in families for name in rules.metrics))
+    synonyms = {spelling: name for rules in families for spelling, name in rules.synonyms.items()}
+    return top.choices("metrics", names, synonyms)
 
 
 def _read_task(top: Fields, families: Collection[str], problems: Problems) -> str:

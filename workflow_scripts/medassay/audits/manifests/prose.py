@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from medassay.audits.manifests.metrics_manifest import METRICS, Declaration
-from medassay.audits.manifests.prose_terms import Term, find_terms
+from medassay.audits.manifests.metrics_manifest import Declaration
+from medassay.audits.manifests.prose_terms import Term, TermFinder
 from medassay.audits.manifests.task_rules import ManifestRules
 
 
@@ -91,12 +91,13 @@ def read_prose(text: str, task: str, rules: ManifestRules) -> Declaration:
         task: The task family that the text is about.
         rules: That family's rules.
     """
-    terms = {name for clause in _clauses(text) for name in _affirmed(clause)}
+    finder = TermFinder(rules.own_phrases)
+    terms = {name for clause in _clauses(text) for name in _affirmed(clause, finder.find(clause))}
     if "average_precision" in terms:
         terms.add(rules.average_precision_means)
     return Declaration(
         task=task,
-        metrics=terms.intersection(METRICS),
+        metrics=terms.intersection(rules.metrics),
         ci_reported="ci" in terms or bool(_INTERVAL.search(text)),
         n_classes=3 if "multiclass" in terms else None,
         averaging=terms & {"averaging"},
@@ -178,9 +179,8 @@ def _inline_denied_list(match: re.Match[str]) -> str:
     return f": {', '.join(items)}\n\n"
 
 
-def _affirmed(clause: str) -> Iterator[str]:
+def _affirmed(clause: str, terms: list[Term]) -> Iterator[str]:
     """Yields the names of the terms that a clause gives a value for, or at least does not deny."""
-    terms = find_terms(clause)
     denied = [_subject_of(clause, match.start(), terms) for match in _DENIES_WHAT_PRECEDES.finditer(clause)]
     denied += [_object_of(clause, match.end()) for match in _DENIES_WHAT_FOLLOWS.finditer(clause)]
     for term in terms:

@@ -1,6 +1,7 @@
 """The words by which a text names a metric or a method."""
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 _CURVE = r"area under (?:the )?"
@@ -65,9 +66,6 @@ _PATTERNS = {
     "downstream": r"downstream|task based (?:evaluation|assessment)",
 }
 _REPORT_NOTHING = ("look_alike", "precision_recall_curve")  # they only keep their words from later patterns
-_NAME_OF_GROUP = {f"term{index}": name for index, name in enumerate(_PATTERNS)}
-_ALTERNATIVES = "|".join(f"(?P<{group}>{_PATTERNS[name]})" for group, name in _NAME_OF_GROUP.items())
-_ANY_TERM = re.compile(rf"(?<![^\W_])(?:{_ALTERNATIVES})(?![^\W\d])", re.IGNORECASE)
 
 
 class Term(NamedTuple):
@@ -78,11 +76,24 @@ class Term(NamedTuple):
     names: list[str]
 
 
-def find_terms(text: str) -> list[Term]:
-    """Returns the terms in a text whose hyphens and underscores have been replaced by spaces."""
-    terms = []
-    for match in _ANY_TERM.finditer(text):
-        name = _NAME_OF_GROUP[str(match.lastgroup)]
-        if name not in _REPORT_NOTHING:
-            terms.append(Term(match.start(), match.end(), name.split("+")))
-    return terms
+class TermFinder:
+    """Finds the shared terms, and before them a task's own.
+
+    Args:
+        own_phrases: The task's patterns, each under the name of what it reports.
+    """
+
+    def __init__(self, own_phrases: Mapping[str, str]) -> None:
+        patterns = [*own_phrases.items(), *_PATTERNS.items()]
+        self._name_of_group = {f"term{index}": name for index, (name, _) in enumerate(patterns)}
+        alternatives = "|".join(f"(?P<term{index}>{pattern})" for index, (_, pattern) in enumerate(patterns))
+        self._any_term = re.compile(rf"(?<![^\W_])(?:{alternatives})(?![^\W\d])", re.IGNORECASE)
+
+    def find(self, text: str) -> list[Term]:
+        """Returns the terms in a text whose hyphens and underscores have been replaced by spaces."""
+        terms = []
+        for match in self._any_term.finditer(text):
+            name = self._name_of_group[str(match.lastgroup)]
+            if name not in _REPORT_NOTHING:
+                terms.append(Term(match.start(), match.end(), name.split("+")))
+        return terms
