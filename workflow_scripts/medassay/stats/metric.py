@@ -25,7 +25,9 @@ class Metric:
         name: As `metrics.csv` and the config write it.
         label: As a reader sees it.
         description: What it measures, in a sentence for the manual.
-        better: Which way is better. None where neither is, as for a calibration slope; no release can rest on it then.
+        better: Which way is better. None where neither is; no release can rest on it then, unless it has an `ideal`.
+        ideal: The best value of a metric that can be too high or too low, such as 0 for a bias and 1 for a slope. A
+            release criterion on it is judged on its `distance`.
         lowest: The lowest value that it can have, or None where there is none.
         highest: Likewise, the highest.
         unit: Such as `dB` or `DISTANCE_UNIT`. Empty for a pure number.
@@ -45,12 +47,14 @@ class Metric:
             covers it. Its medians, and its variants that need scores, never warn.
         variant_of: The name of the metric that `at`, `median` or `renamed` made this one from.
         level: What `at` was given.
+        distance_of: The name of the metric that `distance` made this one from.
     """
 
     name: str
     label: str
     description: str = ""
     better: Literal["higher", "lower"] | None
+    ideal: float | None = None
     lowest: float | None = None
     highest: float | None = None
     unit: str = ""
@@ -66,6 +70,7 @@ class Metric:
     warns_of_collapse: bool = False
     variant_of: str = ""
     level: str = ""
+    distance_of: str = ""
 
     @classmethod
     def unknown(cls, name: str) -> "Metric":
@@ -113,6 +118,25 @@ class Metric:
         renamed = self.renamed(f"{self.name}_median", f"{self.label}, median")
         # A small sample misses a mean's tail of poor cases, but a median does not depend on the tail.
         return replace(renamed, interval_scale="median", is_counted=False, min_patients=10)
+
+    def distance(self) -> "Metric":
+        """How far the metric is from its `ideal`, on either side. It is named `NAME_distance`, before any level."""
+        assert self.ideal is not None
+        name, at, level = self.name.partition("@")
+        return Metric(
+            name=f"{name}_distance{at}{level}",
+            label=f"{self.label}, distance from {self.ideal:g}",
+            description=f"The absolute difference between `{self.name}` and its ideal value of {self.ideal:g}.",
+            better="lower",
+            lowest=0,
+            unit=self.unit,
+            min_patients=self.min_patients,
+            rounding=self.rounding,
+            rests_on=self.rests_on,
+            variant_of=f"{name}_distance" if self.level else "",
+            level=self.level,
+            distance_of=self.name,
+        )
 
     def renamed(self, name: str, label: str) -> "Metric":
         """A variant with the same formula on other data, such as an ensemble's Brier score."""
