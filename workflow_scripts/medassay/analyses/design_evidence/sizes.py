@@ -28,6 +28,7 @@ class SampleSize:
     width: float | None  # of the interval, in the model where it is widest
     wanted_width: float | None
     n_more_positive_patients: int | None  # that the wanted width takes, at the same prevalence
+    counts_everyone: bool = False  # where the task has no classes, so that no patient is positive or negative
 
 
 def sample_sizes(
@@ -43,15 +44,18 @@ def sample_sizes(
     sizes = []
     for part in slices(run, run.cohort.evaluate_on[0]):
         events = task.events(run, part)
+        counts_everyone = not events
         if not any(_is_measured(rows, target, metric) for target in events):
             events[headline_target] = part.patients, None  # a figure of all cases together
         for target, (positive, negative) in events.items():
             intervals = _intervals(rows, (part.subgroup, target, metric))
-            width, wanted_width = _widest(intervals), stated_width or _usual_width(intervals)
+            width, wanted_width = _widest(intervals), stated_width or _usual_width(rows, metric, intervals)
             n_positive = len(set(positive.tolist()))
             n_negative = None if negative is None else len(set(negative.tolist()))
             n_more = more_patients_needed(n_positive, width, wanted_width) if width and wanted_width else None
-            sizes.append(SampleSize(part.subgroup, target, n_positive, n_negative, width, wanted_width, n_more))
+            sizes.append(
+                SampleSize(part.subgroup, target, n_positive, n_negative, width, wanted_width, n_more, counts_everyone)
+            )
     return sizes
 
 
@@ -115,5 +119,8 @@ def _widest(intervals: Sequence[tuple[float, float]]) -> float | None:
     return width if 0 < width < math.inf else None
 
 
-def _usual_width(intervals: Sequence[tuple[float, float]]) -> float | None:
+def _usual_width(rows: RowsByModel, metric: str, intervals: Sequence[tuple[float, float]]) -> float | None:
+    """A metric with a physical unit has no usual width, though its values may happen to lie between 0 and 1."""
+    if any(row.metric == metric and row.definition.unit for own in rows.values() for row in own.values()):
+        return None
     return _USUAL_WIDTH if all(0 <= low <= high <= 1 for low, high in intervals) else None

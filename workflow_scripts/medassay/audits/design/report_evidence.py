@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from medassay.audits.design.options import DesignOptions
-from medassay.phrases import series
+from medassay.phrases import sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
 from medassay.report.parts import Columns
 from medassay.report.results import Results
@@ -29,11 +29,14 @@ def evidence_blocks(results: Results) -> list[Block]:
 def _sizes(results: Results) -> list[Block]:
     sizes: list[dict[str, Any]] = results.design_gate.facts["sizes"]
     counted = "patients" if results.is_patient_level else "cases"
+    has_classes = not all(size["counts_everyone"] for size in sizes)
+    needed = f"positive {counted}" if has_classes else counted
+    label_headings = ["Subgroup", "Class"] if has_classes else ["Subgroup"]
     headings = {
-        "n_positive_patients": f"Positive {counted}",
+        "n_positive_patients": needed.capitalize(),
         "n_negative_patients": f"Negative {counted}",
         "width": f"Width of the {100 * results.bootstrap.level:g}% CI",
-        "n_more_positive_patients": f"Additional positive {counted} needed",
+        "n_more_positive_patients": f"Additional {needed} needed",
     }
     columns = {key: heading for key, heading in headings.items() if any(size[key] is not None for size in sizes)}
 
@@ -43,12 +46,14 @@ def _sizes(results: Results) -> list[Block]:
     def table(caption: str, chosen: Sequence[Mapping[str, Any]]) -> Table:
         rows = []
         for size in chosen:
-            labels = [Cell(subgroup_name(size["subgroup"])), Cell(results.name_of(size["target"]))]
+            labels = [Cell(subgroup_name(size["subgroup"]))]
+            if has_classes:
+                labels.append(Cell(results.name_of(size["target"])))
             rows.append([*labels, *(cell(size, key) for key in columns)])
-        return Table(caption, ["Subgroup", "Class", *columns.values()], rows, n_labels=2)
+        return Table(caption, [*label_headings, *columns.values()], rows, n_labels=len(label_headings))
 
     data_set = split_name(results.first_split)
-    caption = f"Sample size of the {data_set}. {_what_sizes_mean(results, sizes, counted)}"
+    caption = sentences(f"Sample size of the {data_set}.", _what_sizes_mean(results, sizes, counted, has_classes))
     blocks = folded_if_long(table(caption, [size for size in sizes if size["subgroup"] == "all"]), "Sample size")
     if by_subgroup := [size for size in sizes if size["subgroup"] != "all"]:
         caption = f"Sample size of each subgroup of the {data_set}. The columns are as for the whole {data_set}."
@@ -56,13 +61,15 @@ def _sizes(results: Results) -> list[Block]:
     return blocks
 
 
-def _what_sizes_mean(results: Results, sizes: Sequence[Mapping[str, Any]], counted: str) -> str:
+def _what_sizes_mean(results: Results, sizes: Sequence[Mapping[str, Any]], counted: str, has_classes: bool) -> str:
     if not any(size["width"] for size in sizes):
-        return f"Positive {counted} are those who have the class."
+        return f"Positive {counted} are those who have the class." if has_classes else ""
     metric = results.definition(results.design_gate.facts["headline"]["metric"])
     text = f"The width is that of the confidence interval for {metric.label}"
     text += ", for the model with the widest interval." if len(results.measured) > 1 else "."
     if wanted := next(size["wanted_width"] for size in sizes if size["width"]):
+        if not has_classes:
+            return f"{text} The last column estimates the additional {counted} needed to narrow it to {wanted:g}."
         return (
             f"{text} The last column estimates the additional positive {counted} needed to narrow that interval to "
             f"{wanted:g}, at the same prevalence."
