@@ -3,6 +3,7 @@
 # - synthetic imitations of three MedMNIST data sets;
 # - automatic segmentation, interactive segmentation and denoising of scans;
 # - two detectors, boxes derived from heat maps, and saliency maps on radiographs;
+# - two releases of a model that estimates the ejection fraction;
 # - a deployment study.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -185,6 +186,21 @@ assessments:
           model_randomization: demo:radiographs/random_weights.npz
           data_randomization: demo:radiographs/shuffled_labels.npz
           deletion: demo:radiographs/deletion.csv
+
+  ejection_fraction:
+    task: regression
+    cases: demo:echocardiograms/cases.csv
+    columns: {label: ejection_fraction}
+    split_seed: 0
+    units: percentage points
+    tolerance: [5, 10]
+    subgroups: {device: device}
+    design: {<<: *internal, intended_use: post_hoc, headline_metric: mae}
+    uncertainty: {conformal: {coverage: 0.9}}
+    release: {baseline: v1, metric: mae, margin: 0.5, criteria: [{metric: bias, margin: 1}]}
+    models:
+      v1: {predictions: "demo:echocardiograms/v1.csv"}
+      v2: {predictions: "demo:echocardiograms/v2.csv"}
 
   deployment:
     task: multiclass

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from medassay.api.gates import gate_explainability, gate_metrics, gate_results_text, gate_split, gate_uncertainty
     from medassay.api.masks import mask_metrics
     from medassay.api.means import mean_with_interval
+    from medassay.api.regression import regression_metrics
     from medassay.api.results import Results, read_results
     from medassay.errors import InputError
     from medassay.resources import SNAKEFILE
@@ -35,6 +36,7 @@ __all__ = [
     "mask_metrics",
     "mean_with_interval",
     "read_results",
+    "regression_metrics",
 ]
 
 _HOMES = {
@@ -46,6 +48,7 @@ _HOMES = {
     "read_results": "api.results",
     "classification_metrics": "api.classification",
     "mask_metrics": "api.masks",
+    "regression_metrics": "api.regression",
     "mean_with_interval": "api.means",
     **{name: "api.gates" for name in __all__ if name.startswith("gate_")},
 }

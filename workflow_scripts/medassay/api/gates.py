@@ -74,7 +74,7 @@ def gate_results_text(text_file: File, *, task: str) -> dict[str, Any]:
 
     Args:
         text_file: The path of a results section, as plain text or Markdown.
-        task: `classification`, `segmentation`, `detection`, `interactive` or `generative`.
+        task: The kind of model, as a manifest names it, such as `classification`, `segmentation` or `regression`.
 
     Returns:
         The result that `medassay gate metrics --out` writes. `claims` lists the verdicts, `not_checked` the checks that

@@ -126,7 +126,7 @@ class Metric:
         return Metric(
             name=f"{name}_distance{at}{level}",
             label=f"{self.label}, distance from {self.ideal:g}",
-            description=f"The absolute difference between `{self.name}` and its ideal value of {self.ideal:g}.",
+            description=f"How far it lies from its ideal value of {self.ideal:g}, whether above or below.",
             better="lower",
             lowest=0,
             unit=self.unit,

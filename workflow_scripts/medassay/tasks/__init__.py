@@ -19,6 +19,7 @@ TASKS = {
     "interactive": "interactive",
     "generative": "generative",
     "detection": "detection",
+    "regression": "regression",
 }
 # An assessment with a `medmnist` key takes its task from the data set, and is served by this folder.
 _MEDMNIST = "medmnist"

@@ -120,7 +120,7 @@ def _widest(intervals: Sequence[tuple[float, float]]) -> float | None:
 
 
 def _usual_width(rows: RowsByModel, metric: str, intervals: Sequence[tuple[float, float]]) -> float | None:
-    """A metric with a physical unit has no usual width, though its values may happen to lie between 0 and 1."""
-    if any(row.metric == metric and row.definition.unit for own in rows.values() for row in own.values()):
+    """A metric such as an error has no usual width, though its values may happen to lie between 0 and 1."""
+    if any(row.metric == metric and row.definition.highest != 1 for own in rows.values() for row in own.values()):
         return None
     return _USUAL_WIDTH if all(0 <= low <= high <= 1 for low, high in intervals) else None

@@ -5,6 +5,8 @@ A remedy quotes only keys that the config takes for that task.
 
 from collections.abc import Mapping
 
+from medassay.analyses.uncertainty.quantities import quantity_of
+
 _NO_METHOD = "POINT_PREDICTION_NO_UNCERTAINTY"
 _WAIVE_OR_NARROW = (
     "If another tool has measured this model's uncertainty, say how in "
@@ -58,9 +60,25 @@ _WORDS: Mapping[str, Mapping[str, Mapping[str, str]]] = {
         },
     },
 }
+_OF_QUANTITIES = {
+    _NO_METHOD: {
+        "remedy": "Add `uncertainty: {conformal: {coverage: 0.9}}` for an interval around each prediction. That needs "
+        f"a validation split, with predictions for at least 9 of its patients. {_WAIVE_OR_NARROW}"
+    },
+    "CONFORMAL_NO_COVERAGE_VALIDATION": {
+        "finding": "The coverage of the conformal intervals was not measured on enough patients other than those used "
+        "to calibrate them.",
+        "remedy": "Calibrate on one data set, and measure coverage on another that has at least five patients.",
+    },
+    "COVERAGE_BELOW_TARGET": {
+        "finding": "The conformal intervals contain the reference value significantly less often than their target.",
+        "why": "Users would trust the predicted values more than they should.",
+        "remedy": "Calibrate on patients similar to those evaluated.",
+    },
+}
 _OF_OTHER_TASKS = {
     _NO_METHOD: {
-        "remedy": "medassay measures uncertainty for classification, segmentation and detection only. "
+        "remedy": "medassay measures uncertainty for classification, regression, segmentation and detection only. "
         f"{_WAIVE_OR_NARROW}"
     }
 }
@@ -70,4 +88,4 @@ def words_for(family: str, code: str) -> Mapping[str, str]:
     """Returns the fields of a verdict that this task family words differently. Without a family, there are none."""
     if not family:
         return {}
-    return _WORDS.get(family, _OF_OTHER_TASKS).get(code, {})
+    return _WORDS.get(family, _OF_QUANTITIES if quantity_of(family) else _OF_OTHER_TASKS).get(code, {})

@@ -12,7 +12,7 @@ COVERAGE = Metric(
     label="Coverage",
     description="The proportion of cases whose conformal prediction set contains their true class. It is given for "
     "all cases, and for the cases of each class. For segmentation, it is the proportion of conformal intervals that "
-    "contain the reference volume of a structure.",
+    "contain the reference volume of a structure, and for regression the reference value.",
     better="higher",
     lowest=0,
     highest=1,
@@ -113,6 +113,19 @@ VOLUME_INTERVAL_WIDTH = Metric(
     lowest=0,
     unit=SIZE_UNIT,
     interval_scale="other",
+)
+
+# Conformal intervals around a predicted number
+
+INTERVAL_MARGIN = Metric(
+    name="interval_margin",
+    label="Margin of the conformal interval",
+    description="For regression: how far the conformal interval extends to either side of each prediction, as "
+    "calibrated on the tuning set.",
+    better=None,
+    lowest=0,
+    rounding="significant",
+    is_compared=False,
 )
 
 # A detector's calibrated threshold

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from medassay.analyses.options import AnalysisOptions, task_of
+from medassay.analyses.uncertainty.quantities import quantity_of
 from medassay.cohort.factors import natural_order
 from medassay.options.base import Complaint, Draft, ModelOptions, Options
 from medassay.options.types import (
@@ -36,6 +37,7 @@ _OF_TASK = {
     "segmentation": ("conformal", *SAMPLED, "failure_dice", *_OF_ANY_CASE_RISK),
     "detection": ("conformal", "shift"),
 }
+_OF_QUANTITIES, _CONFORMAL_OF_QUANTITIES = ("conformal", "shift"), ("coverage",)  # where a number is predicted
 _CONFORMAL_OF_CLASSIFIERS = ("coverage", "method", "per_class")
 _CONFORMAL_OF_TASK = {"segmentation": ("coverage", "volume_error"), "detection": ("sensitivity", "per_class")}
 
@@ -44,12 +46,12 @@ _AS_PATTERNS = "a path, a pattern with `*`, or a list of these. For segmentation
 
 
 class Conformal(Options):
-    """Conformal prediction, calibrated on the tuning split: of a class, a structure's volume or a set of lesions."""
+    """Conformal prediction, calibrated on the tuning split: of a class, a number, a volume or a set of lesions."""
 
     coverage: Share = Field(
         0.9,
-        description="The target proportion of prediction sets that contain the true class or, for segmentation, of "
-        "intervals that contain the reference volume.",
+        description="The target proportion of prediction sets that contain the true class or, for regression and "
+        "segmentation, of intervals that contain the reference value or volume.",
     )
     method: Choice[Literal["lac", "aps"]] = Field(
         "lac",
@@ -173,7 +175,8 @@ class Uncertainty(Options):
     conformal: Conformal | None = Field(
         None,
         description="Conformal prediction, calibrated on `tune_on`. It gives a classifier sets of classes, a "
-        "segmentation an interval for each structure's volume, and a detector a score threshold.",
+        "regression an interval around each prediction, a segmentation an interval for each structure's volume, and a "
+        "detector a score threshold.",
     )
     ensemble: Ensemble | None = Field(None, description="A deep ensemble.")
     mc_dropout: McDropout | None = Field(
@@ -289,6 +292,8 @@ def _keys_of_task(draft: Draft) -> Sequence[str]:
     task = task_of(draft)
     if task.scores_classes:
         return _OF_CLASSIFIERS
+    if quantity_of(draft.settings.task):
+        return _OF_QUANTITIES
     return _OF_TASK.get(draft.settings.task, _OF_ANY_CASE_RISK if task.has_case_risk else ())
 
 
@@ -296,7 +301,9 @@ def _not_for_task(path: tuple[str, ...], task: str, allowed: Sequence[str]) -> C
     if allowed:
         remedy = f"Remove it. For {task}, this block takes {series([f'`{key}`' for key in allowed])}."
     else:
-        remedy = "Remove it. medassay measures uncertainty for classification, segmentation and detection only."
+        remedy = (
+            "Remove it. medassay measures uncertainty for classification, regression, segmentation and detection only."
+        )
     return Complaint(path, f"this is not measured for {task}", remedy)
 
 
@@ -315,7 +322,7 @@ def _conformal_complaints(stated: Uncertainty, draft: Draft) -> Iterator[Complai
     conformal, task = stated.conformal, draft.settings.task
     if conformal is None or "conformal" not in _keys_of_task(draft):
         return
-    allowed = _CONFORMAL_OF_TASK.get(task, _CONFORMAL_OF_CLASSIFIERS)
+    allowed = _CONFORMAL_OF_TASK.get(task, _CONFORMAL_OF_QUANTITIES if quantity_of(task) else _CONFORMAL_OF_CLASSIFIERS)
     for key in conformal.stated():
         if key not in allowed:
             yield _not_for_task(("conformal", key), task, allowed)

@@ -4,12 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from medassay.analyses.uncertainty import figures as draw
-from medassay.analyses.uncertainty import methods, report_marks, report_masks
+from medassay.analyses.uncertainty import methods, report_marks, report_masks, report_values
 from medassay.analyses.uncertainty.options import (
     Conformal,
     Uncertainty,
     UncertaintyOptions,
 )
+from medassay.analyses.uncertainty.quantities import quantity_of
 from medassay.analyses.uncertainty.report_tables import (
     SAMPLER_TITLES,
     SELECTIVE,
@@ -68,7 +69,7 @@ _ACROSS_COHORTS = (
 )
 _OF_OTHER_CASES = (
     *(*_OOD, "ood_aupr_in", "ood_aupr_out", "conformal_quantile", "conformal_quantile_absent"),
-    *("volume_margin", "relative_volume_margin", "conformal_threshold"),
+    *("volume_margin", "relative_volume_margin", "conformal_threshold", report_values.MARGIN),
 )
 
 
@@ -88,7 +89,8 @@ class UncertaintyReport(ReportPart):
         return (*_CONFORMAL, *of_samples, *of_tasks, *SELECTIVE, *_OF_OTHER_CASES, "selective_threshold")
 
     def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
-        can_be_measured = task_options(results.settings).has_case_risk or results.settings.task == "detection"
+        task = results.settings.task
+        can_be_measured = task_options(results.settings).has_case_risk or task == "detection" or quantity_of(task)
         if can_be_measured and _TOPIC not in topics:
             return ["whether the model can tell when it is likely to be wrong (uncertainty)"]
         return []
@@ -99,12 +101,14 @@ class UncertaintyReport(ReportPart):
         if not options.stated():
             return []
         blocks_of = {"segmentation": report_masks.blocks, "detection": report_marks.blocks}
-        blocks = blocks_of.get(results.settings.task, _blocks_of_scores)(results, options)
+        otherwise = report_values.blocks if quantity_of(results.settings.task) else _blocks_of_scores
+        blocks = blocks_of.get(results.settings.task, otherwise)(results, options)
         return [Section("Uncertainty", [*blocks, *_by_cohort(results)], _TOPIC)]
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         statements_of = {"segmentation": report_masks.statements, "detection": report_marks.statements}
-        statements = statements_of.get(results.settings.task, methods.statements)(results, _options(results))
+        otherwise = report_values.statements if quantity_of(results.settings.task) else methods.statements
+        statements = statements_of.get(results.settings.task, otherwise)(results, _options(results))
         return {Methods.ANALYSES: statements}
 
 
@@ -169,17 +173,19 @@ def _by_cohort(results: Results) -> list[Block]:
         targets += [row.target for row in results.estimates_on(results.first_split) if row.metric in _ACROSS_COHORTS]
     if results.settings.task == "segmentation":
         metrics += report_masks.ERROR_AUROCS
+    has_targets = not quantity_of(results.settings.task)
     rows: list[Row] = []
     for target in dict.fromkeys(row_of(results, target) for target in targets):
         for model in results.measured:
             for split in results.splits:
                 name = f"{split_name(split)} (shifted)" if split in shifted else split_name(split)
-                labels = [target_name(results, target), model.name, name]
+                labels = [target_name(results, target), model.name, name] if has_targets else [model.name, name]
                 rows.append((labels, cells_of(results, model, split, target, metrics)))
     caption = f"Results in each evaluated set at the same thresholds, with {results.intervals} in brackets."
     if shifted:
         caption += " A set marked as shifted is one that is expected to differ from the data used to develop the model."
-    side_by_side = estimate_table(caption, [target_heading(results), "Model", "Set"], rows)
+    headings = [target_heading(results), "Model", "Set"] if has_targets else ["Model", "Set"]
+    side_by_side = estimate_table(caption, headings, rows)
     return folded_if_long(side_by_side, "Comparison of the evaluated sets")
 
 

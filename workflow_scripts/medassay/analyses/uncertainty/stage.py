@@ -6,6 +6,7 @@ from typing import Any
 
 from medassay.analyses.uncertainty.case_scores import CaseColumn, CaseValues
 from medassay.analyses.uncertainty.options import SAMPLED, Selective, Uncertainty, UncertaintyOptions
+from medassay.analyses.uncertainty.quantities import ReadQuantity, quantity_of
 from medassay.analyses.uncertainty.result import MethodResult
 from medassay.audits.design.gate import DEVELOPMENT, claims_deployment
 from medassay.cohort.cohort import Cohort, split_names
@@ -30,6 +31,8 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
     options = UncertaintyOptions.of(run.settings).uncertainty
     if not options.stated():
         return []
+    if read_quantity := quantity_of(run.settings.task):
+        return _parts_of_quantity(run, options, read_quantity)
     problems = Problems()
     read = {"segmentation": _parts_of_masks, "detection": _parts_of_marks}.get(run.settings.task, _parts_of_scores)
     measurements = read(run, request, options, files, problems)
@@ -37,7 +40,15 @@ def read_parts(run: Evaluation, request: Request, files: Mapping[str, list[str]]
     return measurements
 
 
-# The measuring code is slow to import, so each of the next three functions imports only its own.
+# The measuring code is slow to import, so each of the next four functions imports only its own.
+
+
+def _parts_of_quantity(run: Evaluation, options: Uncertainty, read: ReadQuantity) -> list[Measurement]:
+    from medassay.analyses.uncertainty import value_intervals
+
+    if not options.conformal:
+        return []
+    return [partial(value_intervals.measure_value_intervals, run, options.conformal, read)]
 
 
 def _parts_of_scores(

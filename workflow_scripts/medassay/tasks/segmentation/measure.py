@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from medassay.evaluation.averages import Rows, counts, median_of
+from medassay.evaluation.distances import with_distances
 from medassay.evaluation.slices import Slice, estimate_everywhere
 from medassay.evaluation.task import Evaluation, Measured
 from medassay.notes import Note
@@ -25,6 +26,7 @@ from medassay.tasks.segmentation.columns import (
 from medassay.tasks.segmentation.metrics import EMPTY_COUNTS, FALSE_STRUCTURE_RATE, FORMULAS, NSD
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.structures import MACRO
+from medassay.tasks.segmentation.volumes import drawn_volumes, volume_statistics
 from medassay.tasks.segmentation.worst import worst_cases
 
 _MOST_POINTS = 4000  # in a figure
@@ -41,13 +43,18 @@ def measure(run: Evaluation) -> Measured:
     if not run.numbers_only:
         for split in run.cohort.evaluate_on:
             worst, image_warnings = worst_cases(run, split)
-            figures[split] = {"distributions": _distributions(run, split), "worst": worst}
+            figures[split] = {
+                "distributions": _distributions(run, split),
+                "volumes": drawn_volumes(run, split),
+                "worst": worst,
+            }
             warnings += image_warnings
+    estimates = with_distances(run, estimates)
     return Measured(estimates, figures, _distinct(warnings), captioned=_distinct(list(_unit_notes(run).values())))
 
 
 def mask_statistics(run: Evaluation, part: Slice) -> list[Statistic]:
-    """Returns the means and medians, by structure and over structures, and the counts of empty masks."""
+    """Returns the means and medians, the counts of empty masks, and the agreement of volumes."""
     names = list(run.about["structures"])
     values = part.scored.values
     rows = Rows(part, part.scored.cases, values[:, :, : len(FORMULAS)].reshape(len(values), -1), run.settings.unit)
@@ -65,7 +72,7 @@ def mask_statistics(run: Evaluation, part: Slice) -> list[Statistic]:
         return np.vstack([estimates, mean_of_defined(means), mean_of_defined(medians)])
 
     measures = [*by_structure.measures, *macro_means, *map(median_of, macro_means)]
-    return [Statistic(measures, compute), _count_empty_masks(names, values, rows)]
+    return [Statistic(measures, compute), _count_empty_masks(names, values, rows), *volume_statistics(run, part)]
 
 
 def false_structure_statistic(run: Evaluation, part: Slice) -> Statistic:

@@ -6,10 +6,11 @@ To add a metric, write its record and its formula here, and pair them in `FORMUL
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from medassay.stats.metric import DISTANCE_UNIT, SIZE_UNIT, Metric
+from medassay.tasks.regression import metrics as regression
 
 if TYPE_CHECKING:
     from medassay.masks.distances import MaskPair, SurfaceDistances
@@ -232,6 +233,45 @@ FORMULAS: dict[Metric, Callable[[StructurePair], float]] = {
     VOLUME_ERROR: volume_error,
     ABSOLUTE_VOLUME_ERROR: absolute_volume_error,
     RELATIVE_VOLUME_ERROR: relative_volume_error,
+}
+
+# The agreement of a structure's volumes over the cases. `volumes.py` measures it with the formulas of regression.
+
+
+def _of_volumes(metric: Metric, label: str, what: str) -> Metric:
+    return replace(
+        metric,
+        name=f"volume_{metric.name}",
+        label=label,
+        description=f"{what} of a structure's predicted volumes against its reference volumes, defined as "
+        f"`{metric.name}` is for regression.",
+        unit=SIZE_UNIT if metric in regression.IN_UNITS else "",
+    )
+
+
+# This is the mean of `volume_error`, and so has the same interval.
+VOLUME_BIAS = replace(_of_volumes(regression.BIAS, "Bias in volume", "The bias"), interval_scale=None, min_patients=10)
+VOLUME_LOA_LOWER = _of_volumes(
+    regression.LOA_LOWER, "Lower limit of agreement in volume", "The lower limit of agreement"
+)
+VOLUME_LOA_UPPER = _of_volumes(
+    regression.LOA_UPPER, "Upper limit of agreement in volume", "The upper limit of agreement"
+)
+VOLUME_CCC = _of_volumes(regression.CCC, "CCC of volume", "The concordance correlation coefficient")
+VOLUME_ICC = _of_volumes(regression.ICC, "ICC(2,1) of volume", "The intraclass correlation coefficient")
+VOLUME_PROPORTIONAL_BIAS = _of_volumes(
+    regression.PROPORTIONAL_BIAS, "Proportional bias in volume", "The proportional bias"
+)
+VOLUME_ERROR_TREND = _of_volumes(regression.ERROR_TREND, "Trend in the scatter of volume", "The trend in the scatter")
+# Each with the metric of regression whose formula it has.
+VOLUME_AGREEMENT = {
+    VOLUME_BIAS: regression.BIAS,
+    VOLUME_LOA_LOWER: regression.LOA_LOWER,
+    VOLUME_LOA_UPPER: regression.LOA_UPPER,
+    VOLUME_CCC: regression.CCC,
+    VOLUME_ICC: regression.ICC,
+    VOLUME_PROPORTIONAL_BIAS: regression.PROPORTIONAL_BIAS,
+    VOLUME_ERROR_TREND: regression.ERROR_TREND,
 }
 
 # The rest are counted over cases, from which masks are empty.

@@ -26,6 +26,7 @@ from medassay.report.results import ModelResults, Results
 from medassay.report.tables import Row, count_cell, estimate_table, folded_if_long, model_table, number, target_rows
 from medassay.stats.labels import split_name
 from medassay.tasks.segmentation import figures as draw
+from medassay.tasks.segmentation import report_volumes
 from medassay.tasks.segmentation.lesions import report as lesion_report
 from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.lesions.report_methods import lesion_methods
@@ -46,7 +47,14 @@ class SegmentationReport(TaskReport):
     case_risk: ClassVar[str] = "1 minus the mean Dice of a case"
 
     def placed_metrics(self, results: Results) -> Collection[str]:
-        return (*_MAIN, *_FURTHER, *_EMPTY, *_ONLY_IN_CSV, *lesion_report.PLACED_METRICS)
+        return (
+            *_MAIN,
+            *_FURTHER,
+            *_EMPTY,
+            *_ONLY_IN_CSV,
+            *lesion_report.PLACED_METRICS,
+            *report_volumes.PLACED_METRICS,
+        )
 
     def answers(self, results: Results) -> list[Answer]:
         if results.measured and lesion_rule(results.settings):
@@ -88,6 +96,7 @@ class SegmentationReport(TaskReport):
             *(lesion_report.lesion_sections(results, split, structures, rule) if rule else []),
             Section("Missed, falsely predicted and swapped structures", _faults(results, split, structures)),
             Section("Dice by structure size", _dice_against_size(results, split) if structures else []),
+            Section("Agreement in size", report_volumes.volume_blocks(results, split, structures)),
             Section("Worst cases", _worst_cases(results, split), topic="errors"),
             Section("How the structures were matched", tables_of_matches(results, split)),
         ]

@@ -4,6 +4,7 @@ from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.report_reading import reading_methods
+from medassay.tasks.segmentation.report_volumes import volume_methods
 from medassay.tasks.segmentation.structures import OTHER_STRUCTURES, structure_name
 
 # The library whose numbers each convention reproduces.
@@ -54,6 +55,7 @@ def methods_sentences(results: Results) -> list[str]:
         NEW_PARAGRAPH,
         *_empty_masks(has_nsd=options.nsd_tolerance_mm is not None),
         *_averaging(results),
+        *volume_methods(results),
         NEW_PARAGRAPH,
         *_in_a_comparison(results),
     ]
