@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from medassay.evaluation.task import Evaluation
 from medassay.stats.estimates import Estimate
+from medassay.stats.labels import FOLD_SD
 
 
 def with_distances(run: Evaluation, estimates: Sequence[Estimate]) -> list[Estimate]:
@@ -16,7 +17,7 @@ def with_distances(run: Evaluation, estimates: Sequence[Estimate]) -> list[Estim
         return list(estimates)
     distances = []
     for row in estimates:
-        if row.definition.ideal is None:
+        if row.definition.ideal is None or row.subgroup == FOLD_SD:  # a spread between folds has no ideal
             continue
         distance = _distance_row(row, row.definition.ideal)
         distances.append(distance)
@@ -28,7 +29,7 @@ def with_distances(run: Evaluation, estimates: Sequence[Estimate]) -> list[Estim
 
 def _distance_row(row: Estimate, ideal: float) -> Estimate:
     """Its interval holds the distance of every value in the row's own. Resampled distances would never reach 0."""
-    distance = replace(row, definition=row.definition.distance())
+    distance = replace(row, definition=row.definition.distance(), interval_method="")
     if row.estimate is None:
         return distance
     distance = replace(distance, estimate=abs(row.estimate - ideal))

@@ -24,7 +24,7 @@ class Pairs:
         predicted: Likewise.
         patients: The index of each case's patient.
         n_patients: The number of rows that the weights will have.
-        by_patient: Whether each patient weighs the same, and not each case.
+        units: Each case's unit of analysis, such as its patient, where those are to weigh the same and not the cases.
         are_replicates: Whether a patient's cases measure one unchanging value.
     """
 
@@ -35,13 +35,13 @@ class Pairs:
         patients: Ints,
         n_patients: int,
         *,
-        by_patient: bool = False,
+        units: Ints | None = None,
         are_replicates: bool = False,
     ) -> None:
         self.are_replicates = are_replicates
         _, group, sizes = np.unique(patients, return_inverse=True, return_counts=True)
         n_own_cases = sizes[group].astype(float)
-        self.case_weights = 1 / n_own_cases if by_patient else np.ones(len(patients))
+        self.case_weights: Floats = np.ones(len(patients)) if units is None else 1 / np.bincount(units)[units]
 
         # Squares are taken of centred values, which keeps their digits when the values lie far from 0.
         differences = predicted - reference

@@ -129,7 +129,7 @@ def _use_of_split(cohort: Cohort, split: str) -> str:
     if split in cohort.evaluate_on:
         uses.append("evaluated")
     if split == cohort.tune_on:
-        uses.append("used to choose thresholds")
+        uses.append("used for tuning")
     return " and ".join(uses) or "checked for leakage only"
 
 

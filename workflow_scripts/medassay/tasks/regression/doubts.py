@@ -59,8 +59,8 @@ def _other_units(reference: Floats, predicted: Floats, where: str) -> Note | Non
         return None
     template = (
         "The predictions may be in other units than the reference values: in {where}, they are on average "
-        "{factor:,.1f} times {size}. Nothing was converted. Check for years against months, a fraction against a percentage, or "
-        "outputs that are still standardised."
+        "{factor:,.1f} times {size}. Nothing was converted. Check for years against months, a fraction against a "
+        "percentage, or outputs that are still standardised."
     )
     return Note("UNITS_MAY_DIFFER", template, where=where, factor=factor, size="larger" if scale > 1 else "smaller")
 

@@ -75,7 +75,7 @@ def bland_altman(
             xlim=_padded(scatter.every_model.mean(axis=1)),
             ylim=_padded(np.r_[np.diff(scatter.every_model).ravel(), reach, 0]),
             xlabel=scatter.label("Mean of the pair"),
-            ylabel=scatter.label("Prediction \N{MINUS SIGN} reference"),
+            ylabel=scatter.label("Difference"),
         )
         return [Line2D([], [], color="black", linewidth=1, linestyle=dash) for dash in dashes[: len(names)]]
 

@@ -49,7 +49,7 @@ def statistics(part: Slice, options: RegressionOptions) -> list[Statistic]:
         predicted,
         part.patients,
         part.n_drawn,
-        by_patient=options.unit == "patient",
+        units=part.within_folds(part.patients) if options.unit == "patient" else None,
         are_replicates=options.true_value == "constant",
     )
     spearman = Spearman(reference, predicted, part.patients, pairs.case_weights)

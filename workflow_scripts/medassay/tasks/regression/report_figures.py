@@ -28,7 +28,7 @@ def agreement_figures(
     Args:
         pairs: By model, what `measure.drawn_pairs` gave. A model may be absent.
         lines: The names of the bias, the lower limit and the upper limit.
-        subject: What was measured, where that needs saying, such as `liver volume`.
+        subject: What was measured, where that needs saying, such as `size of liver`.
     """
     models = dict(enumerate(results.measured[-len(COLOURS) :]))
     models = {style: model for style, model in models.items() if model.name in pairs}
@@ -50,17 +50,19 @@ def agreement_figures(
 
     is_thinned = any(len(points[name]) < pairs[name]["n"] for name in points)
     dots = "The dots are an evenly spaced sample of the cases." if is_thinned else "Each dot is one case."
-    left_out = f"Only the last {len(COLOURS)} models are shown." if len(results.measured) > len(COLOURS) else ""
+    left_out = f"Only the last {len(COLOURS)} models are shown." if len(pairs) > len(COLOURS) else ""
     where = f"in the {split_name(split)}"
+    of_subject = f" for the {subject}" if subject else ""
     scatter_caption = sentences(
-        f"Predicted against reference {subject or 'values'} {where}.",
+        f"Prediction against reference{of_subject} {where}.",
         dots,
         "A dot above the line of equality is an overestimate.",
         left_out,
     )
     difference_caption = sentences(
-        f"Bland-Altman plot{f' of {subject}' if subject else ''} {where}.",
+        f"Bland-Altman plot{of_subject} {where}.",
         dots,
+        "The difference is the prediction minus the reference.",
         "The solid line is the bias (the mean difference), and the dashed lines are the 95% limits of agreement. The "
         f"grey bands are their {results.intervals}. The lines hold at all values only if the dots form a level band of "
         "even width.",

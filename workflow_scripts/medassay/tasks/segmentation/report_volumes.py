@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from medassay.phrases import listing
 from medassay.report.blocks import Block, Folded, Text
 from medassay.report.parts import NEW_PARAGRAPH
-from medassay.report.results import Results, curves_by_target
+from medassay.report.results import Results
 from medassay.report.tables import Row, estimate_table, folded_if_long, target_rows
 from medassay.stats.labels import split_name
 from medassay.tasks.regression import report_methods
@@ -25,7 +25,7 @@ _TRENDS = (
     ("volume_error_trend", LEAST_ERROR_TREND, "The scatter of the errors depends on the size"),
     ("volume_proportional_bias", LEAST_PROPORTIONAL_BIAS, "The bias depends on the size"),
 )
-_MOST_DRAWN_STRUCTURES, _FEWEST_DRAWN_CASES = 3, 5
+_MOST_DRAWN_STRUCTURES, _FEWEST_DRAWN_CASES = 4, 5
 
 
 def volume_blocks(results: Results, split: str, structures: Sequence[str]) -> list[Block]:
@@ -67,19 +67,15 @@ def _trends(results: Results, split: str, structures: Sequence[str]) -> list[Blo
 
 
 def _figures(results: Results, split: str, structures: Sequence[str], unit: str) -> list[Block]:
-    volumes = curves_by_target(results.measured, split, "volumes")
-    drawable = [
-        structure
-        for structure in structures
-        if any(pairs["n"] >= _FEWEST_DRAWN_CASES for pairs in volumes.get(structure, {}).values())
-    ]
+    """Each structure takes two figures, so only the newest model's are drawn."""
+    model = results.measured[-1]
+    volumes = model.figures[split]["volumes"]
+    drawable = [name for name in structures if name in volumes and volumes[name]["n"] >= _FEWEST_DRAWN_CASES]
     blocks: list[Block] = []
     for structure in drawable[:_MOST_DRAWN_STRUCTURES]:
-        subject = f"size of {structure_name(structure)}"
-        figures = agreement_figures(
-            results, split, structure, volumes[structure], lines=list(_LINES), units=unit, subject=subject
-        )
-        blocks.append(Folded(f"Plots for the {subject}", figures))
+        subject, pairs = f"size of {structure_name(structure)}", {model.name: volumes[structure]}
+        figures = agreement_figures(results, split, structure, pairs, lines=list(_LINES), units=unit, subject=subject)
+        blocks.append(Folded(f"Plots of {model.name} for the {subject}", figures))
     if len(drawable) > _MOST_DRAWN_STRUCTURES:
         blocks.append(Text(f"Only the first {_MOST_DRAWN_STRUCTURES} structures are plotted."))
     return blocks

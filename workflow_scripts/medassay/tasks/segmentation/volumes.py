@@ -37,8 +37,8 @@ def volume_statistics(run: Evaluation, part: Slice) -> list[Statistic]:
 def _of_structure(run: Evaluation, part: Slice, name: str, values: Floats) -> Statistic:
     reference, predicted = values[:, REFERENCE_VOLUME_COLUMN], values[:, PREDICTED_VOLUME_COLUMN]
     counted, unit = ~np.isnan(reference), run.settings.unit
-    patients = part.patients[counted]
-    pairs = Pairs(reference[counted], predicted[counted], patients, part.n_drawn, by_patient=unit == "patient")
+    units = part.within_folds(part.patients)[counted] if unit == "patient" else None
+    pairs = Pairs(reference[counted], predicted[counted], part.patients[counted], part.n_drawn, units=units)
     support = Rows(part, part.scored.cases, values, unit).support(counted, int((reference > 0).sum()))
     unit_note = Note("SIZE_UNIT", "In {unit}.", unit=run.about["size_unit"])
 
