@@ -271,7 +271,7 @@ def test_bad_members_are_named_and_leave_no_pass(study):
         ("binary", {"conformal": {"sensitivity": 0.9}}, "not measured for binary"),
         ("binary", {"failure_dice": 0.7}, "not measured for binary"),
         ("binary", {"selective": {"agreement_of": "ensemble"}}, "only a segmentation"),
-        ("generative", {"conformal": {}}, "classification, segmentation and detection only"),
+        ("generative", {"conformal": {}}, "regression, segmentation and detection only"),
     ],
 )
 def test_a_key_of_another_task_is_refused_with_those_that_fit(study, task, block, words):

@@ -155,7 +155,8 @@ class Agreement:
             variance = self._variance_of_replicates(n_cases, n_patients)
         else:
             variance = self._variance_of_repeated_pairs(n_cases, n_patients)
-        return np.sqrt(variance.clip(0))
+        deviation: Floats = np.sqrt(variance.clip(0))
+        return deviation
 
     def _variance_of_repeated_pairs(self, n_cases: Floats, n_patients: Floats) -> Floats:
         sums = self._sums

@@ -16,7 +16,7 @@ class _Ranks:
     def centred(self, weights: Floats) -> Floats:
         """Returns each case's mid-rank minus the mean rank. `weights` has a row a resample and a column a case."""
         up_to = weights.take(self._order, axis=1).cumsum(axis=1).take(self._last_of_tie, axis=1)
-        ranks = up_to - up_to[:, -1:]
+        ranks: Floats = up_to - up_to[:, -1:]
         ranks[:, 1:] += up_to[:, :-1]
         return ranks.take(self._tie_of_case, axis=1) / 2
 

@@ -27,7 +27,7 @@ RMSE = replace(
     label="Root mean squared error",
     description="The root mean squared error is the square root of the mean squared difference between the prediction "
     "and the reference value. It weighs large errors more than the mean absolute error does.",
-    min_patients=100,
+    min_patients=200,
 )
 BIAS = Metric(
     name="bias",
@@ -47,7 +47,7 @@ LOA_LOWER = replace(
     description="The lower limit of agreement is the bias minus 1.96 standard deviations of the differences, and is "
     "best at 0. The standard deviation allows for several cases per patient.",
     citation="Bland and Altman 2007",
-    min_patients=100,
+    min_patients=200,
 )
 LOA_UPPER = replace(
     LOA_LOWER,
