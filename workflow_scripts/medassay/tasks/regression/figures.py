@@ -61,12 +61,11 @@ def bland_altman(
     if lower.estimate is not None:
         names.append("Limits of agreement")
         summaries.append(f"{_shown(lower)} to {_shown(upper)}")
-    dashes = ("-", "--")
 
     def paint(axes: Axes) -> Sequence[Artist]:
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
         _draw_dots(axes, scatter, scatter.points.mean(axis=1), np.diff(scatter.points).ravel())
-        for row, dash in ((bias, dashes[0]), (lower, dashes[1]), (upper, dashes[1])):
+        for row, dash in ((bias, "-"), (lower, "--"), (upper, "--")):
             if row.estimate is not None:
                 axes.axhline(row.estimate, color="black", linewidth=1, linestyle=dash)
             if row.ci_low is not None and row.ci_high is not None:
@@ -77,7 +76,9 @@ def bland_altman(
             xlabel=scatter.label("Mean of the pair"),
             ylabel=scatter.label("Difference"),
         )
-        return [Line2D([], [], color="black", linewidth=1, linestyle=dash) for dash in dashes[: len(names)]]
+        solid = Line2D([], [], color="black", linewidth=1)
+        dashed = Line2D([], [], color="black", linewidth=1, linestyle="--")
+        return [solid, dashed][: len(names)]
 
     return single_plot(scatter.title, Legend(names, SINGLE_COLUMN, summaries), paint, height=CURVE_SIDE)
 
