@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from config_schema import config_schema
+from manifest_schemas import manifest_schemas
 from manual_tables import config_tables, metric_tables
 from medassay.bibliography import all_references
 
@@ -21,6 +22,7 @@ def generated_files() -> dict[Path, str]:
         config: _with_tables(config, config_tables()),
         metrics: _with_tables(metrics, metric_tables()),
         bibliography: _with_tables(bibliography, _reference_list()),
+        **manifest_schemas(),
     }
 
 

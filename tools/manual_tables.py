@@ -93,7 +93,7 @@ def _default_of(field: FieldInfo) -> str:
 
 
 def _metric_row(metric: Metric) -> str:
-    better = metric.better or "neither"
+    better = metric.better or ("neither" if metric.ideal is None else f"nearer {metric.ideal:g}")
     cells = (f"`{metric.name}`", metric.label, metric.description, better, _range_of(metric), metric.citation)
     return f"| {' | '.join(cells)} |".replace("|  |", "| |")
 

@@ -22,6 +22,14 @@ Bell and McCaffrey 2002:
   year: 2002
   volume: '28'
   pages: 169-181
+Bland and Altman 2007:
+  authors: Bland, J. M.; Altman, D. G.
+  title: Agreement between methods of measurement with multiple observations per individual
+  venue: Journal of Biopharmaceutical Statistics
+  year: 2007
+  volume: '17'
+  pages: 571-582
+  doi: 10.1080/10543400701329422
 Bosma et al. 2023:
   authors: Bosma, J. S.; Saha, A.; Hosseinzadeh, M.; Slootweg, I.; de Rooij, M.; Huisman, H.
   title: Semi-supervised learning with report-guided pseudo labels for deep learning-based prostate cancer detection
@@ -146,6 +154,22 @@ Korn and Graubard 1998:
   year: 1998
   volume: '24'
   pages: 193-201
+Lei et al. 2018:
+  authors: Lei, J.; G'Sell, M.; Rinaldo, A.; Tibshirani, R. J.; Wasserman, L.
+  title: Distribution-free predictive inference for regression
+  venue: Journal of the American Statistical Association
+  year: 2018
+  volume: '113'
+  pages: 1094-1111
+  doi: 10.1080/01621459.2017.1307116
+Lin 1989:
+  authors: Lin, L. I.-K.
+  title: A concordance correlation coefficient to evaluate reproducibility
+  venue: Biometrics
+  year: 1989
+  volume: '45'
+  pages: 255-268
+  doi: 10.2307/2532051
 Liu et al. 2020:
   authors: Liu, W.; Wang, X.; Owens, J.; Li, Y.
   title: Energy-based out-of-distribution detection
@@ -221,6 +245,14 @@ Setio et al. 2017:
   volume: '42'
   pages: 1-13
   doi: 10.1016/j.media.2017.06.015
+Shrout and Fleiss 1979:
+  authors: Shrout, P. E.; Fleiss, J. L.
+  title: 'Intraclass correlations: uses in assessing rater reliability'
+  venue: Psychological Bulletin
+  year: 1979
+  volume: '86'
+  pages: 420-428
+  doi: 10.1037/0033-2909.86.2.420
 Sofiiuk et al. 2022:
   authors: Sofiiuk, K.; Petrov, I. A.; Konushin, A.
   title: Reviving iterative training with mask guidance for interactive segmentation

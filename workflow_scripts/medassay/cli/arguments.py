@@ -124,7 +124,7 @@ def _add_manifest_gates(gates: _Commands, shared: argparse.ArgumentParser) -> No
     source.add_argument(
         "--report", metavar="TEXT", help="a text that reports results, such as a Markdown file; needs --task"
     )
-    metrics.add_argument("--task", help="classification, segmentation, detection, interactive or generative")
+    metrics.add_argument("--task", help="the kind of model, such as classification, segmentation or regression")
     for name, file in (("uncertainty", "uncertainty_manifest.json"), ("explainability", "explainability_report.json")):
         gate = gates.add_parser(name, parents=[shared], help=f"check the claims of an {file}", allow_abbrev=False)
         gate.add_argument("--manifest", required=True, metavar="JSON", help=f"the {file} to check")

@@ -139,6 +139,8 @@ class _Reader:
         name = metric_named(stated, headline, rows)
         if name not in definitions:
             name = self._one_of("metric", stated, [row.metric for row in rows if row.definition.better])
+        if definitions[name].ideal is not None:
+            name = definitions[name].distance().name
         if definitions[name].better is None:
             cause = f"neither a higher nor a lower {name} is better, so it cannot decide a release"
             raise self._refuse("metric", cause, "Name another metric, such as `brier`.", code="INVALID_SETTING")

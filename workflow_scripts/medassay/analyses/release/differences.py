@@ -14,6 +14,7 @@ from medassay.evaluation.slices import EVERYONE, slices
 from medassay.evaluation.task import Task
 from medassay.evaluation.units import Unit
 from medassay.grouping import grouped
+from medassay.stats.distance_spread import DistanceSpread
 from medassay.stats.estimates import Estimate
 from medassay.stats.intervals import Spread
 from medassay.stats.labels import FOLD_MEAN, FOLD_SD
@@ -113,9 +114,20 @@ def differences(task: Task, baseline: Side, candidate: Side) -> list[Difference]
 def spread_of(baseline: Side, candidate: Side, row: Difference) -> Spread:
     """Returns the row's difference in each resample. Both models were resampled with the same patient weights."""
     assert row.difference is not None
+    if row.definition.distance_of:
+        signed = row.cohort, row.subgroup, row.target, row.definition.distance_of
+        return DistanceSpread.between(_deviation(candidate, signed), _deviation(baseline, signed))
     with np.errstate(invalid="ignore"):  # two infinite PSNRs
         gaps = candidate.replicates[row.key] - baseline.replicates[row.key]
     return Spread(row.difference, gaps, candidate.run.bootstrap.resamples)
+
+
+def _deviation(side: Side, key: Key) -> Spread:
+    """Returns the spread of an estimate minus its metric's ideal value."""
+    estimate, ideal = side.estimates[key].estimate, side.estimates[key].definition.ideal
+    assert estimate is not None
+    assert ideal is not None
+    return Spread(estimate - ideal, side.replicates[key] - ideal, side.run.bootstrap.resamples)
 
 
 def with_interval(row: Difference, spread: Spread, level: float) -> Difference:

@@ -71,6 +71,15 @@ def _differences(results: Results, compared: Mapping[str, Entry]) -> list[str]:
         "bootstrap percentile interval, and the estimate plus or minus t bootstrap standard errors.",
         "The multiplier t was calculated as above, from the leave-one-out differences.",
     ]
+    criteria = (row for decision in compared.values() for row in decision.get("criteria", ()))
+    if any(results.definition(row["metric"]).distance_of for row in criteria):
+        text.append(
+            "A metric that is best at an ideal value was judged on |a| - |b|, where a and b were the candidate's and "
+            "the baseline's deviations from that value. Intervals for ±a ± b were calculated in this way with half "
+            "the error rate. The upper limit was the smaller of those of |a| - b and |a| + b, each being the larger "
+            "over the two signs of a, and the lower limit was found likewise with the models exchanged. For a "
+            "single model, the CI of the distance held the distances of all values in the CI of the metric."
+        )
     if _thresholds_differ(results):
         text.append("Each model was evaluated at its own threshold, which was held fixed in every resample.")
     return text

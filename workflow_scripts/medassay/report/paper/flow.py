@@ -99,7 +99,7 @@ def _uses(cohort: Cohort, split: str) -> list[str]:
     if scheme := cohort.scheme_of(split):
         uses.append(f"Held-out cases of a {scheme}, pooled")
     if split == cohort.tune_on:
-        uses.append("Used to choose thresholds")
+        uses.append("Used for tuning")
     elif split not in cohort.evaluate_on:
         uses.append("Not evaluated")
     return uses

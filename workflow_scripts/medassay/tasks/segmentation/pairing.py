@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from medassay.evaluation.distances import with_distances
 from medassay.evaluation.pairing import Side
 from medassay.evaluation.slices import Slice, estimate_everywhere
 from medassay.evaluation.task import Evaluation
@@ -59,7 +60,7 @@ def _measured_again(side: Side, structures: Structures) -> Side:
     recording_run = replace(run, replicates={})
     plain_counts = (*EMPTY_COUNTS, *COUNTS)
     rows = [row for row in estimate_everywhere(recording_run, statistics) if row.definition not in plain_counts]
-    again = Side.of(run, rows, recording_run.replicates or {})
+    again = Side.of(run, with_distances(recording_run, rows), recording_run.replicates or {})
     return Side(run, {**side.estimates, **again.estimates}, {**side.replicates, **again.replicates})
 
 

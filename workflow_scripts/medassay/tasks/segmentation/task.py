@@ -24,7 +24,7 @@ from medassay.tasks.segmentation.lesions.measure import measure_lesions
 from medassay.tasks.segmentation.lesions.options import lesion_rule
 from medassay.tasks.segmentation.lesions.tables import LesionTable
 from medassay.tasks.segmentation.measure import measure
-from medassay.tasks.segmentation.metrics import DICE, FALSE_STRUCTURE_RATE, FORMULAS
+from medassay.tasks.segmentation.metrics import DICE, FALSE_STRUCTURE_RATE, FORMULAS, VOLUME_AGREEMENT
 from medassay.tasks.segmentation.pairing import on_the_same_cases
 from medassay.tasks.segmentation.scores import score_folder
 from medassay.tasks.segmentation.structures import MACRO, names_of_numbered, read_mask_options
@@ -94,6 +94,8 @@ class Segmentation(Task):
         for mean in FORMULAS:
             if metric in (mean.name, mean.median().name):
                 return FALSE_STRUCTURE_RATE.name
+        if any(metric in (own.name, f"{own.name}_distance") for own in VOLUME_AGREEMENT):
+            return FALSE_STRUCTURE_RATE.name
         for mean in lesion_metrics.OVER_LESIONS:
             if metric in (mean.name, mean.median().name):
                 return lesion_metrics.FALSE_LESION_CASE_RATE.name
