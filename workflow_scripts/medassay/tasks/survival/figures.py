@@ -30,7 +30,7 @@ _GROUP_COLOURS = {
     "everyone": COLOURS[0],
     "lowest": COLOURS[5],
     "low": COLOURS[0],
-    "intermediate": COLOURS[2],
+    "medium": COLOURS[2],
     "high": COLOURS[1],
     "highest": COLOURS[3],
 }

@@ -19,9 +19,9 @@ FACTOR = "model_risk_group"
 _NAMES = (
     ("everyone",),
     ("low", "high"),
-    ("low", "intermediate", "high"),
+    ("low", "medium", "high"),
     ("lowest", "low", "high", "highest"),
-    ("lowest", "low", "intermediate", "high", "highest"),
+    ("lowest", "low", "medium", "high", "highest"),
 )
 
 
