@@ -217,3 +217,20 @@ def test_bad_arrays_are_refused(changes, expected):
     arguments = {"times": [1, 2, 3], "events": [1, 0, 1], "scores": [0.5, 0.4, 0.1], "horizon": 2} | changes
     with pytest.raises(medassay.InputError, match=expected):
         medassay.survival_metrics(**arguments, patients=range(3))
+
+
+def test_overlapping_folds_keep_each_folds_prediction_of_a_patient(study):
+    """Fold 0 holds out the first 200 patients and fold 1 the last 200, whose model is a worse one."""
+    noisy = risk_by(5, HAZARD * np.exp(np.random.default_rng(1).normal(size=300)))
+    held_out, risks = (np.arange(300) < 200, np.arange(300) >= 100), (RISKS, noisy)
+    for fold in (0, 1):
+        study.save(f"split{fold}.csv", CASES[["case_id"]].assign(split=np.where(held_out[fold], "test", "train")))
+        study.save(f"m{fold}.csv", PREDICTIONS.assign(score=risks[fold])[held_out[fold]])
+    settings = {"splits": "split{fold}.csv", "unit": "patient", "aggregate": "max", "risk_groups_from": "tuning"}
+    found = write(study, CASES.drop(columns="split"), model={"predictions": "m{fold}.csv"}, **settings).measure()
+    by_fold = [plain_c(TIMES[rows], EVENTS[rows], own[rows]) for rows, own in zip(held_out, risks, strict=True)]
+    c_index = found.estimate["test", :, "all", "c_index"]
+    assert c_index[["fold=0", "fold=1", "fold_mean"]].tolist() == pytest.approx([*by_fold, np.mean(by_fold)])
+    pooled = (np.r_[values[:200], values[100:]] for values in (TIMES, EVENTS))
+    assert c_index["all"] == pytest.approx(plain_c(*pooled, np.r_[RISKS[:200], noisy[100:]]))
+    assert len(per_case(study)) == 400

@@ -112,7 +112,7 @@ def test_the_size_of_a_batch_changes_no_value(monkeypatch):
 
 def test_each_drawn_curve_is_its_groups_kaplan_meier_estimate():
     times, events, hazard = follow_up(decimals=1)
-    drawn = curves.kaplan_meier_curves(sample_of(times, events, hazard), RiskGroups([0.12], "stated"))
+    drawn = curves.kaplan_meier_curves(sample_of(times, events, hazard), RiskGroups([0.12]))
     assert drawn["ticks"] == [0, 2, 4, 6, 8]
     for group, is_member in zip(drawn["groups"], (hazard < 0.12, hazard >= 0.12), strict=True):
         own_times, own_events = times[is_member], events[is_member]

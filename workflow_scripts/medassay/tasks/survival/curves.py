@@ -43,7 +43,7 @@ def kaplan_meier_curves(sample: Sample, groups: RiskGroups) -> dict[str, Any]:
         curves.append({"name": name, "subgroup": groups.subgroup(group), "at_risk": at_risk, **_steps(members)})
     return {
         "cut_points": groups.cut_points,
-        "source": groups.source,
+        "quantiles_of": groups.quantiles_of,
         "ticks": ticks,
         "longest": longest,
         "groups": curves,

@@ -10,7 +10,7 @@ from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead, split_names
 from medassay.cohort.columns import available, find_stated, how_to_name, missing_role, require_named
 from medassay.errors import Problems
 from medassay.formats.tables import Column, Table
-from medassay.formats.values import parse_number, read_number_array, truth
+from medassay.formats.values import is_missing, parse_number, read_number_array, truth
 from medassay.grouping import grouped
 from medassay.notes import Note
 from medassay.phrases import count, quoted
@@ -174,7 +174,8 @@ def _refuse_repeats_that_differ(cases: CaseRows, time_column: Column, event_colu
     for rows in cases.repeats:
         if scored.isdisjoint(rows):
             continue
-        outcomes = {(parse_number(time_column.cells[row]), truth(event_column.cells[row])) for row in rows}
+        filled = [row for row in rows if not is_missing(time_column.cells[row])]
+        outcomes = {(parse_number(time_column.cells[row]), truth(event_column.cells[row])) for row in filled}
         if len(outcomes) > 1:
             cause, remedy = "one case is listed with different outcomes", "Give it the same time and event in each row."
             raise cases.table.refuse(cause, remedy, rows=rows, code="INVALID_VALUE")

@@ -57,8 +57,8 @@ class SurvivalReport(TaskReport):
 
     def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
         gaps = ["competing risks (censored patients are assumed to remain at risk of the event)"]
-        if not all(map(gives_risks, results.measured)):
-            gaps.insert(0, "whether the predicted risks match the observed ones (calibration)")
+        if only_rank := [model.name for model in results.measured if not gives_risks(model)]:
+            gaps.insert(0, f"calibration of {report_methods.names(only_rank)}, for lack of predicted probabilities")
         return gaps if results.measured else []
 
     def headline_table(self, results: Results) -> list[Block]:

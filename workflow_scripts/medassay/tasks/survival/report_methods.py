@@ -98,11 +98,9 @@ def cut_points(results: Results, model: ModelResults, split: str) -> str:
     curves = model.figures[split]["kaplan_meier"]
     if not curves["cut_points"]:
         return f"All scores of {model.name} were equal, so it has a single group."
-    assert results.cohort
-    scores_of = split_name(results.cohort.tune_on or "") if curves["source"] == "tuning" else split_name(split)
-    source = f"the quantiles of its scores in the {scores_of}"
-    if curves["source"] == "stated":
-        source = "as stated in the configuration"
+    source = "as stated in the configuration"
+    if curves["quantiles_of"]:
+        source = f"the quantiles of its scores in the {split_name(curves['quantiles_of'])}"
     return f"The groups of {model.name} were cut at {series([f'{cut:.4g}' for cut in curves['cut_points']])}, {source}."
 
 

@@ -1,12 +1,12 @@
 """Risk groups. Their cut points are stated in advance or are quantiles of the scores; no outcome enters them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from medassay.evaluation.slices import whole_split
 from medassay.evaluation.task import Evaluation
+from medassay.evaluation.tuning import tuning_for
 from medassay.options.types import as_list
 from medassay.stats.arrays import Floats, Ints
 from medassay.tasks.survival.options import SurvivalModelOptions, SurvivalOptions
@@ -27,21 +27,25 @@ _NAMES = (
 
 @dataclass(frozen=True)
 class RiskGroups:
-    """The cut points of one model's groups, and whether they were `stated` or are quantiles of some set's scores."""
+    """One model's groups.
+
+    Attributes:
+        quantiles_of: The split of whose scores the cut points are quantiles. It is empty where they were stated.
+    """
 
     cut_points: list[float]
-    source: Literal["stated", "tuning", "evaluated"]
+    quantiles_of: str = ""
 
     @classmethod
     def of(cls, run: Evaluation, split: str) -> "RiskGroups":
         if stated := as_list(SurvivalModelOptions.of(run.model).cut_points):
-            return cls(stated, "stated")
+            return cls(stated)
         options = SurvivalOptions.of(run.settings)
-        if options.risk_groups_from == "tuning":
-            assert run.cohort.tune_on
-            split = run.cohort.tune_on
+        tuning = tuning_for(run.cohort, split) if options.risk_groups_from == "tuning" else None
+        if tuning:
+            split = tuning.split
         scores = Sample.of(run, whole_split(run, split), Outcomes.of(run.cohort)).ranking
-        return cls(quantile_cut_points(scores, options.risk_groups), options.risk_groups_from)
+        return cls(quantile_cut_points(scores, options.risk_groups), split)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -12,6 +12,12 @@ from medassay.stats.estimates import MIN_PATIENTS, Support
 from medassay.tasks.survival.outcomes import Outcomes
 
 
+def patient_units(part: Slice) -> Ints:
+    """Returns each case's row in a sample of patients. A patient who was held out in two folds has a row for each."""
+    units: Ints = np.unique(part.within_folds(part.patients), return_inverse=True)[1]
+    return units
+
+
 @dataclass(frozen=True)
 class Sample:
     """Cases, or patients whose cases have been combined.
@@ -35,13 +41,12 @@ class Sample:
         cases, are_risks = part.scored.cases, run.model.scores == "probability"
         sample = cls(outcomes.at(cases), part.scored.values, are_risks, part.patients, np.ones_like(cases))
         unit = Unit.of(run.settings)
-        return sample if unit is Unit.CASE else sample._by_patient(unit)
+        return sample if unit is Unit.CASE else sample._by_patient(unit, patient_units(part))
 
-    def _by_patient(self, unit: Unit) -> "Sample":
+    def _by_patient(self, unit: Unit, unit_of_case: Ints) -> "Sample":
         """All cases of a patient have one outcome, or the cohort would have been refused."""
-        patients, first_cases, unit_of_case, n_cases = np.unique(
-            self.patients, return_index=True, return_inverse=True, return_counts=True
-        )
+        _, first_cases, n_cases = np.unique(unit_of_case, return_index=True, return_counts=True)
+        patients = self.patients[first_cases]
         scores = np.full((len(patients), self.scores.shape[1]), -np.inf)
         np.maximum.at(scores, unit_of_case, self.scores)
         if unit is Unit.PATIENT_MEAN:

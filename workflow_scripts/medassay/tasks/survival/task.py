@@ -19,7 +19,7 @@ from medassay.tasks.survival.metrics import C_INDEX
 from medassay.tasks.survival.options import SurvivalOptions
 from medassay.tasks.survival.outcomes import CENSORED, EVENT, Outcomes, event_texts, read_outcomes
 from medassay.tasks.survival.risk_groups import RiskGroups, group_of
-from medassay.tasks.survival.sample import Sample
+from medassay.tasks.survival.sample import Sample, patient_units
 from medassay.tasks.survival.scores import read_scores
 
 
@@ -59,7 +59,7 @@ class Survival(Task):
         sample = Sample.of(run, part, Outcomes.of(run.cohort))
         membership = group_of(sample.ranking, groups.cut_points)
         if sample.unit == "patient":
-            membership = membership[np.searchsorted(sample.patients, part.patients)]
+            membership = membership[patient_units(part)]
         times, events = run.cohort.reference["times"], run.cohort.reference["events"]
         no_risks = [None] * len(SurvivalOptions.of(run.settings).horizons)
         for case, scores, group in zip(
