@@ -234,3 +234,18 @@ def test_overlapping_folds_keep_each_folds_prediction_of_a_patient(study):
     pooled = (np.r_[values[:200], values[100:]] for values in (TIMES, EVENTS))
     assert c_index["all"] == pytest.approx(plain_c(*pooled, np.r_[RISKS[:200], noisy[100:]]))
     assert len(per_case(study)) == 400
+
+
+def test_arrays_that_run_the_wrong_way_are_warned_of():
+    with pytest.warns(UserWarning, match="worse than chance"):
+        found = medassay.survival_metrics(TIMES, EVENTS, -HAZARD, patients=range(300), scale="score", resamples=50)
+    assert found["all", "c_index"].estimate == pytest.approx(1 - plain_c(TIMES, EVENTS, HAZARD))
+
+
+def test_the_allowance_for_rare_failures_counts_the_events_by_the_criterions_horizon(study):
+    study.save("new.csv", PREDICTIONS.assign(score=RISKS + np.random.default_rng(1).normal(0, 0.01, 300)))
+    models = {name: {"predictions": f"{name}.csv", "scores": "score"} for name in ("m", "new")}
+    write(study, horizon=0.5, models=models, release={"baseline": "m", "metric": "auroc@0.5", "margin": 0.05}).measure()
+    (criterion,) = read_result(study.results / "s" / "release.json")["candidates"]["new"]["criteria"]
+    assert criterion["allowance"]["n_patients"] == (EVENTS & (TIMES <= 0.5)).sum()
+    assert criterion["verdict"] == "inconclusive"

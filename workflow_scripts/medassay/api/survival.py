@@ -1,5 +1,6 @@
 """A time-to-event model's metrics on arrays, by the pipeline's own statistics."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from medassay.phrases import count
 from medassay.stats import bootstrap
 from medassay.stats.arrays import Floats
 from medassay.stats.estimates import to_estimate
+from medassay.tasks.survival.doubts import doubts_about
 from medassay.tasks.survival.horizons import Horizon
 from medassay.tasks.survival.outcomes import Outcomes
 from medassay.tasks.survival.sample import Sample
@@ -52,6 +54,9 @@ def survival_metrics(
         The estimates by target and metric, as in `result["all", "c_index"]` or `result["all", "auroc@5"]`. An
         undefined estimate is None, and its note says why.
 
+    Warns:
+        UserWarning: If Harrell's C is clearly worse than chance, or if few patients support a horizon.
+
     Raises:
         InputError: If an argument is not valid. The message names the argument and the remedy.
     """
@@ -67,7 +72,9 @@ def survival_metrics(
     sample = Sample(outcomes, values, are_risks, patient_of_case, np.ones_like(patient_of_case))
     statistic = performance(sample, horizons)
     (found,) = bootstrap.estimate([statistic], n_patients, settings)
-    rows = (to_estimate("", EVERYONE, *pair) for pair in zip(statistic.measures, found, strict=True))
+    rows = [to_estimate("", EVERYONE, *pair) for pair in zip(statistic.measures, found, strict=True)]
+    for doubt in doubts_about(sample, horizons, rows, ""):
+        warnings.warn(str(doubt), stacklevel=2)
     return {(row.target, row.metric): as_public(row) for row in rows}
 
 

@@ -53,7 +53,11 @@ class SurvivalReport(TaskReport):
         return f"for {outcome}" if outcome else ""
 
     def placed_metrics(self, results: Results) -> Collection[str]:
-        return [metric.name for metric in metrics.AT_A_HORIZON]
+        distances = [metric.distance() for metric in metrics.AT_A_HORIZON if metric.ideal is not None]
+        return [metric.name for metric in (*metrics.AT_A_HORIZON, *distances)]
+
+    def further_paper_metrics(self, results: Results) -> Sequence[str]:
+        return _metrics_at(results, _horizons(results))
 
     def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
         gaps = ["competing risks (censored patients are assumed to remain at risk of the event)"]
@@ -92,11 +96,15 @@ def _horizons(results: Results) -> list[Horizon]:
 
 
 def _main_metrics(results: Results) -> list[str]:
-    """Harrell's C, and then the main metrics at the longest horizon. `metrics.csv` has the others."""
+    """Harrell's C, and then the main metrics at the longest horizon."""
+    return [metrics.C_INDEX.name, *_metrics_at(results, _horizons(results)[-1:])]
+
+
+def _metrics_at(results: Results, horizons: Sequence[Horizon]) -> list[str]:
     wanted = [metrics.UNO_C, metrics.AUROC]
     if any(map(gives_risks, results.measured)):
         wanted += [metrics.BRIER, metrics.OE_RATIO, metrics.CALIBRATION_SLOPE]
-    return [metrics.C_INDEX.name, *(last.of(metric).name for last in _horizons(results)[-1:] for metric in wanted)]
+    return [horizon.of(metric).name for horizon in horizons for metric in wanted]
 
 
 def _table_by_horizon(
