@@ -108,6 +108,7 @@ def releases(tmp_path_factory):
     return study
 
 
+@pytest.mark.slow
 def test_a_release_is_judged_in_each_metrics_direction(releases):
     candidates = read_result(releases.results / "s" / "release.json")["candidates"]
     verdicts = {name: [row["verdict"] for row in entry["criteria"]] for name, entry in candidates.items()}
@@ -116,10 +117,15 @@ def test_a_release_is_judged_in_each_metrics_direction(releases):
     assert verdicts["useless"][:2] == ["keep", "keep"]
 
 
-def test_the_manifest_lists_what_was_computed(releases):
-    manifest = read_result(releases.model_file("metrics_manifest.json", model="true"))
-    assert manifest["task"] == "survival"
-    assert {"c_index", "uno_c", "auroc", "brier", "oe_ratio", "calibration_slope"} <= set(manifest["metrics"])
+def test_the_manifest_lists_what_was_computed(study):
+    write(study).measure()
+    listed = read_result(study.model_file("metrics_manifest.json"))["metrics"]
+    assert set(listed) == {"c_index", "uno_c", "auroc", "brier", "scaled_brier", "oe_ratio", "calibration_slope"}
+    assert codes(read_result(study.model_file("qc/metric_reporting.json"))) == {}
+
+    write(study, horizon=None, model={"scores": "score"}).measure()
+    gate = read_result(study.model_file("qc/metric_reporting.json"))
+    assert codes(gate) == {"HARRELL_C_ONLY": "Minor", "SURVIVAL_CALIBRATION_MISSING": "Minor"}
 
 
 @pytest.mark.slow
@@ -175,6 +181,7 @@ def test_the_gate_on_a_text(tmp_path, text, expected):
     assert ("SURVIVAL_CALIBRATION_MISSING" in found) == ("HR" in text)
 
 
+@pytest.mark.slow
 def test_the_template_and_the_manuals_config_read_the_files_that_they_describe(study):
     cases = CASES.assign(split=np.where(np.arange(300) < 100, "train", "test"))
     study.save("cases.csv", cases)
@@ -219,6 +226,7 @@ def test_bad_arrays_are_refused(changes, expected):
         medassay.survival_metrics(**arguments, patients=range(3))
 
 
+@pytest.mark.slow
 def test_overlapping_folds_keep_each_folds_prediction_of_a_patient(study):
     """Fold 0 holds out the first 200 patients and fold 1 the last 200, whose model is a worse one."""
     noisy = risk_by(5, HAZARD * np.exp(np.random.default_rng(1).normal(size=300)))

@@ -123,4 +123,5 @@ class AtHorizon:
         standardised = (predictor - predictor.mean()) / spread
         start = min(spread, 1.0)  # a slope of 1, unless that is so steep that the fit could not find its way back
         fit_cox(standardised, outcomes.event_by(self._horizon), starts_time, weights, start, slopes)
-        return slopes / spread
+        slopes /= spread
+        return slopes

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from medassay.evaluation.distances import with_distances
 from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, whole_split
 from medassay.evaluation.task import Evaluation, Measured
 from medassay.stats.bootstrap import Statistic
@@ -29,7 +30,7 @@ def measure(run: Evaluation) -> Measured:
             statistics += _by_risk_group(sample, groups[part.split], horizons)
         return statistics
 
-    estimates = estimate_everywhere(run, statistics_of)
+    estimates = with_distances(run, estimate_everywhere(run, statistics_of))
     if run.numbers_only:
         return Measured(estimates)
     figures, warnings = {}, []

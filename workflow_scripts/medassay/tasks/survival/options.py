@@ -107,7 +107,7 @@ class SurvivalOptions(UnitKeys, TaskOptions):
             )
             yield Complaint((), cause, remedy, "MISSING_KEY")
         for model in with_risks:
-            if not all(0 < cut < 1 for cut in as_list(model.options.get("cut_points"))):
+            if not all(0 < cut < 1 for cut in as_list(SurvivalModelOptions.of(model).cut_points)):
                 cause = "the outputs of this model are probabilities, so a cut point must lie between 0 and 1"
                 yield Complaint(("models", model.name, "cut_points"), cause, "Write 20% as 0.2.", "OUT_OF_RANGE")
 

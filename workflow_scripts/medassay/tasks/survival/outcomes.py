@@ -142,7 +142,7 @@ def _event_column(table: Table, settings: Assessment) -> Column:
 
 def _read_times(table: Table, column: Column, rows: Sequence[int]) -> Floats:
     times = read_number_array(table, column, rows) + 0.0  # so that -0.0 is 0
-    if negative := sorted(rows[case] for case in np.flatnonzero(times < 0)):
+    if negative := sorted(rows[case] for case in np.flatnonzero(times < 0).tolist()):
         cause = f"{count(len(negative), 'time is', 'times are')} negative: {quoted(column.cells_at(negative))}"
         remedy = "Give the time from the start of follow-up to the event, or to the last contact if there was none."
         raise table.refuse(cause, remedy, rows=negative, column=column, code="OUT_OF_RANGE")

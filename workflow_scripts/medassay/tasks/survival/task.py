@@ -15,6 +15,7 @@ from medassay.settings import Assessment
 from medassay.stats.arrays import Ints
 from medassay.stats.estimates import Estimate
 from medassay.stats.metric import Metric
+from medassay.tasks.survival.gate import MANIFEST_RULES
 from medassay.tasks.survival.metrics import C_INDEX
 from medassay.tasks.survival.options import SurvivalOptions
 from medassay.tasks.survival.outcomes import CENSORED, EVENT, Outcomes, event_texts, read_outcomes
@@ -92,6 +93,9 @@ class Survival(Task):
                 with_event, without = outcomes.event_by(horizon.time), outcomes.followed_beyond(horizon.time)
                 return {"all": (part.patients[with_event], part.patients[without])}
         return self.events(run, part)
+
+    def manifest_fields(self, cohort: Cohort, defined: Sequence[Estimate]) -> dict[str, Any]:
+        return {"metrics": MANIFEST_RULES.listed_names(row.definition for row in defined)}
 
 
 TASK: Task = Survival()
