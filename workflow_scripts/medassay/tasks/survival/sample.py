@@ -41,6 +41,7 @@ class Sample:
         cases, are_risks = part.scored.cases, run.model.scores == "probability"
         sample = cls(outcomes.at(cases), part.scored.values, are_risks, part.patients, np.ones_like(cases))
         unit = Unit.of(run.settings)
+        assert unit  # the options of this task allow no other
         return sample if unit is Unit.CASE else sample._by_patient(unit, patient_units(part))
 
     def _by_patient(self, unit: Unit, unit_of_case: Ints) -> "Sample":
