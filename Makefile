@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST := .venv-lowest
 BENCH := .venv-bench
-BENCHMARKS := interval_coverage release_errors nih masks lesions structures dicom detection pictures duplicates tables startup first_run scale
+BENCHMARKS := interval_coverage survival_coverage survival release_errors nih masks lesions structures dicom detection pictures duplicates tables startup first_run scale
 
 .PHONY: run tour test test-full test-lowest test-cluster lint format docs bench
 
@@ -68,5 +68,5 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 $(BENCH)/.installed: pyproject.toml constraints.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv $(BENCH)
 	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --editable . --requirement benchmarks/requirements.txt
-	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --no-deps medmnist panoptica==2.1.7
+	$(BENCH)/bin/python -m pip install --quiet --constraint constraints.txt --no-deps medmnist panoptica==2.1.7 lifelines==0.30.3
 	@touch $@

@@ -4,6 +4,7 @@
 # - automatic segmentation, interactive segmentation and denoising of scans;
 # - two detectors, boxes derived from heat maps, and saliency maps on radiographs;
 # - two releases of a model that estimates the ejection fraction;
+# - models of the time to recurrence;
 # - a deployment study.
 output_dir: results
 bootstrap: {resamples: 2000, seed: 0, level: 0.95}
@@ -201,6 +202,22 @@ assessments:
     models:
       v1: {predictions: "demo:echocardiograms/v1.csv"}
       v2: {predictions: "demo:echocardiograms/v2.csv"}
+
+  recurrence:
+    task: survival
+    cases: demo:survival/cases.csv
+    split_seed: 0
+    outcome: recurrence
+    units: years
+    horizon: [2, 5]
+    risk_groups_from: tuning
+    subgroups: {site: site, sex: sex}
+    design: {intended_use: post_hoc, headline_metric: c_index, tier: internal, study: prediction_model}
+    release: {baseline: v1, metric: c_index, margin: 0.02, criteria: [{metric: brier@5, margin: 0.01}]}
+    models:
+      stage: {predictions: "demo:survival/stage.csv", scores: score, cut_points: [2, 3]}
+      v1: {predictions: "demo:survival/v1.csv"}
+      v2: {predictions: "demo:survival/v2.csv"}
 
   deployment:
     task: multiclass

@@ -76,7 +76,9 @@ def test_medmnists_commands_and_program_run(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "program", blocks("docs/python.md", "python"), ids=["notebook", "classifier", "masks", "gates"]
+    "program",
+    blocks("docs/python.md", "python"),
+    ids=["notebook", "classifier", "regression", "survival", "masks", "gates"],
 )
 def test_the_python_pages_programs_run(program, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

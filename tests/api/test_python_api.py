@@ -22,6 +22,7 @@ SIGNATURES = {
     "classification_metrics": "labels, scores, *, patients, task='binary', classes=None, scale='probability', "
     f"threshold=None, prevalence=None, {BOOTSTRAP}",
     "regression_metrics": f"labels, scores, *, patients, tolerance=None, {BOOTSTRAP}",
+    "survival_metrics": f"times, events, scores, *, patients, horizon=None, scale='probability', {BOOTSTRAP}",
     "mean_with_interval": f"values, *, patients, metric=None, {BOOTSTRAP}",
     "mask_metrics": "reference, prediction, *, spacing, surface='border', nsd_tolerance=None",
     "gate_split": "table, *, id_col=None, split_col=None, seed=None, require_seed=True, aliases=None",

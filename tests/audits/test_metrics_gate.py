@@ -27,9 +27,12 @@ SOUND = {
         },
     },
     "generative": {"metrics": ["ssim"], "generative": {"downstream_task": ["segmentation"]}},
+    "survival": {"metrics": ["c_index", "uno_c", "oe_ratio"]},
 }
 CASES = [
     *((task, {}, {}) for task in SOUND),
+    ("survival", {"metrics": ["brier"]}, {"SURVIVAL_METRIC_MISSING": "Major"}),
+    ("survival", {"metrics": ["c_index"]}, {"HARRELL_C_ONLY": "Minor", "SURVIVAL_CALIBRATION_MISSING": "Minor"}),
     ("classification", {"metrics": ["brier"]}, {"CLASSIFICATION_METRIC_MISSING": "Major", "AUPRC_MISSING": "Minor"}),
     (
         "classification",

@@ -87,7 +87,7 @@ def test_the_tour_shows_every_kind_of_assessment(tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
     status = read_result(results / "status.json")
-    assert list(status["assessments"].values()) == ["passed"] * 16
+    assert list(status["assessments"].values()) == ["passed"] * 17
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
         own |= {

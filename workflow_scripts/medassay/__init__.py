@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from medassay.api.means import mean_with_interval
     from medassay.api.regression import regression_metrics
     from medassay.api.results import Results, read_results
+    from medassay.api.survival import survival_metrics
     from medassay.errors import InputError
     from medassay.resources import SNAKEFILE
 
@@ -37,6 +38,7 @@ __all__ = [
     "mean_with_interval",
     "read_results",
     "regression_metrics",
+    "survival_metrics",
 ]
 
 _HOMES = {
@@ -50,6 +52,7 @@ _HOMES = {
     "mask_metrics": "api.masks",
     "regression_metrics": "api.regression",
     "mean_with_interval": "api.means",
+    "survival_metrics": "api.survival",
     **{name: "api.gates" for name in __all__ if name.startswith("gate_")},
 }
 

@@ -102,6 +102,13 @@ Field and Welsh 2007:
   volume: '69'
   pages: 369-390
   doi: 10.1111/j.1467-9868.2007.00593.x
+Graf et al. 1999:
+  authors: Graf, E.; Schmoor, C.; Sauerbrei, W.; Schumacher, M.
+  title: Assessment and comparison of prognostic classification schemes for survival data
+  venue: Statistics in Medicine
+  year: 1999
+  volume: '18'
+  pages: 2529-2545
 Hand and Till 2001:
   authors: Hand, D. J.; Till, R. J.
   title: A simple generalisation of the area under the ROC curve for multiple class classification problems
@@ -125,6 +132,13 @@ Hanley and McNeil 1982:
   volume: '143'
   pages: 29-36
   doi: 10.1148/radiology.143.1.7063747
+Harrell et al. 1982:
+  authors: Harrell, F. E.; Califf, R. M.; Pryor, D. B.; Lee, K. L.; Rosati, R. A.
+  title: Evaluating the yield of medical tests
+  venue: Journal of the American Medical Association
+  year: 1982
+  volume: '247'
+  pages: 2543-2546
 Hendrycks and Gimpel 2017:
   authors: Hendrycks, D.; Gimpel, K.
   title: A baseline for detecting misclassified and out-of-distribution examples in neural networks
@@ -138,6 +152,14 @@ Holm 1979:
   year: 1979
   volume: '6'
   pages: 65-70
+Kaplan and Meier 1958:
+  authors: Kaplan, E. L.; Meier, P.
+  title: Nonparametric estimation from incomplete observations
+  venue: Journal of the American Statistical Association
+  year: 1958
+  volume: '53'
+  pages: 457-481
+  doi: 10.1080/01621459.1958.10501452
 Korn and Graubard 1998:
   authors: Korn, E. L.; Graubard, B. I.
   title: Confidence intervals for proportions with small expected number of positive counts estimated from survey
@@ -154,6 +176,16 @@ Liu et al. 2020:
   is_conference: true
   volume: '33'
   pages: 21464-21475
+McLernon et al. 2023:
+  authors: McLernon, D. J.; Giardiello, D.; Van Calster, B.; Wynants, L.; van Geloven, N.; van Smeden, M.; Therneau, T.;
+    Steyerberg, E. W.
+  title: 'Assessing performance and clinical usefulness in prediction models with survival outcomes: practical guidance
+    for Cox proportional hazards models'
+  venue: Annals of Internal Medicine
+  year: 2023
+  volume: '176'
+  pages: 105-114
+  doi: 10.7326/M22-0844
 Nikolov et al. 2021:
   authors: Nikolov, S.; Blackwell, S.; Zverovitch, A.; others
   title: 'Clinically applicable segmentation of head and neck anatomy for radiotherapy: deep learning algorithm
@@ -259,6 +291,22 @@ Turck et al. 2010:
   year: 2010
   volume: '36'
   pages: 107-115
+Uno et al. 2007:
+  authors: Uno, H.; Cai, T.; Tian, L.; Wei, L. J.
+  title: Evaluating prediction rules for t-year survivors with censored regression models
+  venue: Journal of the American Statistical Association
+  year: 2007
+  volume: '102'
+  pages: 527-537
+  doi: 10.1198/016214507000000149
+Uno et al. 2011:
+  authors: Uno, H.; Cai, T.; Pencina, M. J.; D'Agostino, R. B.; Wei, L. J.
+  title: On the C-statistics for evaluating overall adequacy of risk prediction procedures with censored survival data
+  venue: Statistics in Medicine
+  year: 2011
+  volume: '30'
+  pages: 1105-1117
+  doi: 10.1002/sim.4154
 Van Calster et al. 2016:
   authors: Van Calster, B.; Nieboer, D.; Vergouwe, Y.; De Cock, B.; Pencina, M. J.; Steyerberg, E. W.
   title: 'A calibration hierarchy for risk models was defined: from utopia to empirical data'

@@ -21,6 +21,7 @@ from medassay.notes import Note
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Estimate
+from medassay.stats.metric import Metric
 from medassay.verdicts import Claim
 
 if TYPE_CHECKING:
@@ -230,6 +231,10 @@ class Task(ABC):
     def events(self, run: Evaluation, part: "Slice") -> dict[str, tuple[Ints, Ints | None]]:
         """For each class, the patient of each case that has it, and of each that does not where those count."""
         return {}
+
+    def events_behind(self, run: Evaluation, part: "Slice", metric: Metric) -> dict[str, tuple[Ints, Ints | None]]:
+        """The same for one metric, where some metrics rest on fewer of them than others do."""
+        return self.events(run, part)
 
     def case_risks(self, run: Evaluation, part: "Slice") -> Floats:
         """Each case's error, from 0 for a right answer to 1, which abstention is meant to lower.

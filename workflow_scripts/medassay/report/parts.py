@@ -172,6 +172,10 @@ class TaskReport(ReportPart):
         metrics = _leading_metrics(results)
         return SubgroupView(results.headline_target, metrics[:_MOST_DRAWN_METRICS], metrics)
 
+    def further_paper_metrics(self, results: Results) -> Sequence[str]:
+        """Returns the metrics at a level that a paper's main table gives, beside those listed by subgroup."""
+        return ()
+
     def unit_columns(self, results: Results) -> Columns | None:
         """Returns the figures to compare between units of analysis, where they are not the headline's own."""
         return None

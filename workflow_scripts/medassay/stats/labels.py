@@ -7,7 +7,19 @@ FOLD_FACTOR, FOLD_MEAN, FOLD_SD = "fold", "fold_mean", "fold_sd"
 
 _FOLD_SUMMARIES = {FOLD_MEAN: "Mean of the folds", FOLD_SD: "SD between the folds"}
 _SPLIT_WORDS = {"train": "training", "val": "validation"}
-_EPONYMS = ("Brier", "Cohen", "Dice", "Hausdorff", "Matthews", "Obuchowski", "Pearson", "Spearman", "Youden")
+_EPONYMS = (
+    "Brier",
+    "Cohen",
+    "Dice",
+    "Harrell",
+    "Hausdorff",
+    "Matthews",
+    "Obuchowski",
+    "Pearson",
+    "Spearman",
+    "Uno",
+    "Youden",
+)
 
 
 def summary_name(target: str, definition: Metric) -> str:

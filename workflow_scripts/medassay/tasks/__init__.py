@@ -20,6 +20,7 @@ TASKS = {
     "generative": "generative",
     "detection": "detection",
     "regression": "regression",
+    "survival": "survival",
 }
 # An assessment with a `medmnist` key takes its task from the data set, and is served by this folder.
 _MEDMNIST = "medmnist"

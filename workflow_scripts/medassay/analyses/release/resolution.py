@@ -82,7 +82,7 @@ def _patients_behind(task: Task, candidate: Side, row: Difference) -> tuple[int,
     part = next((part for part in slices(candidate.run, row.cohort) if part.subgroup == row.subgroup), None)
     if part is None or row.definition.rests_on == "everyone":
         return n_patients, "everyone", 1
-    events = task.events(candidate.run, part)
+    events = task.events_behind(candidate.run, part, row.definition)
     classes = [events[row.target]] if row.target in events else list(events.values())
     sizes = [_patients_of_class(row.definition, positive, negative, n_patients) for positive, negative in classes]
     sizes = [size for size in sizes if size]

@@ -142,6 +142,7 @@ def _reported_metrics(results: Results, split: str) -> list[tuple[str, str]]:
     assert results.lead
     view = results.task.subgroup_view(results, split)
     chosen = [results.lead, *((view.target, metric) for metric in view.listed)]
+    chosen += [(view.target, metric) for metric in results.task.further_paper_metrics(results)]
     for row in results.estimates_on(split):
         is_of_whole_model = row.subgroup == "all" and row.target in {view.target, "all"} - {"macro"}
         is_main = row.definition.is_compared and not row.definition.variant_of
