@@ -14,12 +14,13 @@ from medassay.formats.identifiers import identifies_patients
 from medassay.formats.tables import Column, Table, name_key
 from medassay.formats.values import is_missing, read_numbers, tidy, without_zero_decimals, word_key
 from medassay.notes import Note
-from medassay.phrases import count, quoted
+from medassay.phrases import count, quoted, suggestion
 
 MISSING_LEVEL = "missing"
 DUPLICATE_FACTOR = "duplicate"  # added where the pixel audit finds any
 SIZE_FACTOR = "lesion_size"  # added by detection
 _MOST_LEVELS = 200
+_BETWEEN_CROSSED_LEVELS = " & "
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,15 @@ def read_factor(
     Args:
         rows: The cases' rows, in the order that the codes are to have.
         name: The subgroup's name in the config.
-        setting: Its entry there: a `column`, and for numbers the `bins`.
+        setting: Its entry there: a `column`, and for numbers the `bins`. A crossed factor has `cross`, which holds the
+            entries of the factors that it combines.
         id_columns: The columns of case and patient ids, which no subgroup may print.
     """
     column = require_named(table, setting["column"], f"the subgroup {name!r}")
-    if "bins" in setting:
+    if "cross" in setting:
+        parts = [read_factor(table, rows, part, entry, id_columns) for part, entry in setting["cross"].items()]
+        levels, codes = _crossed_levels(parts)
+    elif "bins" in setting:
         levels, codes = _binned_levels(table, column, rows, setting["bins"])
     elif any(id_column and id_column.name == column.name for id_column in id_columns):
         cause = f"the subgroup {name!r} is a column of ids, which the report would print"
@@ -52,10 +57,45 @@ def read_factor(
     if len(levels) > _MOST_LEVELS:
         cause = f"the subgroup {name!r} has {len(levels):,} levels, but at most {_MOST_LEVELS} are allowed"
         remedy = "Set `bins` to group a column of numbers into ranges, or merge some of the levels in the table."
+        if "cross" in setting:
+            remedy = "Cross fewer factors, or factors with fewer levels."
         raise table.refuse(cause, remedy, column=column, code="TOO_LARGE")
     if None in codes:
         levels.append(MISSING_LEVEL)
     return Factor(levels, [len(levels) - 1 if code is None else code for code in codes])
+
+
+def reference_level(factor: Factor, setting: Mapping[str, Any]) -> str | None:
+    """Returns the level that the entry's `reference` names, however it is capitalised or spaced, if there is one."""
+    if "reference" not in setting:
+        return None
+    stated = setting["reference"]
+    if stated in factor.levels:
+        return str(stated)
+    return next((level for level in factor.levels if word_key(level) == word_key(stated)), None)
+
+
+def require_reference(table: Table, name: str, setting: Mapping[str, Any], factor: Factor) -> None:
+    """Refuses a `reference` that is none of the factor's levels."""
+    if "reference" not in setting or reference_level(factor, setting) is not None:
+        return
+    cause = f"the `reference` of the subgroup {name!r} is not one of its levels among the scored cases"
+    remedy = "Remove `reference`."
+    if not factor.is_identifying:
+        remedy = f"{suggestion(setting['reference'], factor.levels)}Use one of {quoted(factor.levels, most=30)}."
+    column = require_named(table, setting["column"], f"the subgroup {name!r}")
+    raise table.refuse(cause, remedy, column=column, code="INVALID_SETTING")
+
+
+def with_crossings_marked(
+    factors: Mapping[str, Factor], settings: Mapping[str, Mapping[str, Any]]
+) -> dict[str, Factor]:
+    """Returns the factors, with each marked as identifying that crosses one that is: its levels spell theirs out."""
+    marked = dict(factors)
+    for name, factor in factors.items():
+        if any(factors[part].is_identifying for part in settings[name].get("cross", ())):
+            marked[name] = replace(factor, is_identifying=True)
+    return marked
 
 
 def identifying(factor: Factor, column: str, patients: Sequence[str], ids: Collection[str]) -> Factor:
@@ -76,7 +116,7 @@ def describe_missing_words(table: Table, rows: Sequence[int], name: str, setting
     column = require_named(table, setting["column"], f"the subgroup {name!r}")
     words = {cell for cell in set(column.cells) if is_missing(cell) and any(map(str.isalpha, cell))}
     n_cases = Counter(cell.strip() for cell in column.cells_at(rows) if cell in words)
-    if "bins" in setting or not n_cases:
+    if "bins" in setting or "cross" in setting or not n_cases:
         return []
     warning = Note(
         "LEVEL_READ_AS_MISSING",
@@ -119,6 +159,18 @@ def _named_levels(column: Column, rows: Sequence[int]) -> tuple[list[str], list[
     spellings = usual_spellings([cell for cell in cells if cell in keys])
     position = {key: code for code, key in enumerate(spellings)}
     return list(spellings.values()), [position[keys[cell]] if cell in keys else None for cell in cells]
+
+
+def _crossed_levels(parts: Sequence[Factor]) -> tuple[list[str], list[int | None]]:
+    """Each combination that occurs is a level, such as `F & under 40`. A case that lacks any part is blank."""
+    combinations = list(zip(*(part.codes for part in parts), strict=True))
+    levels: dict[str, int] = {}
+    code_of: dict[tuple[int, ...], int] = {}
+    for combination in sorted(set(combinations)):
+        words = [part.levels[code] for part, code in zip(parts, combination, strict=True)]
+        if MISSING_LEVEL not in words:
+            code_of[combination] = levels.setdefault(_BETWEEN_CROSSED_LEVELS.join(words), len(levels))
+    return list(levels), [code_of.get(combination) for combination in combinations]
 
 
 def _binned_levels(

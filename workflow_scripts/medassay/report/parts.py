@@ -37,6 +37,8 @@ class ReportPart:
     check_names: ClassVar[Mapping[str, str]] = {}
     # The metrics whose counts are not of the split that their rows name, as for a value fixed on the tuning split.
     metrics_of_other_cases: ClassVar[Collection[str]] = ()
+    # Whether its `remarks` stand before the other warnings, the last of which a full first screen folds away.
+    has_leading_remarks: ClassVar[bool] = False
 
     def answers(self, results: Results) -> list[Answer]:
         """Returns its questions and answers for the first screen, which must still fit without scrolling.

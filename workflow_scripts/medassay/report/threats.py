@@ -33,7 +33,7 @@ def findings(results: Results, *, quote_inputs: bool = True) -> list[Cell]:
         if claim.waived:
             reason = f"The study team accepted this, with the reason: “{_shortened(claim.waived, _LONGEST_REASON)}”"
             lines.append(Cell("Accepted problem:", sentences(_shortened(finding), reason), tone="warn"))
-    lines += [_line("Warning:", note, "warn") for note in all_notes(results)]
+    lines += [_line("Warning:", note, "warn") for note in _leading_notes_first(results)]
     lines += [_line("Warning:", finding, "warn") for claim, finding in claims if not claim.fails and not claim.waived]
     return lines
 
@@ -60,6 +60,11 @@ def not_checked(results: Results, topics: Collection[str]) -> list[str]:
 def topic(topics: Collection[str]) -> str:
     """Returns the topic of the section that says more."""
     return next((topic for topic in ("failures", "lesser_findings") if topic in topics), "gates")
+
+
+def _leading_notes_first(results: Results) -> list[str]:
+    leading = [remark for part in results.parts if part.has_leading_remarks for remark in part.remarks(results)]
+    return [*leading, *(note for note in all_notes(results) if note not in leading)]
 
 
 def _refused_inputs(results: Results, quote_inputs: bool) -> list[Cell]:

@@ -64,7 +64,7 @@ class Spread:
         low, high = map(float, np.quantile(values, tails))
         if scale == "median" or not self._standard_error:
             return low, high
-        margin = float(stdtrit(self._degrees_of_freedom, tails[1])) * self._standard_error
+        margin = float(stdtrit(self.degrees_of_freedom, tails[1])) * self._standard_error
         score_low, score_high = _score_interval(self.point, margin, scale)
         if scale == "other":  # its range is not known, but every resample lies within it
             score_low, score_high = max(score_low, float(values.min())), min(score_high, float(values.max()))
@@ -83,7 +83,7 @@ class Spread:
         by_percentile = (n_beyond + n_added) / (len(self.resampled) + n_added)
         if not self._standard_error:
             return by_percentile
-        by_score = float(stdtr(self._degrees_of_freedom, side * (self.point - bar) / self._standard_error))
+        by_score = float(stdtr(self.degrees_of_freedom, side * (self.point - bar) / self._standard_error))
         return max(by_percentile, by_score)
 
     @cached_property
@@ -92,7 +92,8 @@ class Spread:
         return error if error > _NEGLIGIBLE * abs(self.point) else 0.0
 
     @cached_property
-    def _degrees_of_freedom(self) -> float:
+    def degrees_of_freedom(self) -> float:
+        """Those of the variance, from the jackknife. They are few where few patients carry the estimate."""
         values = self.replicates[self.n_resamples :]
         values = values[np.isfinite(values)]
         is_flat = not len(values) or np.ptp(values) <= 1e-9 * self._standard_error

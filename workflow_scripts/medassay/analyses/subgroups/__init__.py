@@ -1,1 +1,1 @@
-"""Results by subgroup."""
+"""Results by subgroup, and the tests of whether the subgroups differ."""

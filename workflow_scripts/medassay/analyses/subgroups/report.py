@@ -1,7 +1,8 @@
-"""The subgroup section of any task. The task's `subgroup_view` says what it shows."""
+"""The subgroup sections of any task. The task's `subgroup_view` says what the first of them shows."""
 
 from collections.abc import Collection, Mapping, Sequence
 
+from medassay.analyses.subgroups import report_differences
 from medassay.cohort.factors import bin_names
 from medassay.phrases import series
 from medassay.report.blocks import Block, Figure, Figures, Folded, Section, Table
@@ -13,15 +14,24 @@ from medassay.report.tables import estimate_table, folded_if_long
 from medassay.stats.labels import split_name, subgroup_name
 
 _MOST_DRAWN_LEVELS = 60
+_OF_CROSS_VALIDATION = ("fold", "fold_mean", "fold_sd")  # they have a section of their own
 
 
 class SubgroupsReport(ReportPart):
+    has_leading_remarks = True
+
+    def remarks(self, results: Results) -> list[str]:
+        return report_differences.warnings(results)
+
     def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
         return [] if "subgroups" in topics else ["performance in subgroups of patients"]
 
     def split_sections(self, results: Results, split: str) -> list[Section]:
         topic = "subgroups" if results.settings.subgroups else ""
-        return [Section("Subgroups", _blocks(results, split), topic)]
+        return [
+            Section("Subgroups", _blocks(results, split), topic),
+            Section(report_differences.TITLE, report_differences.blocks(results, split), "subgroup_differences"),
+        ]
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         if not results.settings.subgroups:
@@ -29,21 +39,25 @@ class SubgroupsReport(ReportPart):
         names = []
         for name, setting in results.settings.subgroups.items():
             bands = f" ({'; '.join(bin_names(setting['bins']))})" if "bins" in setting else ""
-            names.append(name.replace("_", " ") + bands)
+            crossed = f" (each combination of {series(list(setting['cross']))})" if "cross" in setting else ""
+            names.append((name + crossed).replace("_", " ") + bands)
         return {
             Methods.ANALYSES: [
                 f"The metrics were also computed within subgroups defined by {series(names)}.",
                 "The CIs of the subgroups were not corrected for multiple comparisons.",
+                *report_differences.methods(results),
             ]
         }
 
 
 def _blocks(results: Results, split: str) -> list[Block]:
     view = results.task.subgroup_view(results, split)
+    # Without cross-validation, a config may have a factor of its own that is called `fold`.
+    elsewhere = {*view.factors_shown_elsewhere, *_OF_CROSS_VALIDATION} - results.settings.subgroups.keys()
     subgroups = [
         subgroup
         for subgroup in dict.fromkeys(row.subgroup for row in results.estimates_on(split))
-        if subgroup.partition("=")[0] not in view.factors_shown_elsewhere
+        if subgroup.partition("=")[0] not in elsewhere
     ]
     if len(subgroups) < 2:
         return []

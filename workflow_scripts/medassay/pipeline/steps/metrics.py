@@ -1,5 +1,6 @@
 """Rule `compute_metrics`: the task's own metrics, then those of each analysis that has no rule of its own."""
 
+from dataclasses import replace
 from functools import partial
 
 from medassay.analyses import analysis_packages
@@ -9,6 +10,9 @@ from medassay.pipeline.steps.evaluation import run_stage
 
 
 def measure(task: Task, evaluation: Evaluation) -> Measured:
+    if evaluation.replicates is None and evaluation.settings.subgroups:
+        # The tests between subgroups reuse the resamples, which are saved only for a comparison of models.
+        evaluation = replace(evaluation, replicates={})
     by_task = task.measure(evaluation)
     measured = by_task
     for analyse in parts_of(analysis_packages(), "analysis", "measure"):
