@@ -116,11 +116,11 @@ def _rests(
     n_values = max(run.scored[split].values.size, len(run.cohort.case_ids))
     n_at_once = max(len(run.cohort.factors), _VALUES_MEASURED_AT_ONCE // n_values)
     bootstrap = replace(run.bootstrap, resamples=min(run.bootstrap.resamples, MOST_RESAMPLES_OF_A_REST))
-    rests = {}
+    wanted = {contrast.other_subgroup for contrast in contrasts}
+    rests: dict[str, _Subgroup] = {}
     for start in range(0, len(contrasts), n_at_once):
         of_rests = with_rests_as_subgroups(run, contrasts[start : start + n_at_once])
         of_rests = replace(of_rests, bootstrap=bootstrap, numbers_only=True, replicates={})
-        wanted = {contrast.other_subgroup for contrast in contrasts}
         estimates = [row for row in task.measure(of_rests).estimates if row.subgroup in wanted]
         rests |= _subgroups(task, of_rests, split, estimates, metrics)
     return rests

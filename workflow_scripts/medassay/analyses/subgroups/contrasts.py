@@ -72,7 +72,7 @@ def contrasts_in(run: Evaluation, split: str) -> list[Contrast]:
             if level == reference or not others:
                 continue
             against, is_other = REST, codes != code
-            if reference in others:
+            if reference is not None and reference in others:
                 against, others, is_other = reference, [reference], codes == present[reference]
             share_patients = _share_patients(whole.patients, codes == code, is_other)
             other_level = others[0] if len(others) == 1 else None
