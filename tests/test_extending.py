@@ -253,6 +253,13 @@ def test_a_new_task_gets_intervals_and_subgroups(volumes):
     assert metrics.loc["test", "site=south", "all", "gap"].estimate == pytest.approx(gap[1::2].mean())
 
 
+def test_a_new_tasks_headline_is_tested_between_subgroups(volumes):
+    study, gap = volumes[0], volumes[1]["old"]
+    north = pd.read_csv(study.model_file("subgroup_differences.csv", model="old")).iloc[0]
+    assert (north.metric, north.difference) == ("gap", pytest.approx(gap[::2].mean() - gap[1::2].mean()))
+    assert north.p_value == pytest.approx(stats.ttest_ind(gap[::2], gap[1::2]).pvalue, abs=0.05)
+
+
 def test_a_new_tasks_release_is_judged_in_its_metrics_direction(volumes):
     candidates = read_result(volumes[0].results / "s" / "release.json")["candidates"]
     assert {name: entry["verdict"] for name, entry in candidates.items()} == {"better": "replace", "worse": "keep"}

@@ -112,7 +112,13 @@ def test_a_change_of_config_reruns_what_depends_on_it(passed):
     passed.save("other.csv", passed.predictions)
     passed.write(models=TWO_MODELS)
     pages.add("qc/validation_design.json")
-    of_a_model = ("per_case.csv", "metrics.csv", "metrics_manifest.json", "qc/metric_reporting.json")
+    of_a_model = (
+        "per_case.csv",
+        "metrics.csv",
+        "subgroup_differences.csv",
+        "metrics_manifest.json",
+        "qc/metric_reporting.json",
+    )
     assert rewritten(passed) == {*pages, "ledger.jsonl", *(f"models/other/{name}" for name in of_a_model)}
     assert "other.csv" in passed.report()
 

@@ -26,7 +26,13 @@ from studies import (
     snakemake,
 )
 
-MODEL_FILES = {"metrics.csv", "per_case.csv", "metrics_manifest.json", "qc/metric_reporting.json"}
+MODEL_FILES = {
+    "metrics.csv",
+    "subgroup_differences.csv",
+    "per_case.csv",
+    "metrics_manifest.json",
+    "qc/metric_reporting.json",
+}
 
 
 def files_under(folder):

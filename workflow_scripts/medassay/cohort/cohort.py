@@ -12,7 +12,14 @@ from medassay.cohort.cases import Cases, read_cases
 from medassay.cohort.characteristics import RowLabels, describe_splits
 from medassay.cohort.cohort_notes import describe_factors, describe_table, describe_unbinned, describe_unused
 from medassay.cohort.columns import find_role, find_stated
-from medassay.cohort.factors import Factor, describe_missing_words, identifying, read_factor
+from medassay.cohort.factors import (
+    Factor,
+    describe_missing_words,
+    identifying,
+    read_factor,
+    require_reference,
+    with_crossings_marked,
+)
 from medassay.cohort.ids import Ids
 from medassay.cohort.partitions import SplitNames, is_fold
 from medassay.cohort.profile import profile_splits
@@ -280,6 +287,9 @@ def _read_factors(
             factors[name] = factor
             warnings += describe_missing_words(cases.table, rows.tolist(), name, setting)
     problems.raise_any()
+    factors = with_crossings_marked(factors, settings.subgroups)
+    for name, factor in factors.items():
+        require_reference(cases.table, name, settings.subgroups[name], factor)
     return factors, warnings
 
 

@@ -10,6 +10,7 @@ from medassay import limits
 from medassay.cohort.factors import DUPLICATE_FACTOR
 from medassay.cohort.partitions import SplitNames
 from medassay.cohort.patients import pattern_complaint
+from medassay.config.crossed_factors import crossing_complaints, with_crossed_entries
 from medassay.config.waivers import waiver_complaints
 from medassay.options.base import AssessmentOptions, Complaint, Draft, ModelOptions, Options
 from medassay.options.types import (
@@ -112,11 +113,20 @@ class ConfigKeys(Options):
 
 
 class Factor(Options):
-    """A column of numbers, cut into bins."""
+    """A column, which may be cut into bins, or several factors crossed."""
 
     column: Text | None = Field(None, description="The column to read. By default, the one with the factor's name.")
     bins: Annotated[NonEmpty[list[Number]], RISING] | None = Field(
         None, description="The edges of the bins, from low to high. A value on an edge goes into the bin above it."
+    )
+    cross: NonEmpty[list[Text]] | None = Field(
+        None,
+        description="The names of two or more other factors, in place of a column. Each combination of their levels "
+        "is a level, such as `F & under 40`.",
+    )
+    reference: Text | None = Field(
+        None,
+        description="The level that each other level is tested against. By default, each is tested against the rest.",
     )
 
 
@@ -276,10 +286,15 @@ class AssessmentKeys(AssessmentOptions):
             name: {"column": factor} if isinstance(factor, str) else {"column": name, **factor.stated()}
             for name, factor in factors.items()
         }
+        values["subgroups"] = with_crossed_entries(values["subgroups"])
         return values
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         yield from waiver_complaints(self.waivers)
+        if isinstance(self.subgroups, dict):
+            yield from crossing_complaints(
+                {name: factor.stated() if isinstance(factor, Factor) else {} for name, factor in self.subgroups.items()}
+            )
         for name in self.subgroups:
             if name == DUPLICATE_FACTOR and not draft.given.isdisjoint({"images", "medmnist"}):
                 yield Complaint(

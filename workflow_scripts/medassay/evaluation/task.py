@@ -127,6 +127,7 @@ class Task(ABC):
 
     needs_many_events = False  # whether the design gate warns of a class that few patients have; see `events`
     measures_shortcuts = False  # whether it tests the config's `subgroups` as factors that could stand in for a finding
+    main_metrics: Sequence[str] = ()  # the names of those that are tested between subgroups, beside the headline
     target_noun = "class"  # what a sentence calls one of its targets
 
     @property

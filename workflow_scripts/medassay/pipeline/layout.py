@@ -25,6 +25,7 @@ LEDGER = "{assessment}/ledger.jsonl"  # no job's output, since Snakemake removes
 MODEL_FOLDER = "{assessment}/models/{model}"
 PER_CASE = f"{MODEL_FOLDER}/per_case.csv"
 METRICS = f"{MODEL_FOLDER}/metrics.csv"
+SUBGROUP_DIFFERENCES = f"{MODEL_FOLDER}/subgroup_differences.csv"
 MANIFEST = f"{MODEL_FOLDER}/metrics_manifest.json"
 METRICS_GATE = f"{MODEL_FOLDER}/qc/metric_reporting.json"
 PER_CASE_UNCERTAINTY = f"{MODEL_FOLDER}/per_case_uncertainty.csv"

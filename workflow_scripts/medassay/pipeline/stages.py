@@ -89,7 +89,10 @@ SALIENCY = Stage(
     layout.SALIENCY_FINGERPRINT,
 )
 MANIFEST = Stage(
-    "write_manifest", f"{layout.MODEL_WORK}/manifest", (layout.MEASUREMENTS,), (layout.METRICS, layout.MANIFEST)
+    "write_manifest",
+    f"{layout.MODEL_WORK}/manifest",
+    (layout.MEASUREMENTS,),
+    (layout.METRICS, layout.SUBGROUP_DIFFERENCES, layout.MANIFEST),
 )
 GATE = Stage(
     "gate_metrics", f"{layout.MODEL_WORK}/gate", (layout.GATE_RECORD,), (layout.METRICS_GATE,), layout.GATE_FINGERPRINT

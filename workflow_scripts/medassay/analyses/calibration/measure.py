@@ -14,12 +14,14 @@ from medassay.analyses.calibration.metrics import (
     brier_statistic,
     resampled_statistics,
 )
+from medassay.analyses.subgroups.fitted import FittedDifferences
 from medassay.evaluation.slices import EVERYONE, Slice, estimate_everywhere, slices, whole_split
 from medassay.evaluation.task import Evaluation, Measured
 from medassay.progress import Progress
 from medassay.stats.bootstrap import Statistic, resample
 from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
 from medassay.stats.totals import Totals
+from medassay.tasks import load_task
 from medassay.tasks.classification.options import ClassificationOptions
 from medassay.tasks.classification.sample import Sample, Sampler
 
@@ -37,14 +39,18 @@ def calibrate(run: Evaluation) -> Measured:
     estimates = estimate_everywhere(run, lambda part: resampled_statistics(sampler(part), ece_bins))
     # The slices are made one at a time, since each holds a copy of its cases' scores.
     n_slices = sum(1 for split in samples for _ in slices(run, split))
+    differences = FittedDifferences(
+        load_task(run.settings), run, lambda part: intercepts_and_slopes(sampler(part), level)
+    )
     with Progress("fitting subgroups", n_slices) as progress:
         for part in chain.from_iterable(slices(run, split) for split in samples):
             fits = list(intercepts_and_slopes(sampler(part), level))
             estimates += [to_estimate(part.split, part.subgroup, measure, value) for measure, value in fits]
             _record_replicates(run, part, fits)
+            differences.add(part, fits)
             progress.advance(1)
     figures = {split: {"calibration": calibration_curves(sample, level)} for split, sample in samples.items()}
-    return Measured(estimates, figures)
+    return Measured(estimates, figures).joined_with(differences.measured())
 
 
 def not_probabilities(split: str, sample: Sample) -> Iterator[Estimate]:

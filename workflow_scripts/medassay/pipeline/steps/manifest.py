@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from medassay.analyses.subgroups import differences
 from medassay.audits.manifests.metrics_manifest import METRIC_SYNONYMS, METRICS
 from medassay.cohort.cohort import Cohort
 from medassay.evaluation.slices import EVERYONE
@@ -29,6 +30,7 @@ def run(
     downstream_designs: list[Path],
     downstream_cohorts: list[Path],
     metrics: Path,
+    subgroup_differences: Path,
     manifest: Path,
     measurements: Path,
 ) -> None:
@@ -42,6 +44,8 @@ def run(
         declared |= _declare(task, cases, estimates)
         declared |= task.downstream_fields(evidence.tasks)
     write_csv(metrics, COLUMNS, [row.cells() for row in estimates])
+    between_subgroups = differences.differences_in(_figures_of(stages))
+    write_csv(subgroup_differences, differences.COLUMNS, [row.cells() for row in between_subgroups])
     write_json(manifest, declared)
 
     records = [scoring, *stages]

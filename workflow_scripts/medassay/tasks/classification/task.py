@@ -31,6 +31,7 @@ class Classification(Task):
 
     family = "classification"
     needs_many_events = measures_shortcuts = True
+    main_metrics: Sequence[str] = ("auroc", "sensitivity", "specificity")
 
     def tunes(self, settings: Assessment) -> bool:
         return ClassificationOptions.of(settings).tunes_threshold

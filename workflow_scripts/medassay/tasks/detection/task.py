@@ -31,6 +31,7 @@ class Detection(Task):
 
     family = "detection"
     needs_many_events = True
+    main_metrics = ("localization_accuracy", "afp")
 
     def cases_table(self, settings: Assessment) -> Table | None:
         if settings.cases:

@@ -38,6 +38,7 @@ class Generative(Task):
     """A split's values have a column for each image metric, and then one for each criterion of the visual scores."""
 
     family = "generative"
+    main_metrics = ("ssim", "psnr", "mae")
 
     def cases_table(self, settings: Assessment) -> Table | None:
         return table_of_reference(settings)

@@ -35,6 +35,7 @@ class Interactive(Task):
     """
 
     family = "interactive"
+    main_metrics = ("final_dice", "final_iou")
     clinical_use = "segmentation"
 
     def cases_table(self, settings: Assessment) -> Table | None:

@@ -33,6 +33,7 @@ from medassay.tasks.segmentation.structures import MACRO, names_of_numbered, rea
 class Segmentation(Task):
     family = "segmentation"
     target_noun = "structure"
+    main_metrics = ("hd95", "nsd", "lesion_sensitivity", "lesion_precision")
 
     def cases_table(self, settings: Assessment) -> Table | None:
         return table_of_reference(settings)
