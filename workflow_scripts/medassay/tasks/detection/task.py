@@ -32,6 +32,7 @@ class Detection(Task):
     family = "detection"
     predicts_every_case = False
     needs_many_events = True
+    main_metrics = ("localization_accuracy", "afp")
 
     def cases_table(self, settings: Assessment) -> Table | None:
         if settings.cases:
