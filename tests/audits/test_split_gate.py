@@ -375,3 +375,15 @@ class TestInThePipeline:
         cases = self.cases[self.cases.split != "train"].replace({"split": {"val": "train"}})
         cases["fold"] = (cases.site == "north").astype(int).where(cases.split == "train")
         assert study.write(cases, threshold="youden").measure().estimate.equals(expected)
+
+
+def test_a_file_of_only_the_teams_own_test_cases_is_not_called_external(study):
+    cases, predictions = binary_tables()
+    only_test = cases[cases.split == "test"].drop(columns="split")
+    predictions = predictions[predictions.case_id.isin(only_test.case_id)]
+    study.write(only_test, predictions, split_seed=None, split_source="internal")
+    assert study.assess(with_report=True) == []
+    assert set(study.metrics().index.unique("cohort")) == {"test"}
+    assert "Patient overlap could not be checked" in study.report("results.md")
+    assert "declared to be internal" in study.report("results.md")
+    assert "MISSING_SEED" in codes(study.write(cases, split_seed=None, split_source="internal").audit())

@@ -53,6 +53,9 @@ class Need(StrEnum):
     RAW_OUTPUTS = "raw_outputs"  # a model's numbers as its file has them, beside the probabilities
 
 
+ONLY_TEST_CASES = ("external", "internal")  # the values of `split_source` under which a file needs no splits
+
+
 class MedmnistSource(TypedDict):
     flag: str
     root: str

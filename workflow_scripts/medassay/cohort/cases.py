@@ -28,7 +28,7 @@ from medassay.errors import Problems
 from medassay.formats.tables import Column, Table, read_table
 from medassay.notes import Note
 from medassay.phrases import count, quoted, sentences, suggestion
-from medassay.settings import Assessment, refuse_setting
+from medassay.settings import ONLY_TEST_CASES, Assessment, refuse_setting
 
 _SplitsByRow = dict[int, frozenset[tuple[str, str]]]  # each row's splits, each with its fold
 
@@ -144,20 +144,21 @@ def _require_stated_columns(settings: Assessment, tables: list[Table]) -> None:
 
 
 def _all_test(table: Table, settings: Assessment) -> Partitions:
-    """Without any splits, every case is a test case, but only if the data is external or the predictions have folds."""
-    if settings.split_source == "external" or settings.fold_predictions:
+    """Without any splits, every case is a test case, but only if the config says so or the predictions have folds."""
+    if settings.split_source in ONLY_TEST_CASES or settings.fold_predictions:
         return Partitions("", all_in_split(len(table), "test"))
     if table.is_folder:
         cause = "nothing says which split each case is in"
         remedy = (
             "Give a `splits` file, or a `cases` table with a split column. If every case is a test case from "
-            "outside the training data, set `split_source: external`."
+            "outside the training data, set `split_source: external`, or `internal` if it is from your own data."
         )
     else:
         cause = "no split column was found"
         remedy = (
             "Name it with `columns: {split: NAME}`, or give a `splits` file. If every case is a test case from outside "
-            f"the training data, set `split_source: external`. {available(table)}"
+            f"the training data, set `split_source: external`, or `internal` if it is from your own data. "
+            f"{available(table)}"
         )
     raise table.refuse(cause, remedy, code="MISSING_COLUMN")
 

@@ -12,9 +12,6 @@ from medassay.cohort.cases import Cases, read_cases
 from medassay.cohort.characteristics import RowLabels, describe_splits
 from medassay.cohort.cohort_notes import describe_factors, describe_table, describe_unbinned, describe_unused
 from medassay.cohort.columns import find_role, find_stated
-from medassay.cohort.fold_selection import Lineup, describe_folds, line_up, warn_of_folds
-from medassay.cohort.folds import Folds
-from medassay.cohort.held_out import with_held_out_split
 from medassay.cohort.factors import (
     Factor,
     describe_missing_words,
@@ -23,6 +20,9 @@ from medassay.cohort.factors import (
     require_reference,
     with_crossings_marked,
 )
+from medassay.cohort.fold_selection import Lineup, describe_folds, line_up, warn_of_folds
+from medassay.cohort.folds import Folds
+from medassay.cohort.held_out import with_held_out_split
 from medassay.cohort.ids import Ids
 from medassay.cohort.partitions import Membership, SplitNames, is_fold
 from medassay.cohort.profile import profile_splits

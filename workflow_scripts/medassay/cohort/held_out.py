@@ -10,7 +10,7 @@ from medassay.cohort.partitions import EXCLUDED, Membership, Partitions, SplitNa
 from medassay.errors import InputError
 from medassay.notes import Note
 from medassay.phrases import count, quoted
-from medassay.settings import EVERY_SPLIT, Assessment, refuse_setting
+from medassay.settings import EVERY_SPLIT, ONLY_TEST_CASES, Assessment, refuse_setting
 
 _GIVE_FOLDS = "Name the column of `cases` that holds each case's fold with `folds`, or give `splits` for each fold."
 
@@ -86,7 +86,7 @@ def _with_folds_of_predictions(
     """
     by_split = {split and names.name(split): paths for split, paths in settings.fold_predictions.items()}
     paths = by_split.get("test") or by_split.get(EVERY_SPLIT) or {}
-    is_fixed = bool(cases.all_cases.split_col) or settings.split_source == "external"
+    is_fixed = bool(cases.all_cases.split_col) or settings.split_source in ONLY_TEST_CASES
     test_rows = [member.row for member in cases.members if member.split == "test"]
     rows_by_fold = {}
     if predicts_every_case and not settings.splits:

@@ -228,10 +228,11 @@ class AssessmentKeys(AssessmentOptions):
     split_seed: WholeNumber | None = Field(
         None, description="The random seed with which the split was made, if it was random."
     )
-    split_source: Choice[Literal["published", "temporal", "external"]] | None = Field(
+    split_source: Choice[Literal["published", "temporal", "external", "internal"]] | None = Field(
         None,
-        description="The origin of a split that needs no seed: `published`, `temporal` or `external`. With "
-        "`external` and no splits, every case is a test case.",
+        description="The origin of a split that needs no seed: `published`, `temporal` or `external`; or "
+        "`internal` for a file that holds only the test cases of your own data. With `external` or `internal` and no "
+        "splits, every case is a test case.",
     )
     split_aliases: dict[str, Text] = Field({}, description="Other names for splits, as in `{A: train, B: test}`.")
     evaluate_on: Texts = Field(

@@ -92,7 +92,7 @@ def _passed(results: Results, n_gaps: int) -> Notice:
         if n_warnings := n_warnings + len(decision.get("remarks", ())):
             title += f", with {count(n_warnings, 'warning')}"
             if not decision:
-                title = f"{count(n_warnings, 'warning')}, but no finding that blocks the evaluation"
+                title = f"Read the {count(n_warnings, 'warning')} below before relying on these results"
         elif not doubt:
             tone = "neutral" if n_gaps else "pass"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""

@@ -78,8 +78,8 @@ def _cost(results: Results, row: Entry, counted: str) -> str:
             f"An AUROC calculated from that case alone would be 0, so c was {cost}."
         )
     return (
-        f"For {label}, a failure was assumed to take the result of that {counted.removesuffix('s')} from the average "
-        f"to {worst:g}, so c was {cost}."
+        f"For {label}, a failure was assumed to change the result of that {counted.removesuffix('s')} from the average "
+        f"value to {worst:g}, so c was {cost}."
     )
 
 

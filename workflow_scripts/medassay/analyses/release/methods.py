@@ -199,7 +199,7 @@ def _size_needed(results: Results, decisions: Sequence[Entry], criteria: Sequenc
         f"For an inconclusive comparison, the number of {counted} needed was estimated by taking the observed "
         "difference as the true one.",
         "This number gave 80% power to meet the criterion or, if the observed deterioration exceeded the margin, to "
-        "show that it did.",
+        "show that the margin was exceeded.",
         "The standard error was derived from the width of the CI by the normal approximation.",
         f"The standard error was assumed to be inversely proportional to the square root of the number of {counted}"
         f"{allowance}.",
@@ -234,7 +234,7 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
             f"{subject} was tested against zero by the paired bootstrap.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
-            "All p-values for subgroups were adjusted by Holm's method (Holm 1979). One family of tests consisted "
+            "All p-values for subgroups were adjusted by Holm's method (Holm 1979). Each family of tests consisted "
             f"of all the subgroups of all factors, for one metric and one {results.target_noun} in one data set. "
             "The CIs of these differences were not adjusted.",
         ]

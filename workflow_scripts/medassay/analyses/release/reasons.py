@@ -189,8 +189,8 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         return f"{change}, which {shortfall}"
     beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
     return (
-        f"{change}. The release rule widens this interval to allow for {_rare_kind(evidence)}. "
-        f"The widened interval extends to "
+        f"{change}. To meet a criterion, an interval must stay within its limit even after it is widened to allow for "
+        f"{_rare_kind(evidence)}. When widened, this one extends to "
         f"{_widened_limit(evidence)}, {beyond}"
     )
 

@@ -85,7 +85,8 @@ def _testing(results: Results, design: Design) -> Literal["internal", "external"
         return ""
     if design.has_external_tier or results.settings.split_source == "external":
         return "external"
-    return "internal" if design.tier in ("internal", "cross_validation") else ""
+    is_internal = design.tier in ("internal", "cross_validation") or results.settings.split_source == "internal"
+    return "internal" if is_internal else ""
 
 
 def _decisions(design: Design) -> dict[str, str]:

@@ -61,11 +61,11 @@ def check_dates(study: Study, findings: Findings) -> None:
         reason = "The dates are missing for the training cases, the evaluated cases or both."
         if study.is_declared_temporal:
             _leave_open(findings, reason)
-        elif not study.settings.split_source:
+        elif study.settings.split_source in (None, "internal"):
             findings.not_checked["TEMPORAL_MIXING"] = reason
     elif study.is_declared_temporal or study.design.tier in NEEDED_TIER.values():
         _check_a_split_is_later(study, findings, starts, end)
-    elif not study.settings.split_source:
+    elif study.settings.split_source in (None, "internal"):
         split, start = next(iter(starts.items()))
         if start < end:
             finding = f"The data were not split by date: {_overlap(split, start, end)}"

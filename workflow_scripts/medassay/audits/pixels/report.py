@@ -83,7 +83,7 @@ def _conditions(shares: Sequence[float]) -> list[str]:
         "Images of different patients can also look alike, so a near-duplicate had to meet two conditions.",
         "First, the correlation had to be at least 0.95.",
         "Second, the match had to stand out. The distance between two images was defined as 1 minus their "
-        f"correlation, and an image's distance to its match could be at most {share} of its distance to the tenth "
+        f"correlation, and an image's distance to its match had to be at most {share} of its distance to the tenth "
         "most similar image in the data set of the match.",
     ]
     if lowest != "10%":

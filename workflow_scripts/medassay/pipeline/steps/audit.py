@@ -36,10 +36,12 @@ def audit(
             lists[model] = read_trained_on(path, settings, all_cases)
         except InputError as error:
             unreadable[model] = error.problems
+    # `internal` is for a file of test cases alone, and does not excuse a whole split from stating its seed.
+    lists_its_own_training = settings.split_source == "internal" and "train" in cohort.partitions
     split = audit_split(
         all_cases,
         scope=settings.patient_scope,
-        require_seed=not settings.split_source,
+        require_seed=not settings.split_source or lists_its_own_training,
         trained_on=lists,
         held_out=_held_out(cohort),
         exact_ids=settings.ids == "exact",

@@ -235,7 +235,8 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
     unit = results.unit
     statements = [
         "Lesion sensitivity (the proportion of lesions detected) and the number of false positives per case were "
-        f"computed from {counted_marks(results)}. Cases without lesions or marks were included in the number of cases.",
+        f"computed from {counted_marks(results)}. All cases were counted, including those with no lesion and "
+        "those with no mark.",
         f"At the same operating point, per-{unit} sensitivity was the proportion of {unit}s with lesions in which at "
         f"least one lesion was detected, and per-{unit} specificity was the proportion of lesion-free {unit}s without "
         "a false positive.",
@@ -254,7 +255,10 @@ def _operating_point(results: Results, protocol: Protocol) -> list[str]:
             f"its {marks}. A {unit} without marks was given the lowest possible score."
         )
     if any(len(model.about["classes"]) > 1 for model in results.measured):
-        statements.append("Results for all lesions pooled the lesions and marks of every class.")
+        statements.append(
+            "Unless a class is named, a result pools the lesions and marks of all classes; only mAP is an average over "
+            "the classes."
+        )
     return statements
 
 

@@ -16,6 +16,7 @@ from medassay.tasks.regression.metrics import MAE
 
 class Regression(Task):
     clinical_use = "quantitative_measurement"
+    main_metrics = ("mae", "bias")
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         return read.read_reference(cases, settings)

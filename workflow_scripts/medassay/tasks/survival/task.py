@@ -28,6 +28,7 @@ class Survival(Task):
     """Models of the time to one kind of event, under right censoring. `Task` describes the methods."""
 
     needs_many_events = True
+    main_metrics = ("c_index", "auroc", "oe_ratio")
 
     def tunes(self, settings: Assessment) -> bool:
         return SurvivalOptions.of(settings).risk_groups_from == "tuning"
