@@ -26,7 +26,13 @@ from studies import (
     snakemake,
 )
 
-MODEL_FILES = {"metrics.csv", "per_case.csv", "metrics_manifest.json", "qc/metric_reporting.json"}
+MODEL_FILES = {
+    "metrics.csv",
+    "subgroup_differences.csv",
+    "per_case.csv",
+    "metrics_manifest.json",
+    "qc/metric_reporting.json",
+}
 
 
 def files_under(folder):
@@ -87,7 +93,7 @@ def test_the_tour_shows_every_kind_of_assessment(tmp_path):
     assert done.returncode == 0, done.stderr
     results = tmp_path / "results"
     status = read_result(results / "status.json")
-    assert list(status["assessments"].values()) == ["passed"] * 15
+    assert list(status["assessments"].values()) == ["passed"] * 17
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
         own |= {
@@ -113,6 +119,7 @@ def test_the_tour_shows_every_kind_of_assessment(tmp_path):
         ("clicking", "human minus simulated"),
         ("denoising", "Downstream"),
         ("lesions", "FROC curve"),
+        ("ejection_fraction", "Bland-Altman plot"),
         ("deployment", "Conformal sets"),
         ("localization", "IoBB threshold"),
         ("attribution", "Shuffled labels"),

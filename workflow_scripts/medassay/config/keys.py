@@ -10,6 +10,7 @@ from medassay import limits
 from medassay.cohort.factors import DUPLICATE_FACTOR
 from medassay.cohort.partitions import SplitNames
 from medassay.cohort.patients import pattern_complaint
+from medassay.config.crossed_factors import crossing_complaints, with_crossed_entries
 from medassay.config.waivers import waiver_complaints
 from medassay.options.base import AssessmentOptions, Complaint, Draft, ModelOptions, Options
 from medassay.options.types import (
@@ -113,11 +114,20 @@ class ConfigKeys(Options):
 
 
 class Factor(Options):
-    """A column of numbers, cut into bins."""
+    """A column, which may be cut into bins, or several factors crossed."""
 
     column: Text | None = Field(None, description="The column to read. By default, the one with the factor's name.")
     bins: Annotated[NonEmpty[list[Number]], RISING] | None = Field(
         None, description="The edges of the bins, from low to high. A value on an edge goes into the bin above it."
+    )
+    cross: NonEmpty[list[Text]] | None = Field(
+        None,
+        description="The names of two or more other factors, in place of a column. Each combination of their levels "
+        "is a level, such as `F & under 40`.",
+    )
+    reference: Text | None = Field(
+        None,
+        description="The level that each other level is tested against. By default, each is tested against the rest.",
     )
 
 
@@ -218,10 +228,11 @@ class AssessmentKeys(AssessmentOptions):
     split_seed: WholeNumber | None = Field(
         None, description="The random seed with which the split was made, if it was random."
     )
-    split_source: Choice[Literal["published", "temporal", "external"]] | None = Field(
+    split_source: Choice[Literal["published", "temporal", "external", "internal"]] | None = Field(
         None,
-        description="The origin of a split that needs no seed: `published`, `temporal` or `external`. With "
-        "`external` and no splits, every case is a test case.",
+        description="The origin of a split that needs no seed: `published`, `temporal` or `external`; or "
+        "`internal` for a file that holds only the test cases of your own data. With `external` or `internal` and no "
+        "splits, every case is a test case.",
     )
     split_aliases: dict[str, Text] = Field({}, description="Other names for splits, as in `{A: train, B: test}`.")
     evaluate_on: Texts = Field(
@@ -290,6 +301,7 @@ class AssessmentKeys(AssessmentOptions):
             name: {"column": factor} if isinstance(factor, str) else {"column": name, **factor.stated()}
             for name, factor in factors.items()
         }
+        values["subgroups"] = with_crossed_entries(values["subgroups"])
         return values
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
@@ -297,6 +309,10 @@ class AssessmentKeys(AssessmentOptions):
         yield from self._fold_complaints(draft)
         if len(set(paths_in(self.cases))) < len(paths_in(self.cases)):
             yield Complaint(("cases",), "one table is named twice", "Name each table once.")
+        if isinstance(self.subgroups, dict):
+            yield from crossing_complaints(
+                {name: factor.stated() if isinstance(factor, Factor) else {} for name, factor in self.subgroups.items()}
+            )
         for name in self.subgroups:
             if name == DUPLICATE_FACTOR and not draft.given.isdisjoint({"images", "medmnist"}):
                 yield Complaint(

@@ -21,6 +21,7 @@ from medassay.notes import Note
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Estimate
+from medassay.stats.metric import Metric
 from medassay.verdicts import Claim
 
 if TYPE_CHECKING:
@@ -128,6 +129,7 @@ class Task(ABC):
     needs_many_events = False  # whether the design gate warns of a class that few patients have; see `events`
     measures_shortcuts = False  # whether it tests the config's `subgroups` as factors that could stand in for a finding
     predicts_every_case = True  # whether a model's files name each case that it was run on, even with nothing found
+    main_metrics: Sequence[str] = ()  # the names of those that are tested between subgroups, beside the headline
     target_noun = "class"  # what a sentence calls one of its targets
 
     @property
@@ -230,6 +232,10 @@ class Task(ABC):
     def events(self, run: Evaluation, part: "Slice") -> dict[str, tuple[Ints, Ints | None]]:
         """For each class, the patient of each case that has it, and of each that does not where those count."""
         return {}
+
+    def events_behind(self, run: Evaluation, part: "Slice", metric: Metric) -> dict[str, tuple[Ints, Ints | None]]:
+        """The same for one metric, where some metrics rest on fewer of them than others do."""
+        return self.events(run, part)
 
     def case_risks(self, run: Evaluation, part: "Slice") -> Floats:
         """Each case's error, from 0 for a right answer to 1, which abstention is meant to lower.

@@ -37,6 +37,8 @@ class ReportPart:
     check_names: ClassVar[Mapping[str, str]] = {}
     # The metrics whose counts are not of the split that their rows name, as for a value fixed on the tuning split.
     metrics_of_other_cases: ClassVar[Collection[str]] = ()
+    # Whether its `remarks` stand before the other warnings, the last of which a full first screen folds away.
+    has_leading_remarks: ClassVar[bool] = False
 
     def answers(self, results: Results) -> list[Answer]:
         """Returns its questions and answers for the first screen, which must still fit without scrolling.
@@ -171,6 +173,10 @@ class TaskReport(ReportPart):
         """Returns what to show by subgroup."""
         metrics = _leading_metrics(results)
         return SubgroupView(results.headline_target, metrics[:_MOST_DRAWN_METRICS], metrics)
+
+    def further_paper_metrics(self, results: Results) -> Sequence[str]:
+        """Returns the metrics at a level that a paper's main table gives, beside those listed by subgroup."""
+        return ()
 
     def unit_columns(self, results: Results) -> Columns | None:
         """Returns the figures to compare between units of analysis, where they are not the headline's own."""

@@ -71,6 +71,15 @@ def _differences(results: Results, compared: Mapping[str, Entry]) -> list[str]:
         "bootstrap percentile interval, and the estimate plus or minus t bootstrap standard errors.",
         "The multiplier t was calculated as above, from the leave-one-out differences.",
     ]
+    criteria = (row for decision in compared.values() for row in decision.get("criteria", ()))
+    if any(results.definition(row["metric"]).distance_of for row in criteria):
+        text.append(
+            "A metric that is best at an ideal value was judged on |a| - |b|, where a and b were the candidate's and "
+            "the baseline's deviations from that value. Intervals for ±a ± b were calculated in this way with half "
+            "the error rate. The upper limit was the smaller of those of |a| - b and |a| + b, each being the larger "
+            "over the two signs of a, and the lower limit was found likewise with the models exchanged. For a "
+            "single model, the CI of the distance held the distances of all values in the CI of the metric."
+        )
     if _thresholds_differ(results):
         text.append("Each model was evaluated at its own threshold, which was held fixed in every resample.")
     return text
@@ -190,7 +199,7 @@ def _size_needed(results: Results, decisions: Sequence[Entry], criteria: Sequenc
         f"For an inconclusive comparison, the number of {counted} needed was estimated by taking the observed "
         "difference as the true one.",
         "This number gave 80% power to meet the criterion or, if the observed deterioration exceeded the margin, to "
-        "show that it did.",
+        "show that the margin was exceeded.",
         "The standard error was derived from the width of the CI by the normal approximation.",
         f"The standard error was assumed to be inversely proportional to the square root of the number of {counted}"
         f"{allowance}.",
@@ -225,8 +234,9 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
             f"{subject} was tested against zero by the paired bootstrap.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
-            "All p-values for subgroups were adjusted by Holm's method (Holm 1979) over the subgroups, separately for "
-            "each metric, class and data set. The CIs of these differences were not adjusted.",
+            "All p-values for subgroups were adjusted by Holm's method (Holm 1979). Each family of tests consisted "
+            f"of all the subgroups of all factors, for one metric and one {results.target_noun} in one data set. "
+            "The CIs of these differences were not adjusted.",
         ]
     if text:
         text.append("These additional tests did not affect the release decision.")

@@ -30,7 +30,9 @@ class Detection(Task):
     """The items of a scored split are its `lesions` and its `marks`, which `Matched` reads."""
 
     family = "detection"
+    predicts_every_case = False
     needs_many_events = True
+    main_metrics = ("localization_accuracy", "afp")
 
     def cases_table(self, settings: Assessment) -> Table | None:
         if settings.cases:
