@@ -66,7 +66,8 @@ def test_arrays_give_the_pipelines_rows(study, task, scale):
     found = medassay.classification_metrics(
         labels, test[predictions.columns[1:]], patients=test.patient_id, task=task, scale=scale, resamples=100
     )
-    assert set(found) == {key for key in rows.index if key[1] != "threshold" and "@" not in key[1]}
+    only_in_the_pipeline = ("threshold", "@case", "@patient_max", "@patient_mean")
+    assert set(found) == {key for key in rows.index if not key[1].endswith(only_in_the_pipeline)}
     for key, row in found.items():
         columns = ["estimate", "ci_low", "ci_high", "n_patients", "n_events"]
         values = np.array([getattr(row, name) for name in columns], dtype=float)

@@ -131,7 +131,7 @@ def test_a_wrong_value_does_not_hide_a_conflict_between_other_keys(load):
     }
 
 
-@pytest.mark.parametrize("lines", [("unit: patient", "aggregate: maximum"), ("unit: person", "aggregate: max")])
+@pytest.mark.parametrize("lines", [("unit: patient", "aggregate: maximum"), ("unit: [patient]", "aggregate: max")])
 def test_one_mistake_is_reported_once(load, lines):
     with pytest.raises(InputError) as caught:
         load(*lines)

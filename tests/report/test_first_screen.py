@@ -179,7 +179,7 @@ def test_each_figure_is_saved_twice_under_a_safe_name_and_none_outlives_its_repo
     figures = study.results / "s" / "figures"
     study.write(*class_tables(("../a", "A", "肺")), task="multiclass").assess(with_report=True)
     links = re.findall(r"!\[.*?\]\(figures/([a-z0-9-]+)\.png\)", study.report("results.md"))
-    assert len(set(links)) == len(links) == study.report().count("data:image/svg") == 11
+    assert len(set(links)) == len(links) == study.report().count("data:image/svg") == 14
     assert {path.name for path in figures.iterdir()} == {f"{stem}.{end}" for stem in links for end in ("svg", "png")}
     for stem in links:
         assert Image.open(figures / f"{stem}.png").width > 500

@@ -15,7 +15,7 @@ from medassay.cohort.cohort import Cohort
 from medassay.cohort.factors import DUPLICATE_FACTOR, Factor
 from medassay.config.entries import Entry
 from medassay.errors import InputError
-from medassay.evaluation.headline import headline_of
+from medassay.evaluation.headline import criterion_of
 from medassay.evaluation.task import Evaluation, Request, Scoring, with_own_threshold
 from medassay.pipeline.steps import batch
 from medassay.pipeline.steps.calibration import assess_calibration
@@ -74,7 +74,7 @@ def try_criteria(entry: Entry, trials: list[Trial]) -> None:
 def _read_criteria(entry: Entry, trial: Trial, estimates: list[Estimate]) -> None:
     assert entry.release
     cohort, settings = trial.run.cohort, trial.run.settings
-    headline = headline_of(load_task(settings), cohort, settings, estimates)
+    headline = criterion_of(load_task(settings), cohort, settings, estimates)
     read_criteria(Release.model_validate(entry.release), headline, cohort, settings, estimates)
 
 

@@ -47,9 +47,10 @@ def read_patients(table: Table, settings: Assessment, cases: Ids | None) -> Pati
 
 
 def stand_in_patients(table: Table, settings: Assessment, case_column: Column) -> Patients:
-    """Lets studies or lesions stand in for unknown patients, or else the cases themselves."""
-    group = find_role(table, "group", settings.columns)
-    if group is not None:
+    """Lets studies, lesions or the units of analysis, whichever are fewest, stand in for unknown patients, or cases."""
+    unit = None if settings.unit in ("case", "patient") else table.find(settings.unit)
+    if groups := list(filter(None, [find_role(table, "group", settings.columns), unit])):
+        group = min(groups, key=lambda column: len(column.distinct))
         return _patients_in(table, group, settings, patient_level=False)
     return _patients_in(table, case_column, settings, patient_level=False, mode=settings.ids)
 

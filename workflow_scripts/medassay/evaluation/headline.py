@@ -46,5 +46,14 @@ def find_metric(name: str, usual: tuple[str, str], estimates: Sequence[Estimate]
 
 def headline_of(task: Task, cohort: Cohort, settings: Assessment, estimates: Sequence[Estimate]) -> tuple[str, str]:
     """The target and the metric of the design's `headline_metric` where it was computed, and otherwise the task's."""
-    usual, stated = task.headline(cohort, estimates), DesignOptions.of(settings).design.headline_metric
+    return _stated_or(task.headline(cohort, estimates), settings, estimates)
+
+
+def criterion_of(task: Task, cohort: Cohort, settings: Assessment, estimates: Sequence[Estimate]) -> tuple[str, str]:
+    """Likewise, what a release criterion is about unless it says otherwise."""
+    return _stated_or(task.default_criterion(cohort, estimates), settings, estimates)
+
+
+def _stated_or(usual: tuple[str, str], settings: Assessment, estimates: Sequence[Estimate]) -> tuple[str, str]:
+    stated = DesignOptions.of(settings).design.headline_metric
     return (stated and find_metric(stated, usual, estimates)) or usual

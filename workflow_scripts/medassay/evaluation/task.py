@@ -218,6 +218,10 @@ class Task(ABC):
     def headline(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
         """The target and the metric that sum a model up."""
 
+    def default_criterion(self, cohort: Cohort, estimates: Sequence[Estimate]) -> tuple[str, str]:
+        """The target and the metric on which a release rests, where the config names none."""
+        return self.headline(cohort, estimates)
+
     def units(self, run: Evaluation) -> Sequence[Unit]:
         """The units of analysis that the headline can have."""
         return ()
@@ -236,6 +240,10 @@ class Task(ABC):
     def events_behind(self, run: Evaluation, part: "Slice", metric: Metric) -> dict[str, tuple[Ints, Ints | None]]:
         """The same for one metric, where some metrics rest on fewer of them than others do."""
         return self.events(run, part)
+
+    def events_of_derived_targets(self, run: Evaluation, part: "Slice") -> dict[str, tuple[Ints, Ints | None]]:
+        """The same for targets that join several classes, such as a grade or higher."""
+        return {}
 
     def case_risks(self, run: Evaluation, part: "Slice") -> Floats:
         """Each case's error, from 0 for a right answer to 1, which abstention is meant to lower.
@@ -286,8 +294,8 @@ class Task(ABC):
 
 
 def with_own_threshold(model: Model, settings: Assessment, cohort: Cohort) -> tuple[Assessment, Cohort]:
-    """A model with a threshold of its own tunes none, and needs no predictions for that."""
-    if model.threshold is None:
+    """A model with a threshold of its own, or with no use for one, tunes none and needs no predictions for that."""
+    if model.threshold is None and model.scores not in ("grade", "call"):
         return settings, cohort
     if not settings.analysis_uses_tuning_split or model.scores == "score":
         cohort = replace(cohort, tune_on=None, splits={split: cohort.splits[split] for split in cohort.evaluate_on})

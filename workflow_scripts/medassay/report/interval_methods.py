@@ -28,7 +28,7 @@ def statements(results: Results) -> list[str]:
         NEW_PARAGRAPH,
         *_effective_size(results),
         NEW_PARAGRAPH,
-        *_predictive_values(results),
+        *_likelihood_ratios(results),
     ]
 
 
@@ -229,16 +229,25 @@ def _effective_size(results: Results) -> list[str]:
     ]
 
 
-def _predictive_values(results: Results) -> list[str]:
-    if not _rows(results, "likelihood_ratio"):
+def _likelihood_ratios(results: Results) -> list[str]:
+    has_ratios, has_predictive_values = _rows(results, "ratio_of_shares"), _rows(results, "likelihood_ratio")
+    if not has_ratios and not has_predictive_values:
         return []
-    return [
-        "At an assumed prevalence, the CIs of PPV and NPV were derived from those of a likelihood ratio A/B, with the "
-        "prevalence treated as known.",
-        "For PPV, A was the sensitivity and B was 1 - specificity; for NPV, A was the specificity and B was "
-        "1 - sensitivity.",
+    statements = []
+    if has_ratios:
+        statements.append("The CI of a likelihood ratio A/B was derived from the CIs of the proportions A and B.")
+    if has_predictive_values:
+        statements += [
+            "At an assumed prevalence, the CIs of PPV and NPV were derived from those of a likelihood ratio A/B, with "
+            "the prevalence treated as known.",
+            "For PPV, A was the sensitivity and B was 1 - specificity; for NPV, A was the specificity and B was "
+            "1 - sensitivity.",
+        ]
+    statements += [
         "With L and U denoting the lower and upper confidence limits, the CI of ln(A/B) extended "
         "√(ln²(A/L(A)) + ln²(U(B)/B)) below the estimate and √(ln²(U(A)/A) + ln²(B/L(B))) above it.",
         "If A or B was 0, the CI of the ratio ran from L(A)/U(B) to U(A)/L(B).",
-        "Bayes' rule converted these limits to predictive values.",
     ]
+    if has_predictive_values:
+        statements.append("Bayes' rule converted these limits to predictive values.")
+    return statements

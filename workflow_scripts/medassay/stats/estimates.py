@@ -9,7 +9,7 @@ from medassay.notes import Note, in_words
 from medassay.stats.metric import Metric
 
 # How an interval was calculated, for the Methods. It is empty where there is no interval.
-IntervalMethod = Literal["", "bootstrap", "binomial", "effective_size", "likelihood_ratio", "fit"]
+IntervalMethod = Literal["", "bootstrap", "binomial", "effective_size", "likelihood_ratio", "ratio_of_shares", "fit"]
 
 MIN_PATIENTS = 5  # fewer positive or negative patients give an estimate and no interval
 MAY_BE_NARROW = Note("MAY_BE_NARROW", "This confidence interval is based on few patients, so it may be too narrow.")

@@ -165,7 +165,9 @@ class _Reader:
         known = list(dict.fromkeys(row.target for row in rows if _CONTRAST not in row.target))
         stated = self.keys.targets or default
         if stated == EACH and EACH not in known:
-            return [target for target in known if target not in _SUMMARY_TARGETS] or known
+            # A grade or higher, such as `>=2`, is a criterion only where it is named.
+            summaries = {*_SUMMARY_TARGETS, *(f">={target}" for target in known)}
+            return [target for target in known if target not in summaries] or known
         return [self._one_of("targets", target, known, code="UNKNOWN_CLASS") for target in as_list(stated)]
 
     def _subgroups(self, rows: Sequence[Estimate]) -> list[str]:

@@ -11,7 +11,7 @@ from medassay.analyses.release.comparison import Comparison, compare
 from medassay.analyses.release.criteria import Criterion, read_criteria
 from medassay.analyses.release.options import Release
 from medassay.analyses.release.verdict import INVALID, Verdict
-from medassay.evaluation.headline import headline_of
+from medassay.evaluation.headline import criterion_of
 from medassay.evaluation.pairing import Side
 from medassay.evaluation.task import Task
 from medassay.notes import Note
@@ -70,7 +70,7 @@ class ReleaseStudy:
             return []
         run = self.load_side(measured[0]).run
         estimates = [row for model in self.models.values() for row in model.estimates]
-        headline = headline_of(self.task, run.cohort, run.settings, estimates)
+        headline = criterion_of(self.task, run.cohort, run.settings, estimates)
         return read_criteria(self.release, headline, run.cohort, run.settings, estimates)
 
     def decide(

@@ -11,6 +11,8 @@ def give_the_same_results(baseline: Side, candidate: Side, split: str) -> bool:
     old_model, new_model = baseline.run.model, candidate.run.model
     if old_model.threshold != new_model.threshold or old_model.scores != new_model.scores:
         return False
+    if old_model.options.get("cut_points") != new_model.options.get("cut_points"):
+        return False
     old, new = baseline.run.scored[split], candidate.run.scored[split]
     tables = [(old, new), *zip(old.items.values(), new.items.values(), strict=False)]
     return all(np.array_equal(first.values, second.values, equal_nan=True) for first, second in tables)

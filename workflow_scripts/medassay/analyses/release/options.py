@@ -24,7 +24,9 @@ class CriterionKeys(Options):
         "unless `criteria` is given.",
     )
     metric: Text | None = Field(
-        None, description="The metric, as `metrics.csv` names it. The default is the primary metric."
+        None,
+        description="The metric, as `metrics.csv` names it. The default is the primary metric, except that "
+        "ordinal models with a score for each grade are compared by the macro AUROC.",
     )
     targets: Texts | None = Field(
         None, description="The classes or structures, or `each`. The default is their summary, such as `macro`."

@@ -83,7 +83,8 @@ def _patients_behind(task: Task, candidate: Side, row: Difference) -> tuple[int,
     if part is None or row.definition.rests_on == "everyone":
         return n_patients, "everyone", 1
     events = task.events_behind(candidate.run, part, row.definition)
-    classes = [events[row.target]] if row.target in events else list(events.values())
+    by_target = events | task.events_of_derived_targets(candidate.run, part)
+    classes = [by_target[row.target]] if row.target in by_target else list(events.values())
     sizes = [_patients_of_class(row.definition, positive, negative, n_patients) for positive, negative in classes]
     sizes = [size for size in sizes if size]
     if not sizes:

@@ -70,7 +70,9 @@ class _Study:
         model = measured.model
         digests = {other.name: self.file_digests[other.name]["predictions"] for other in self.results.measured}
         decision = self.results.release.get("candidates", {}).get(model.name, {})
-        of_model = {"scores": model.scores, "threshold": model.threshold, "where": model.where}
+        of_model: dict[str, Any] = {"scores": model.scores, "threshold": model.threshold, "where": model.where}
+        if "cut_points" in model.options:
+            of_model["cut_points"] = model.options["cut_points"]
         plan = _portable({**shared_plan, "model": of_model})
         return {
             "time": self.results.provenance["created"],
