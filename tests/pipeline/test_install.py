@@ -70,21 +70,28 @@ def test_the_installed_command_gives_a_report(source, tmp_path, study):
 # The reference data holds further studies, of tasks and formats that medassay does not assess.
 REFERENCE_CONFIGS = [
     "abdomen/config.yaml",
+    "adrenalmnist3d/config.yaml",
     "breastmnist/config.yaml",
     "chestxray8-boxes/config.yaml",
+    "clam-nsclc/config.yaml",
+    "clam-nsclc/external.yaml",
     "dermamnist/lesions.yaml",
     "dermamnist/official.yaml",
     "detection-maps/config.yaml",
     "dicom-seg/config.yaml",
+    "ejection-fraction/config.yaml",
+    "gbsg/config.yaml",
     "lesion-wise/config.yaml",
     "luna16/config.yaml",
     "nih/config.yaml",
+    "panda/config.yaml",
     "pneumoniamnist/config.yaml",
+    "ralo/config.yaml",
     "retinamnist/config.yaml",
     "rtstruct/config.yaml",
     "spine/config.yaml",
+    "tcga-glioma/config.yaml",
     "yolo/config.yaml",
-    "adrenalmnist3d/config.yaml",
 ]
 
 
