@@ -28,9 +28,13 @@ SOUND = {
     },
     "generative": {"metrics": ["ssim"], "generative": {"downstream_task": ["segmentation"]}},
     "survival": {"metrics": ["c_index", "uno_c", "oe_ratio"]},
+    "regression": {"metrics": ["mae", "limits of agreement"]},
 }
 CASES = [
     *((task, {}, {}) for task in SOUND),
+    ("regression", {"metrics": ["pearson"]}, {"CORRELATION_ONLY": "Major"}),
+    ("regression", {"metrics": ["none"]}, {"REGRESSION_METRIC_MISSING": "Major"}),
+    ("regression", {"metrics": ["mae"]}, {"NO_LIMITS_OF_AGREEMENT": "Minor"}),
     ("survival", {"metrics": ["brier"]}, {"SURVIVAL_METRIC_MISSING": "Major"}),
     ("survival", {"metrics": ["c_index"]}, {"HARRELL_C_ONLY": "Minor", "SURVIVAL_CALIBRATION_MISSING": "Minor"}),
     ("classification", {"metrics": ["brier"]}, {"CLASSIFICATION_METRIC_MISSING": "Major", "AUPRC_MISSING": "Minor"}),
@@ -168,7 +172,7 @@ def test_the_schema_lists_what_the_gate_does():
         ('{"task": "detection",}', "line 1: this is not valid JSON"),
         ('{"task": "detection", "task": "generative"}', "given twice"),
         ({"metrics": ["dice"]}, "field 'task'"),
-        ({"task": "regression"}, "field 'task'"),
+        ({"task": "registration"}, "field 'task'"),
         ({"task": "segmentation", "metric": ["dice"]}, "field 'metric': the field is unknown. Did you mean 'metrics'?"),
         ({"task": "segmentation", "metrics": "dice"}, "field 'metrics'"),
         (
@@ -285,6 +289,7 @@ def test_the_manifest_is_written_from_what_was_computed(study, gate):
     assert set(manifest["metrics"]) == set(study.metrics().index.get_level_values("metric")) - {
         "prevalence",
         "balanced_accuracy",
+        *("f1", "mcc", "lr_positive", "lr_negative", "net_benefit@0.1", "oe_ratio"),  # the gate has no rule on these
     }
     assert manifest["classification"] == {"n_classes": 3, "averaging": list(metrics_manifest.AVERAGING)}
     assert codes(read_result(study.model_file("qc/metric_reporting.json"))) == {}

@@ -9,6 +9,7 @@ from medassay.analyses.release.comparison import compare
 from medassay.analyses.release.criteria import Criterion, read_criteria
 from medassay.analyses.release.options import Release
 from medassay.analyses.release.resolution import cost_of_a_failure
+from medassay.cohort.cohort import Cohort
 from medassay.config.catalogue import metrics_by_package
 from medassay.errors import InputError
 from medassay.evaluation.averages import Rows
@@ -31,7 +32,9 @@ class SmallCohort:
         self.evaluate_on, self.factors = ["test"], {}
         self.splits = {"test": list(range(N_PATIENTS))}
         self.patients = [f"p{number}" for number in range(N_PATIENTS)]
-        self.patient_level = True
+        self.patient_level, self.folds = True, None
+
+    is_divided, is_fold_subgroup, only_fold_of = Cohort.is_divided, Cohort.is_fold_subgroup, Cohort.only_fold_of
 
     def name_of(self, target):
         return target

@@ -217,7 +217,24 @@ def test_folds(study, overlap):
     assert [found[f"fold={fold}", "all", "bias"] for fold in errors] == pytest.approx(biases)
     assert found["fold_mean", "all", "bias"] == pytest.approx(np.mean(biases))
     assert found["fold_sd", "all", "bias"] == pytest.approx(np.std(biases, ddof=1))
-    assert ("fold_sd", "all", "calibration_slope_distance") not in found.index
+    assert found["fold_mean", "all", "bias_distance"] == pytest.approx(np.mean(np.abs(biases)))
+    on_the_mean = {**release, "subgroup": "fold_mean"}
+    refusal = write(study, cases.drop(columns="fold"), None, models=models, release=on_the_mean).refusal()
+    assert "the mean of the folds hides that" in refusal
+
+
+def test_a_shift_does_not_pass_on_the_limit_that_it_flatters(study):
+    cases, predictions = tables(200)
+    shifted = study.save("shifted.csv", predictions.assign(score=predictions.score + 6))
+    models = {"old": {"predictions": "m.csv"}, "m": {"predictions": shifted}}
+    release = {"baseline": "old", "metric": "loa_lower", "margin": 1}
+    assert write(study, cases, predictions, models=models, release=release).assess() == []
+    assert read_result(study.results / "s" / "release.json")["candidates"]["m"]["verdict"] == "keep"
+
+
+def test_a_misspelt_score_column_is_not_replaced_by_another(study):
+    cases, predictions = tables(20)
+    assert "pred_fe" in write(study, cases, predictions.assign(pred_ef=1), columns={"score": "pred_fe"}).refusal()
 
 
 @pytest.mark.parametrize("n", [8, 9, 10, 11, 19, 20, 57, 99, 200])

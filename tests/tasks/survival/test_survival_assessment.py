@@ -25,6 +25,23 @@ def per_case(study):
     return pd.read_csv(study.model_file("per_case.csv"))
 
 
+def test_risks_that_are_far_too_high_do_not_replace_risks_that_are_too_low(study):
+    cases, predictions = survival_tables(400)
+    hazard = follow_up(400)[2] / 3
+    cases = cases.assign(event=cases.event * (np.arange(400) % 3 == 0))  # few events, so that risks can be far too high
+    hazards = {"old": hazard / 2.5, "m": hazard * 25}
+    models = {
+        name: {"predictions": study.save(f"{name}.csv", predictions.assign(score=risk_by(5, own).round(4)))}
+        for name, own in hazards.items()
+    }
+    release = {"baseline": "old", "metric": "oe_ratio@5", "margin": 0.05}
+    found = write(study, cases, None, models=models, release=release).measure().estimate["test", "all", "all"]
+    assert found["oe_ratio_distance@5"] == pytest.approx(-np.log(found["oe_ratio@5"]))
+    assert read_result(study.results / "s" / "release.json")["candidates"]["m"]["verdict"] != "replace"
+    assert study.assess(with_report=True) == []
+    assert "a risk of exactly 0 or 1" in study.report("results.md").partition("\n## ")[0]
+
+
 def test_a_subgroup_has_its_own_censoring_and_may_not_reach_the_horizon(study):
     site = np.where(TIMES < 2, "brief", CASES.site)
     found = write(study, CASES.assign(site=site), subgroups=["site"]).measure().loc["test"]

@@ -14,6 +14,7 @@ from medassay.formats.folders import image_files
 from medassay.formats.sheets import file_of
 from medassay.formats.tables import Column, Table, name_key, read_table
 from medassay.formats.values import word_key
+from medassay.phrases import quoted
 from medassay.settings import Assessment
 
 _SPLITS_AMONG_FOLDS = ("train", "test", "external", "excluded")  # a fold column may name one in place of a fold
@@ -38,6 +39,7 @@ def read_beside_folds(
     others = replace(table, columns=[other for other in table.columns if other is not column])
     split_column = find_role(others, "split", settings.columns, plausible=names.fit)
     split_of = {cell: split for cell in column.distinct if (split := names.known(cell)) in _SPLITS_AMONG_FOLDS}
+    _refuse_tuning_splits(table, column, names)
     spellings: dict[str, str] = {}  # `North` and `north` are one fold
     fold_of = dict.fromkeys(column.distinct, "")
     for cell in sorted(fold_of.keys() - split_of.keys()):
@@ -52,6 +54,18 @@ def read_beside_folds(
     if lists_each_fold_whole(keys, folds, splits):
         return Partitions(split_column.name, list(map(Membership, range(len(table)), splits, folds))), []
     return read_partitions(replace(table, columns=[split_column]), keys, {"split": [split_column.name]}, names), folds
+
+
+def _refuse_tuning_splits(table: Table, column: Column, names: SplitNames) -> None:
+    """Taken for a fold, the cases that were set aside for tuning would be pooled into the results."""
+    cells = {cell for cell in column.distinct if names.known(cell) in ("val", "calibration")}
+    if cells:
+        cause = f"{quoted(sorted(cells))} is the name of a split, and not of a fold"
+        remedy = (
+            "Leave the fold of these cases empty, and give them the split `calibration` in a column `split`. Then "
+            "`tune_on: calibration` tunes on them."
+        )
+        raise table.refuse(cause, remedy, rows=column.rows_with(cells), column=column, code="INVALID_VALUE")
 
 
 def cases_predicted_in(

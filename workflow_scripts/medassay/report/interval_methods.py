@@ -235,11 +235,13 @@ def _likelihood_ratios(results: Results) -> list[str]:
         return []
     statements = []
     if has_ratios:
-        statements.append("The CI of a likelihood ratio A/B was derived from the CIs of the proportions A and B.")
+        statements.append(
+            "A likelihood ratio is a ratio A/B of two proportions, and its CI was derived from their CIs."
+        )
     if has_predictive_values:
         statements += [
-            "At an assumed prevalence, the CIs of PPV and NPV were derived from those of a likelihood ratio A/B, with "
-            "the prevalence treated as known.",
+            "At an assumed prevalence, the CIs of PPV and NPV were derived from that of a ratio A/B of two "
+            "proportions, with the prevalence treated as known.",
             "For PPV, A was the sensitivity and B was 1 - specificity; for NPV, A was the specificity and B was "
             "1 - sensitivity.",
         ]

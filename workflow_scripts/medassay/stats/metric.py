@@ -26,6 +26,7 @@ class Metric:
         label: As a reader sees it.
         description: What it measures, in a sentence for the manual.
         better: Which way is better. None where neither is; no release can rest on it then, unless it has an `ideal`.
+        is_ratio: Whether half the `ideal` is as bad as twice the ideal, so that the distance is on a log scale.
         ideal: The best value of a metric that can be too high or too low, such as 0 for a bias and 1 for a slope. A
             release criterion on it is judged on its `distance`.
         lowest: The lowest value that it can have, or None where there is none.
@@ -55,6 +56,7 @@ class Metric:
     description: str = ""
     better: Literal["higher", "lower"] | None
     ideal: float | None = None
+    is_ratio: bool = False
     lowest: float | None = None
     highest: float | None = None
     unit: str = ""
@@ -123,10 +125,11 @@ class Metric:
         """How far the metric is from its `ideal`, on either side. It is named `NAME_distance`, before any level."""
         assert self.ideal is not None
         name, at, level = self.name.partition("@")
+        scale = " on a log scale" if self.is_ratio else ""
         return Metric(
             name=f"{name}_distance{at}{level}",
-            label=f"{self.label}, distance from {self.ideal:g}",
-            description=f"How far it lies from its ideal value of {self.ideal:g}, whether above or below.",
+            label=f"{self.label}, distance from {self.ideal:g}{scale}",
+            description=f"How far it lies from its ideal value of {self.ideal:g}{scale}, whether above or below.",
             better="lower",
             lowest=0,
             unit=self.unit,

@@ -60,16 +60,18 @@ def methods(results: Results, have_probabilities: Sequence[bool]) -> list[str]:
         return []
     risks = series([f"{risk:.10g}" for risk in _risks(results)])
     is_assumed = ClassificationOptions.of(results.settings).prevalence
-    prevalence = "the assumed prevalence where one was stated" if is_assumed else "the prevalence in the evaluated set"
+    prevalence = "the assumed prevalence" if is_assumed else "the prevalence in the evaluated set"
+    if isinstance(is_assumed, dict):
+        prevalence += " or, for a class without one, the prevalence in the evaluated set"
     return [
-        "The net benefit at a threshold probability t (Vickers and Elkin 2006) was sensitivity·p - "
-        f"(1 - specificity)(1 - p)·t/(1 - t), where p was {prevalence}.",
-        f"It was estimated at t = {risks}, and drawn as a decision curve against treating all and treating none.",
+        "The net benefit at a threshold probability r (Vickers and Elkin 2006) was sensitivity·p - "
+        f"(1 - specificity)(1 - p)·r/(1 - r), where p was {prevalence}.",
+        f"It was estimated at r = {risks}, and drawn as a decision curve against treating all and treating none.",
         sentences(
-            f"For this, a {results.unit} was classified as positive when the predicted probability was at least t."
+            f"For this, a {results.unit} was classified as positive when the predicted probability was at least r."
             if any(have_probabilities)
             else "",
-            "" if all(have_probabilities) else "A model without probabilities kept its own classification at every t.",
+            "" if all(have_probabilities) else "A model without probabilities kept its own classification at every r.",
         ),
     ]
 

@@ -12,7 +12,7 @@ from medassay.report.forest import forest
 from medassay.report.parts import Methods, ReportPart, SubgroupView
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import estimate_table, folded_if_long, number, value_cell
-from medassay.stats.labels import FOLD_MEAN, FOLD_SD, fold_row_name, fold_subgroup, summary_name
+from medassay.stats.labels import FOLD_MEAN, FOLD_SD, fold_row_name, fold_subgroup, in_a_sentence, summary_name
 
 _TOPIC = "folds"
 _MOST_OPEN_MODELS, _MOST_DRAWN_FOLDS, _MOST_COMPARISONS = 2, 25, 3
@@ -50,7 +50,7 @@ def _spread_in_words(results: Results, folds: Folds, model: ModelResults) -> Cel
     if mean is None or deviation is None:
         return None
     if mean.estimate is None or deviation.estimate is None:
-        return Cell(f"{model.name}: the folds have no mean.", deviation.note)
+        return Cell(f"{model.name}: {in_a_sentence(mean.definition.label)} has no mean over the folds.", deviation.note)
     rows = (model.find(split, *results.lead, fold_subgroup(name)) for name in folds.names)
     values = [row.estimate for row in rows if row and row.estimate is not None]
     average, spread, lowest, highest = (

@@ -98,7 +98,7 @@ def _companion_of(criterion: Criterion, task: Task, sides: Sequence[Side]) -> Cr
     if metric is None:
         return None
     margin = _COMPANION_MARGIN
-    if criterion.margin and criterion.definition.highest == 1:
+    if criterion.definition.distance_of or (criterion.margin and criterion.definition.highest == 1):
         margin = criterion.margin
     for side in sides:
         row = side.estimates.get((criterion.cohort, criterion.subgroup, criterion.target, metric))
@@ -141,6 +141,10 @@ class _Reader:
             name = self._one_of("metric", stated, [row.metric for row in rows if row.definition.better])
         if definitions[name].ideal is not None:
             name = definitions[name].distance().name
+        if definitions[name].distance_of and FOLD_MEAN in as_list(self.keys.subgroup):
+            cause = f"{stated} can be too high in one fold and too low in another, and the mean of the folds hides that"
+            remedy = "Name the folds one by one, as in `subgroup: fold=0`, or use a measure of error."
+            raise self._refuse("subgroup", cause, remedy, code="INVALID_SETTING")
         if definitions[name].better is None:
             cause = f"neither a higher nor a lower {name} is better, so it cannot decide a release"
             raise self._refuse("metric", cause, "Name another metric, such as `brier`.", code="INVALID_SETTING")

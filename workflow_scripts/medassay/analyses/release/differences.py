@@ -9,6 +9,7 @@ import numpy as np
 
 from medassay.analyses.release.wording import result_name
 from medassay.cohort.cohort import Cohort
+from medassay.evaluation.distances import deviation
 from medassay.evaluation.pairing import Key, Side, Test
 from medassay.evaluation.slices import EVERYONE, slices
 from medassay.evaluation.task import Task
@@ -104,6 +105,8 @@ def differences(task: Task, baseline: Side, candidate: Side) -> list[Difference]
     for key, new in candidate.estimates.items():
         if new.subgroup == FOLD_SD:  # the difference between two SDs says nothing of which model is better
             continue
+        if new.subgroup == FOLD_MEAN and new.definition.distance_of:  # its interval needs one signed value a model
+            continue
         if key in baseline.estimates and (row := _by_bootstrap(baseline, candidate, new, key)):
             rows[key] = row
     rows |= _emptied_for_calls(task, (baseline, candidate), rows.values())
@@ -123,11 +126,11 @@ def spread_of(baseline: Side, candidate: Side, row: Difference) -> Spread:
 
 
 def _deviation(side: Side, key: Key) -> Spread:
-    """Returns the spread of an estimate minus its metric's ideal value."""
-    estimate, ideal = side.estimates[key].estimate, side.estimates[key].definition.ideal
-    assert estimate is not None
-    assert ideal is not None
-    return Spread(estimate - ideal, side.replicates[key] - ideal, side.run.bootstrap.resamples)
+    """Returns the spread of an estimate's deviation from its metric's ideal value."""
+    row = side.estimates[key]
+    assert row.estimate is not None
+    point, resampled = deviation(row.definition, row.estimate), deviation(row.definition, side.replicates[key])
+    return Spread(float(point), resampled, side.run.bootstrap.resamples)
 
 
 def with_interval(row: Difference, spread: Spread, level: float) -> Difference:

@@ -75,7 +75,8 @@ def _differences(results: Results, compared: Mapping[str, Entry]) -> list[str]:
     if any(results.definition(row["metric"]).distance_of for row in criteria):
         text.append(
             "A metric that is best at an ideal value was judged on |a| - |b|, where a and b were the candidate's and "
-            "the baseline's deviations from that value. Intervals for ±a ± b were calculated in this way with half "
+            "the baseline's deviations from that value (for a ratio of observed to expected, the "
+            "natural logarithms of the ratios). Intervals for ±a ± b were calculated in this way with half "
             "the error rate. The upper limit was the smaller of those of |a| - b and |a| + b, each being the larger "
             "over the two signs of a, and the lower limit was found likewise with the models exchanged. For a "
             "single model, the CI of the distance held the distances of all values in the CI of the metric."

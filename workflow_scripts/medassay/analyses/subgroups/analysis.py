@@ -27,6 +27,7 @@ from medassay.stats.intervals import Spread
 from medassay.stats.labels import is_a_class
 
 # A rest needs only a variance, which takes fewer resamples than the percentiles of an interval do.
+_MOST_LEVELS = 5
 MOST_RESAMPLES_OF_A_REST = 250
 _VALUES_MEASURED_AT_ONCE = 4_000_000
 # These averages weigh the classes by their size, or repeat the macro average.
@@ -61,12 +62,17 @@ def measure(task: Task, run: Evaluation, estimates: Sequence[Estimate]) -> Measu
 
 
 def tested_metrics(task: Task, run: Evaluation, estimates: Sequence[Estimate]) -> set[str]:
-    """Returns the task's headline, the study's own, and the task's `main_metrics`, each at its first level if any."""
+    """Returns the task's headline, the study's own, and the task's `main_metrics`, at their levels.
+
+    A few levels are horizons, each of which matters. Of many, such as thresholds of overlap, the first stands for all.
+    """
     metrics = {task.headline(run.cohort, estimates)[1], headline_of(task, run.cohort, run.settings, estimates)[1]}
     definitions = {row.metric: row.definition for row in estimates if row.subgroup == EVERYONE}
     for name in task.main_metrics:
         at_levels = [metric.name for metric in definitions.values() if metric.level and metric.base_name == name]
-        metrics.update([name] if name in definitions else at_levels[:1])
+        if len(at_levels) > _MOST_LEVELS:
+            at_levels = at_levels[:1]
+        metrics.update([name] if name in definitions else at_levels)
     return metrics
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from medassay.analyses.subgroups.analysis import MOST_RESAMPLES_OF_A_REST
 from medassay.analyses.subgroups.contrasts import REST
 from medassay.analyses.subgroups.differences import OF_CALIBRATION, SIGNIFICANCE, Difference, differences_in
 from medassay.analyses.subgroups.smallest_gaps import smallest_gap_of
@@ -11,7 +10,6 @@ from medassay.report.blocks import Block, Cell, Folded, Table, Text
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import UNDEFINED, folded_if_long, number, value_cell
 from medassay.report.verdict import of_models
-from medassay.stats.gaps import HIGHEST_CORRELATION
 from medassay.stats.labels import in_a_sentence, split_name
 from medassay.stats.metric import Metric
 
@@ -69,24 +67,17 @@ def methods(results: Results) -> list[str]:
         against = f"the reference level ({series(references)})"
         if any(row.against == REST for row in rows):
             against += ", or otherwise with all other cases together"
-    n_of_a_rest = min(results.bootstrap.resamples, MOST_RESAMPLES_OF_A_REST)
-    has_pooled_rest = any(row.other_level is None for row in rows) and n_of_a_rest < results.bootstrap.resamples
     has_fits = any(OF_CALIBRATION in of_split for of_split in _figures(results))
     return [
-        f"Each subgroup was compared with {against}, in {labels}, wherever both sides had enough patients for a CI.",
-        "The variance of each side was that of its bootstrap resamples"
-        + (f" (the first {n_of_a_rest} for several subgroups together)" if has_pooled_rest else "")
-        + (", or the jackknife variance for a calibration intercept or slope." if has_fits else "."),
-        "Where patients had cases on both sides, the variance of the difference allowed for the correlation of the two "
-        f"estimates, up to {HIGHEST_CORRELATION:g}.",
-        "The variance of the difference was computed both from these two variances and from a pooled one, and the "
-        "larger was used.",
-        "The pooled variance of a side was (w1 n1 v1 + w2 n2 v2 + w1 w2 d²) / n, where d is the difference, v a side's "
-        "variance, w its share of n1 + n2, and n its effective number of patients (the squared number of cases over "
-        "the sum of each patient's squared number of cases, counting the cases that the metric depends on).",
-        "CIs and two-sided p-values came from Student's t distribution, with degrees of freedom after Satterthwaite "
-        "(1946), but at most 2m - 2 for m patients on the smaller side.",
-        f"The p-values were adjusted by Holm's method (Holm 1979) over all {_n_tests(results)}; the CIs were not.",
+        f"Each subgroup was compared with {against}, in {labels}, wherever both groups had enough patients for a CI.",
+        "The difference between the two groups was tested with a two-sided t test.",
+        "Its standard error came from the bootstrap"
+        + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
+        + ", allowed for patients with cases in both groups, and was never less than it would be if the two groups "
+        "had the same variance per patient.",
+        "The formulas are given in the medassay manual (page “Subgroups”).",
+        f"The p-values were adjusted by Holm's method (Holm 1979) over all {_n_tests(results)}; the CIs of the "
+        "differences were not adjusted.",
         f"A difference was called a clear gap if its adjusted p-value was below {SIGNIFICANCE:g}"
         + _smallest_gaps(definitions),
     ]
@@ -107,8 +98,8 @@ def _smallest_gaps(definitions: Sequence[Metric]) -> str:
     for definition in definitions:
         if rule := smallest_gap_of(definition).in_words():
             labels_by_rule.setdefault(rule, []).append(in_a_sentence(definition.label))
-    rules = [f"{rule} for {series(labels)}" for rule, labels in labels_by_rule.items()]
-    return f" and its size was at least {'; '.join(rules)}." if rules else "."
+    rules = [f"For {series(labels)}, that minimum was {rule}." for rule, labels in labels_by_rule.items()]
+    return sentences(" and it reached a minimum size.", *rules) if rules else "."
 
 
 def _distinct(results: Results, model: ModelResults) -> list[Difference]:
@@ -144,12 +135,12 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
     finding = sentences(
         _metric_name(results, row),
         f"in the {split_name(row.cohort)}" if len(results.splits) > 1 else "",
-        f"is {own} where {_words(row.factor)} is {row.level}, against {other}",
-        "in the other cases," if row.other_level is None else f"where it is {row.other_level},",
-        "a gap that chance is unlikely to explain",
-        f"(one of {len(gaps):,} clear gaps between subgroups)" if len(gaps) > 1 else "",
+        f"is {own} in the subgroup “{_words(row.factor)}: {row.level}”, against {other}",
+        "in all other cases." if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”.",
+        "Chance is unlikely to explain this gap.",
+        f"This model has {count(len(gaps) - 1, 'more such gap')}, listed further down." if len(gaps) > 1 else "",
     )
-    return of_models([model.name], f"{finding}.")
+    return of_models([model.name], finding)
 
 
 def _metric_name(results: Results, row: Difference) -> str:

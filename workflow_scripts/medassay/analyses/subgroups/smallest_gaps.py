@@ -30,11 +30,14 @@ class SmallestGap:
         return gap >= max(self.absolute, self.relative * larger)
 
     def in_words(self) -> str:
-        """Returns what follows "at least", or nothing where any difference counts."""
+        """Returns the minimum size, or nothing where any difference counts."""
         if self.relative:
-            return f"{self.relative:.0%} of the larger value"
+            return f"{self.relative:.0%} of the larger of the two groups' values"
         if self.if_errors_double is not None:
-            return f"{self.absolute:g} (or {self.if_errors_double:g}, if that doubled the proportion of errors)"
+            return (
+                f"{self.absolute:g}, or only {self.if_errors_double:g} if one group's error rate (1 minus the value) "
+                "was at least twice the other's"
+            )
         return f"{self.absolute:g}" if self.absolute else ""
 
 

@@ -8,18 +8,20 @@ import numpy as np
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.patients import Patient
 from medassay.cohort.predictions import Matched, read_predictions
-from medassay.errors import Problems
+from medassay.errors import InputError, Problems
 from medassay.evaluation.task import Scored, Scoring
+from medassay.evaluation.tuning import tuning_for
 from medassay.formats.tables import Column
 from medassay.formats.values import read_number_array
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.progress import counted
-from medassay.settings import Assessment, Model, Need
+from medassay.settings import Assessment, Model, Need, refuse_setting
 from medassay.stats.arrays import Bools, Floats
 from medassay.stats.labels import split_name
 from medassay.tasks.classification.classes import EXCLUSIVE_TASKS, Reference
-from medassay.tasks.classification.options import SOLE_OUTPUTS
+from medassay.tasks.classification.fold_parts import alike_parts, joined
+from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions
 from medassay.tasks.classification.score_columns import find_score_columns
 from medassay.tasks.classification.sole_outputs import read_sole_output
 from medassay.tasks.classification.stated_calls import as_positive_scores
@@ -56,15 +58,47 @@ def score_cases(model: Model, cohort: Cohort, settings: Assessment, known_cases:
     reference, problems = Reference(**cohort.reference), Problems()
     predictions = read_predictions(model, cohort, settings, known_cases, problems)
     parts, warnings = [], list(predictions.warnings)
-    for part in predictions.parts:
+    with_rows = [part for part in predictions.parts if part.rows]
+    for alike in alike_parts(with_rows) if cohort.folds and cohort.folds.is_listed else [[part] for part in with_rows]:
         with problems.gathering():
-            if part.rows:
-                parts.append(_score_part(part, reference, model, settings))
-                warnings += parts[-1].warnings
+            parts.append(_score_together(alike, reference, model, settings))
+            warnings += parts[-1].warnings
     problems.raise_any()
+    _refuse_thresholds_of_folds(with_rows, model, cohort, settings)
     splits = {split: _joined([scores for scores in parts if scores.part.split == split]) for split in cohort.splits}
     notes = [scores.note for scores in parts]
     return Scoring(splits, [*notes, *predictions.notes], list(dict.fromkeys(warnings)))
+
+
+def _score_together(parts: list[Matched], reference: Reference, model: Model, settings: Assessment) -> _PartScores:
+    if len(parts) == 1:
+        return _score_part(parts[0], reference, model, settings)
+    try:
+        return _score_part(joined(parts), reference, model, settings)
+    except InputError as error:
+        # Read alone, a file gives the same error with its own name and rows.
+        codes, problems = {problem.code for problem in error.problems}, Problems()
+        for part in parts:
+            with problems.gathering():
+                _score_part(part, reference, model, settings)
+        raise InputError(
+            *([problem for problem in problems.found if problem.code in codes] or error.problems)
+        ) from None
+
+
+def _refuse_thresholds_of_folds(parts: list[Matched], model: Model, cohort: Cohort, settings: Assessment) -> None:
+    """Beside a model that has a file for each fold, an ensemble's one file would get each fold's threshold in turn."""
+    if cohort.folds is None or not ClassificationOptions.of(settings).tunes_threshold:
+        return
+    for split in cohort.evaluate_on:
+        tuning, files = tuning_for(cohort, split), {part.table.path for part in parts if part.split == split}
+        if tuning and tuning.scheme == "own_fold" and cohort.folds.layouts[split] == "shared" and len(files) == 1:
+            cause = (
+                f"this model has one file for the {split_name(split)} while another has one for each fold, so their "
+                "thresholds cannot be tuned in the same way"
+            )
+            remedy = "Give this model an assessment of its own, or a fixed `threshold`."
+            raise refuse_setting(settings, f"models.{model.name}.predictions", cause, remedy, code="CONFLICTING_KEYS")
 
 
 def _score_part(part: Matched, reference: Reference, model: Model, settings: Assessment) -> _PartScores:

@@ -204,6 +204,11 @@ class _ClassesOfCells:
                 f"The classes are {quoted(self._reference.classes, most=20)}. Map other names with `class_aliases`, "
                 "and list `classes` in order if the predictions are indices. If they are scores, change `scores`."
             )
+            if any(map(str.isdecimal, self._by_name)):  # an index could not be told from a class
+                remedy = (
+                    f"The classes are {quoted(self._reference.classes, most=20)}. Save each prediction as one of "
+                    "these numbers, and not as an index from 0. If they are scores, change `scores`."
+                )
             raise part.table.refuse(cause, remedy, rows=rows, column=column, code="UNKNOWN_CLASS")
         called = np.zeros((len(part.rows), len(self._reference.targets)), dtype=bool)
         for position, cell in enumerate(column.cells_at(part.rows)):

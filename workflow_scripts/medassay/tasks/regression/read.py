@@ -84,6 +84,8 @@ def _score_column(part: Matched, settings: Assessment) -> Column:
         raise refuse_file(part.table.path, cause, remedy, code="SHAPE_MISMATCH")
     if part.unnamed:
         return part.unnamed[0]
+    if (stated := settings.columns.get("score")) and not find_stated(part.table, "score", settings.columns):
+        return require_named(part.table, stated[0], "`columns.score`")
     if column := find_role(part.table, "score", settings.columns):
         return column
     raise missing_role(part.table, "score")

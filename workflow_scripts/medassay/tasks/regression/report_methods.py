@@ -47,7 +47,7 @@ def _tolerances(options: RegressionOptions) -> str:
 
 def limits_of_agreement(results: Results, *, are_replicates: bool = False) -> list[str]:
     limits = "The 95% limits of agreement were the bias ± 1.96 s"
-    if not has_repeated_patients(results):
+    if not has_repeated_patients(results) and not _has_repeated_cases(results):
         return [f"{limits}, where s was the sample standard deviation of the differences."]
     if are_replicates:
         return [
@@ -58,11 +58,17 @@ def limits_of_agreement(results: Results, *, are_replicates: bool = False) -> li
         ]
     return [
         f"{limits}, with s calculated for repeated pairs whose true value varies (Bland and Altman 2007).",
-        "A one-way analysis of variance of the differences on patient gave the mean squares between (B) and within "
-        "(W) patients.",
-        "For N cases of n patients, with m cases each, s² was W + max(0, (B - W)/M), with M = (N² - Σm²)/((n - 1)N).",
+        "The variance s² was the sum of the within-patient and the between-patient variance of the differences, both "
+        "estimated by one-way analysis of variance, with a negative estimate set to 0.",
         "A patient who was drawn twice in a bootstrap resample counted as two patients.",
     ]
+
+
+def _has_repeated_cases(results: Results) -> bool:
+    """Where test folds overlap, a case has a prediction from each fold that held it out."""
+    assert results.cohort
+    cases = [results.cohort.splits[split] for split in results.splits]
+    return any(len({results.cohort.case_ids[case] for case in members}) < len(members) for members in cases)
 
 
 def coefficients(results: Results) -> list[str]:
@@ -79,11 +85,13 @@ def coefficients(results: Results) -> list[str]:
 
 def trends() -> list[str]:
     return [
-        "Two assumptions of the limits of agreement were checked against the mean of each prediction and its "
-        "reference value.",
-        "The proportional bias was the least-squares slope of the difference on that mean.",
-        "The trend in the scatter was Pearson's correlation between that mean and the absolute deviation of the "
-        "difference from the bias, which was held at its observed value in the resamples.",
-        "An assumption was reported as not met if the CI excluded 0 and the absolute value was at least "
-        f"{LEAST_PROPORTIONAL_BIAS:g} for the slope or {LEAST_ERROR_TREND:g} for the correlation.",
+        "The limits of agreement assume that neither the bias nor the scatter of the differences depends on the "
+        "magnitude, which was taken as the average of the prediction and the reference value.",
+        "Dependence of the bias (proportional bias) was measured by the least-squares slope of the difference on the "
+        "magnitude.",
+        "Dependence of the scatter (the trend in the scatter) was measured by Pearson's correlation between the "
+        "magnitude and the absolute value of the difference minus the bias; for this, the bias was not re-estimated in "
+        "the bootstrap resamples.",
+        "An assumption was reported as not met if the CI of its measure excluded 0 and the estimate, ignoring its "
+        f"sign, was at least {LEAST_PROPORTIONAL_BIAS:g} for the slope or {LEAST_ERROR_TREND:g} for the correlation.",
     ]

@@ -18,6 +18,11 @@ class Regression(Task):
     clinical_use = "quantitative_measurement"
     main_metrics = ("mae", "bias")
 
+    def companion(self, metric: str) -> str | None:
+        """A shift brings one limit of agreement nearer to 0, so a criterion on it alone would reward a bias."""
+        limits = ["loa_lower_distance", "loa_upper_distance"]
+        return limits[1 - limits.index(metric)] if metric in limits else None
+
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         return read.read_reference(cases, settings)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from medassay.evaluation.slices import EVERYONE
 from medassay.notes import Note
 from medassay.phrases import count
@@ -16,7 +18,11 @@ _FEW_PATIENTS = 20  # with the event by a horizon, or followed beyond it
 
 def doubts_about(sample: Sample, horizons: Sequence[Horizon], estimates: Sequence[Estimate], split: str) -> list[Note]:
     """Returns those about one split. Arrays that a caller passed have no split, and so an empty name."""
-    return [*_worse_than_chance(estimates, split), *_thin_horizons(sample, horizons, split)]
+    return [
+        *_worse_than_chance(estimates, split),
+        *_thin_horizons(sample, horizons, split),
+        *_certain_risks(sample, split),
+    ]
 
 
 def _name_of(split: str) -> str:
@@ -34,6 +40,19 @@ def _worse_than_chance(estimates: Sequence[Estimate], split: str) -> Iterator[No
                 "negative or 1 minus it instead. Check the coding of the event too."
             )
             yield Note("C_BELOW_CHANCE", template, set_name=_name_of(split), estimate=row.estimate)
+
+
+def _certain_risks(sample: Sample, split: str) -> Iterator[Note]:
+    if not sample.are_risks:
+        return
+    n_certain = int(np.isin(sample.scores, (0, 1)).reshape(len(sample.scores), -1).any(axis=1).sum())
+    if n_certain:
+        template = (
+            "In the {set_name}, {predictions} a risk of exactly 0 or 1. Even one of these can distort the calibration "
+            "slope, so save the risks without rounding."
+        )
+        predictions = count(n_certain, "prediction is", "predictions are")
+        yield Note("RISK_OF_0_OR_1", template, set_name=_name_of(split), predictions=predictions)
 
 
 def _thin_horizons(sample: Sample, horizons: Sequence[Horizon], split: str) -> Iterator[Note]:

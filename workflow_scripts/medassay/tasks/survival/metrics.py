@@ -67,6 +67,7 @@ OE_RATIO = Metric(
     "predicted risks are too low, and below 1 they are too high.",
     better=None,
     ideal=1,
+    is_ratio=True,
     lowest=0,
     min_patients=20,
     citation="McLernon et al. 2023",
