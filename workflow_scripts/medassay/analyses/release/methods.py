@@ -226,17 +226,17 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
     if any(decision.get("subgroups_corrected") for decision in decisions):
         if text:
             text.append("This was done in each data set as a whole, and in each subgroup.")
-        subject = (
-            "For all other metrics, the difference within each subgroup"
-            if text
-            else "Within each subgroup, the difference"
-        )
+        metrics = "every other metric" if text else "every metric that was compared"
+        has_several = results.task.names_its_targets(results)
         text += [
-            f"{subject} was tested against zero by the paired bootstrap.",
+            f"Within each subgroup, the difference between the candidate and the baseline in {metrics} was tested "
+            "against zero by the paired bootstrap.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
-            "All p-values for subgroups were adjusted by Holm's method (Holm 1979). Each family of tests consisted "
-            f"of all the subgroups of all factors, for one metric and one {results.target_noun} in one data set. "
+            "The p-values of these comparisons of the two models within subgroups were adjusted by Holm's method "
+            "(Holm 1979) over all subgroups together, separately for each metric"
+            + (f" and {results.target_noun}" if has_several else "")
+            + (" in each data set." if len(results.splits) > 1 else "."),
             "The CIs of these differences were not adjusted.",
         ]
     if text:

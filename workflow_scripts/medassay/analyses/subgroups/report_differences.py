@@ -7,6 +7,7 @@ from medassay.analyses.subgroups.differences import OF_CALIBRATION, SIGNIFICANCE
 from medassay.analyses.subgroups.smallest_gaps import smallest_gap_of
 from medassay.phrases import count, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
+from medassay.report.headline import direction, short_description
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import UNDEFINED, folded_if_long, number, value_cell
 from medassay.report.verdict import of_models
@@ -137,10 +138,29 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
         f"in the {split_name(row.cohort)}" if len(results.splits) > 1 else "",
         f"is {own} in the subgroup “{_words(row.factor)}: {row.level}”, against {other}",
         "in all other cases." if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”.",
+        _meaning(results, definition),
         "Chance is unlikely to explain this gap.",
-        f"This model has {count(len(gaps) - 1, 'more such gap')}, listed further down." if len(gaps) > 1 else "",
+        _further_gaps([other for other in gaps if other is not row], row),
     )
     return of_models([model.name], finding)
+
+
+def _meaning(results: Results, definition: Metric) -> str:
+    """Explains an abbreviation that the first screen may not have explained yet."""
+    if not definition.label.isupper() or (results.lead and results.lead[1] == definition.name):
+        return ""
+    return sentences(short_description(definition), direction(definition))
+
+
+def _further_gaps(others: Sequence[Difference], named: Difference) -> str:
+    if not others:
+        return ""
+    gaps = count(len(others), "more clear gap")
+    if all((row.factor, row.level) == (named.factor, named.level) for row in others):
+        where = "for the same subgroup in other results"
+    else:
+        where = f"between subgroups of {series(list(dict.fromkeys(_words(row.factor) for row in others)))}"
+    return f"The section “{TITLE}” lists {gaps} of this model, {where}."
 
 
 def _metric_name(results: Results, row: Difference) -> str:

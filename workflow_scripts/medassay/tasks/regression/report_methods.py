@@ -73,8 +73,9 @@ def _has_repeated_cases(results: Results) -> bool:
 
 def coefficients(results: Results) -> list[str]:
     statements = [
-        "Agreement was also summarised by the concordance correlation coefficient (CCC; Lin 1989), with variances "
-        "divided by the sample size, and by the intraclass correlation coefficient for the absolute agreement of "
+        "Agreement was also summarised by the concordance correlation coefficient (CCC; Lin 1989), using the "
+        "denominator n rather than n - 1 in its variances and covariance. It was further summarised by the intraclass "
+        "correlation coefficient for the absolute agreement of "
         "single measurements under a two-way random-effects model, ICC(2,1) (Shrout and Fleiss 1979), with the model "
         "and the reference standard as the two raters."
     ]
@@ -90,7 +91,7 @@ def trends() -> list[str]:
         "Dependence of the bias (proportional bias) was measured by the least-squares slope of the difference on the "
         "magnitude.",
         "Dependence of the scatter (the trend in the scatter) was measured by Pearson's correlation between the "
-        "magnitude and the absolute value of the difference minus the bias; for this, the bias was not re-estimated in "
+        "magnitude and the absolute deviation |difference - bias|; for this, the bias was not re-estimated in "
         "the bootstrap resamples.",
         "An assumption was reported as not met if the CI of its measure excluded 0 and the estimate, ignoring its "
         f"sign, was at least {LEAST_PROPORTIONAL_BIAS:g} for the slope or {LEAST_ERROR_TREND:g} for the correlation.",
