@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from medassay.analyses.subgroups.contrasts import REST
 from medassay.analyses.subgroups.differences import OF_CALIBRATION, SIGNIFICANCE, Difference, differences_in
 from medassay.analyses.subgroups.smallest_gaps import smallest_gap_of
-from medassay.phrases import count, sentences, series
+from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
 from medassay.report.headline import direction, short_description
 from medassay.report.results import ModelResults, Results
@@ -17,6 +17,7 @@ from medassay.stats.metric import Metric
 TITLE = "Differences between subgroups"
 
 _MOST_WARNED_MODELS = 2
+_MOST_NAMED = 3
 _MOST_OPEN_ROWS = 10
 _MOST_ROWS = 200  # in a table; the CSV file has them all
 _SMALLEST_P = 0.001
@@ -140,7 +141,7 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
         "in all other cases." if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”.",
         _meaning(results, definition),
         "Chance is unlikely to explain this gap.",
-        _further_gaps([other for other in gaps if other is not row], row),
+        _further_gaps(results, [other for other in gaps if other is not row], row),
     )
     return of_models([model.name], finding)
 
@@ -152,15 +153,18 @@ def _meaning(results: Results, definition: Metric) -> str:
     return sentences(short_description(definition), direction(definition))
 
 
-def _further_gaps(others: Sequence[Difference], named: Difference) -> str:
+def _further_gaps(results: Results, others: Sequence[Difference], named: Difference) -> str:
     if not others:
         return ""
-    gaps = count(len(others), "more clear gap")
+    subgroups = list(dict.fromkeys(f"“{_words(row.factor)}: {row.level}”" for row in others))
     if all((row.factor, row.level) == (named.factor, named.level) for row in others):
-        where = "for the same subgroup in other results"
+        where = "in this subgroup"
     else:
-        where = f"between subgroups of {series(list(dict.fromkeys(_words(row.factor) for row in others)))}"
-    return f"The section “{TITLE}” lists {gaps} of this model, {where}."
+        where = f"in {listing(subgroups, most=_MOST_NAMED)}"
+    if len(others) == 1:
+        return f"This model also has such a gap {where}, in {in_a_sentence(_metric_name(results, others[0]))}."
+    labels = dict.fromkeys(in_a_sentence(results.definition(row.metric).label) for row in others)
+    return f"This model has {len(others):,} more such gaps {where} ({listing(labels, most=_MOST_NAMED)}), listed below."
 
 
 def _metric_name(results: Results, row: Difference) -> str:
