@@ -10,6 +10,7 @@ import marks
 from lowest_versions import declared
 from medassay.cli import main
 from medassay.config.load import load_config
+from medassay.pipeline.ownership import has_our_signature
 from scans import shown
 from studies import CHECKOUT, binary_tables
 
@@ -80,3 +81,10 @@ def test_the_conda_environment_allows_what_the_package_allows():
     ranges = dict(re.fullmatch(r"(\S+?)(?:-base)? (.*)", line).groups() for line in listed)
     needed = {name: versions for name, versions in declared().items() if name not in ("snakemake", "pygments")}
     assert ranges == {"python": ">=3.11", **needed}
+
+
+def test_each_result_is_known_by_its_beginning_after_an_interrupted_run(study):
+    assert study.write(*binary_tables(), subgroups=["site"]).assess(with_report=True) == []
+    results = [path for pattern in ("*.csv", "*.md", "*.html") for path in (study.results / "s").rglob(pattern)]
+    assert {"results.md", "subgroup_differences.csv"} <= {path.name for path in results}
+    assert [path.name for path in results if not has_our_signature(path)] == []

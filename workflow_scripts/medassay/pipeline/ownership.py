@@ -22,10 +22,11 @@ _SIGNATURES = {
     "README.txt": r"medassay generated",
     "metrics.csv": r"\Acohort,subgroup,target,metric,estimate,",
     "comparison.csv": r"\Abaseline,candidate,cohort,subgroup,",
+    "subgroup_differences.csv": r"\Acohort,factor,level,against,",
     "changed_patients.csv": r"\Abaseline,candidate,cohort,patient_id,",
     ".csv": r"\Acase_id,patient_id,cohort,target",
     ".html": r'content="medassay',
-    ".md": r"Built \d{4}-\d\d-\d\d \d\d:\d\d UTC",
+    ".md": r"(Built|Report created) \d{4}-\d\d-\d\d \d\d:\d\d UTC",
     ".json": _ANY_JSON,
     ".jsonl": r'"format_version"',
 }
