@@ -233,7 +233,7 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
             "against zero by the paired bootstrap.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
-            "The p-values of these comparisons of the two models within subgroups were adjusted by Holm's method "
+            "The p-values of all comparisons of the two models within subgroups were adjusted by Holm's method "
             "(Holm 1979) over all subgroups together, separately for each metric"
             + (f" and {results.target_noun}" if has_several else "")
             + (" in each data set." if len(results.splits) > 1 else "."),

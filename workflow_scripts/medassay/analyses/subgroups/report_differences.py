@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from medassay.analyses.subgroups.contrasts import REST
 from medassay.analyses.subgroups.differences import OF_CALIBRATION, SIGNIFICANCE, Difference, differences_in
 from medassay.analyses.subgroups.smallest_gaps import smallest_gap_of
+from medassay.cohort.factors import SIZE_FACTOR
 from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
 from medassay.report.headline import direction, short_description
@@ -70,8 +71,12 @@ def methods(results: Results) -> list[str]:
         if any(row.against == REST for row in rows):
             against += ", or otherwise with all other cases together"
     has_fits = any(OF_CALIBRATION in of_split for of_split in _figures(results))
+    factors = series(list(dict.fromkeys(_words(row.factor) for row in rows)))
+    has_sizes = any(row.subgroup.startswith(f"{SIZE_FACTOR}=") for row in results.estimates_on(results.first_split))
     return [
-        f"Each subgroup was compared with {against}, in {labels}, wherever both groups had enough patients for a CI.",
+        f"Each subgroup by {factors} was compared with {against}, in {labels}, wherever both groups had "
+        "enough patients for a CI.",
+        "The groups by lesion size were not tested against each other." if has_sizes else "",
         "The difference between the two groups was tested with a two-sided t test.",
         "Its standard error came from the bootstrap"
         + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
@@ -157,14 +162,18 @@ def _further_gaps(results: Results, others: Sequence[Difference], named: Differe
     if not others:
         return ""
     subgroups = list(dict.fromkeys(f"“{_words(row.factor)}: {row.level}”" for row in others))
-    if all((row.factor, row.level) == (named.factor, named.level) for row in others):
-        where = "in this subgroup"
-    else:
-        where = f"in {listing(subgroups, most=_MOST_NAMED)}"
+    is_same_subgroup = all((row.factor, row.level) == (named.factor, named.level) for row in others)
+    where = "in this subgroup" if is_same_subgroup else f"in {listing(subgroups, most=_MOST_NAMED)}"
     if len(others) == 1:
-        return f"This model also has such a gap {where}, in {in_a_sentence(_metric_name(results, others[0]))}."
-    labels = dict.fromkeys(in_a_sentence(results.definition(row.metric).label) for row in others)
-    return f"This model has {len(others):,} more such gaps {where} ({listing(labels, most=_MOST_NAMED)}), listed below."
+        (row,) = others
+        side = "lower" if (row.difference or 0) < 0 else "higher"
+        than = "in all other cases" if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”"
+        return f"In addition, its {in_a_sentence(_metric_name(results, row))} is clearly {side} {where} than {than}."
+    labels = listing(
+        dict.fromkeys(in_a_sentence(results.definition(row.metric).label) for row in others), most=_MOST_NAMED
+    )
+    how = "are also clearly worse" if all(_is_worse(results, row) for row in others) else "also differ clearly"
+    return f"Another {len(others):,} results of this model ({labels}) {how} {where}, and are listed below."
 
 
 def _metric_name(results: Results, row: Difference) -> str:
