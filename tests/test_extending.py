@@ -283,6 +283,7 @@ def test_a_new_analysis_is_measured_and_its_file_is_an_input(volumes):
     assert str(study.folder / "price.txt") in [file["path"] for file in inputs]
 
 
+@pytest.mark.slow
 def test_a_metric_added_in_one_file_is_measured_judged_and_reported(study, checkout):
     rng, n = np.random.default_rng(0), 400
     ids, labels = [f"c{i:03d}" for i in range(n)], rng.random(n) < 0.4

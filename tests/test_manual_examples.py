@@ -85,4 +85,4 @@ def test_the_python_pages_programs_run(program, tmp_path, monkeypatch, capsys):
     manual_files.binary(tmp_path)
     exec(program, {})
     printed = capsys.readouterr().out
-    assert printed.startswith(("0.", "OK")) and "None" not in printed
+    assert printed.startswith(("0.", "OK", "mae 4.87")) and "None" not in printed

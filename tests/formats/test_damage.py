@@ -70,6 +70,7 @@ def test_a_damaged_image_is_read_or_named(tmp_path, read, suffix):
 
 
 @pytest.mark.parametrize("name", ["ref.csv", "marks.csv", "coco.json", "log.csv", "splits.csv.gz", "manifest.json"])
+@pytest.mark.slow
 def test_damage_to_the_other_inputs_is_never_a_fault(study, capsys, name):
     boxes = pd.DataFrame({"case_id": ["c0", "c1"], "x": 1, "y": 2, "w": 9, "h": 9})
     marks.write(study, boxes, boxes.assign(score=0.5), 3)

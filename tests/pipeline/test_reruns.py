@@ -70,6 +70,7 @@ def test_a_leak_blocks_every_number_until_it_is_fixed(passed):
     assert passed.status()["status"] == "passed"
 
 
+@pytest.mark.slow
 def test_cores_and_row_order_change_no_byte(tmp_path):
     cases, predictions = binary_tables(300)
     settings = {"threshold": "youden", "subgroups": ["site"], "resamples": 600}

@@ -73,6 +73,7 @@ def test_bare_snakemake_runs_the_demo_and_a_browser_shows_its_reports(tmp_path):
     assert_pages_are_sound(results / "index.html", *results.glob("*/report.html"))
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_one_bar_for_the_whole_run(study):
     terminal, their_end = pty.openpty()
     command = [sys.executable, "-m", "medassay", "run", study.write(*binary_tables()).config]
@@ -142,6 +143,7 @@ def test_lint_is_clean(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_one_failure_does_not_stop_the_others_and_the_demo_does_not_leak_in(study, tmp_path):
     cases, predictions = binary_tables()
     models = {
@@ -214,6 +216,7 @@ class TestNih:
     def run(config, results):
         return medassay("run", config, "--output-dir", results)
 
+    @pytest.mark.slow
     def test_the_published_numbers_come_out(self, reference, tmp_path):
         before = files_under(reference / "nih")
         done = self.run(reference / "nih" / "config.yaml", tmp_path)

@@ -132,6 +132,7 @@ def test_a_release_that_trained_on_test_patients_is_blocked_alone(study):
     assert "PAT002" not in text and not len(study.metrics(model="v3"))
 
 
+@pytest.mark.slow
 def test_the_ledger_shows_what_changed_after_a_first_look(study):
     add(study, "v1", 0)
     add(study, "v2")

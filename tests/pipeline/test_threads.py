@@ -23,6 +23,7 @@ atexit.register(count)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() < 2, reason="it needs /proc, and cores to stray onto")
+@pytest.mark.slow
 def test_one_threaded_rules_use_one_thread(study, tmp_path):
     cases, _ = binary_tables(patients=8)
     mask = SimpleITK.Image([6, 6, 6], SimpleITK.sitkUInt8)

@@ -56,6 +56,7 @@ def test_a_copy_without_its_config_is_not_held_against_the_original(copy, capsys
     assert (code, f"missing config: {copy}" in output) == (1, True)
 
 
+@pytest.mark.slow
 def test_an_absolute_path_stays_where_it_is_when_a_study_is_copied(study, tmp_path, capsys):
     assert study.write(*binary_tables(), model={"predictions": str(study.folder / "m.csv")}).run().returncode == 0
     moved = shutil.copytree(study.folder, tmp_path / "moved")

@@ -42,6 +42,7 @@ def test_a_copy_of_the_baseline_is_called_one(study):
     assert found["verdict"] == "replace" and "identical" in found["reason"]
 
 
+@pytest.mark.slow
 def test_a_collapse_at_the_operating_point_is_said_everywhere(study):
     done = write_pair(study, lambda scores: scores / 10, margin=0.2, enforce=True).run()
     found = read_result(study.results / "s" / "release.json")["candidates"]["m"]
@@ -95,6 +96,7 @@ def write_masks(study, references, old, new, **release):
     return scans.write(study, references, new, models=FOLDERS, release={"baseline": "old", "margin": 0.02, **release})
 
 
+@pytest.mark.slow
 def test_thirty_patients_cannot_rule_out_rare_failures_unless_the_config_says_so(study):
     references = [square(stop=12 + i % 9) for i in range(30)]
     old, new = ([np.roll(mask, 1, axis) for mask in references] for axis in (0, 1))

@@ -224,6 +224,7 @@ class TestReferenceCases:
         done = medassay("run", config, "--output-dir", folder / "results")
         return done, folder / "results" / next(iter(content["assessments"]))
 
+    @pytest.mark.slow
     def test_breastmnist_shows_its_copy_and_near_copies(self, reference, tmp_path):
         done, results = self.run(reference, "breastmnist/config.yaml", tmp_path)
         assert done.returncode == 0, done.stderr

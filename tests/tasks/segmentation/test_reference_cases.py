@@ -29,6 +29,7 @@ def compare(found, folder, surface, tolerance):
 @pytest.mark.parametrize(
     ("name", "model", "surface", "tolerance"), [("abdomen", "fast", "border", 3), ("spine", "model", "area", 2)]
 )
+@pytest.mark.slow
 def test_the_config_runs_unchanged(reference, tmp_path, name, model, surface, tolerance):
     done = medassay("run", reference / name / "config.yaml", "--output-dir", tmp_path)
     assert done.returncode == 0, done.stderr

@@ -105,8 +105,6 @@ def _passed(results: Results, n_gaps: int) -> Notice:
 def _release_not_supported(decision: Mapping[str, Any]) -> str:
     if may_pass_with_more_data(decision):
         return "Release not yet supported: more test data are needed"
-    if decision["verdict"] == "inconclusive" and not decision.get("collapse"):
-        return "Release not supported: the new model may be worse"
     return "Release not supported"
 
 
@@ -119,7 +117,10 @@ def _comparison(name: str, decision: Mapping[str, Any]) -> str:
     if verdict == "invalid":
         return f"{name} could not be validly compared with {baseline}."
     if any(map(is_estimated_beyond_margin, decision["criteria"])):
-        return f"The comparison is inconclusive: on at least one criterion, {name} may be worse than {baseline}."
+        return (
+            f"On at least one criterion, the observed result of {name} is unacceptably worse than that of {baseline}, "
+            "but the comparison is inconclusive."
+        )
     return f"The comparison of {name} with {baseline} is inconclusive."
 
 

@@ -187,11 +187,12 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         shortfall = f"does not rule out {_loss(evidence)}"
     if interval[0] <= -evidence.criterion.margin:
         return f"{change}, which {shortfall}"
-    beyond = f"beyond the limit ({_loss(evidence)})" if evidence.criterion.margin else "which is no improvement"
+    beyond = f"beyond the largest change allowed ({_loss(evidence)})"
     return (
-        f"{change}. To meet a criterion, an interval must stay within its limit even after it is widened to allow for "
-        f"{_rare_kind(evidence)}. When widened, this one extends to "
-        f"{_widened_limit(evidence)}, {beyond}"
+        f"{change}. This interval would be acceptable as it is shown. However, before accepting a result for "
+        f"{in_a_sentence(evidence.row.definition.label)}, the release rule widens its interval to allow for "
+        f"{_rare_kind(evidence)}. The widened interval reaches {_widened_limit(evidence)}, "
+        f"{beyond if evidence.criterion.margin else 'which is no improvement'}"
     )
 
 

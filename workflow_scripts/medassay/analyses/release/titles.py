@@ -34,6 +34,9 @@ def _what_is_undecided(results: Results, name: str, decision: Decision, undecide
     baseline = decision["baseline"]
     if losses := [row for row in undecided if is_estimated_beyond_margin(row)]:
         metrics = _metrics(results, losses)
+        if all(row["margin"] for row in losses):
+            observed = f"the observed {metrics} of {name} is worse than that of {baseline} by more than is allowed"
+            return f"{observed}, but {_what_is_too_small(losses)} to confirm this"
         return f"{name} may be worse than {baseline} in {metrics}, but {_what_is_too_small(losses)} to be sure"
     claim = _claim(results, name, baseline, undecided)
     if decision["patients_needed"]:

@@ -6,6 +6,7 @@ from medassay.analyses.subgroups.contrasts import REST
 from medassay.analyses.subgroups.differences import OF_CALIBRATION, SIGNIFICANCE, Difference, differences_in
 from medassay.analyses.subgroups.smallest_gaps import smallest_gap_of
 from medassay.cohort.factors import SIZE_FACTOR
+from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
 from medassay.report.headline import direction, short_description
@@ -71,13 +72,16 @@ def methods(results: Results) -> list[str]:
         if any(row.against == REST for row in rows):
             against += ", or otherwise with all other cases together"
     has_fits = any(OF_CALIBRATION in of_split for of_split in _figures(results))
-    factors = series(list(dict.fromkeys(_words(row.factor) for row in rows)))
+    by_factor = grouped((_words(row.factor), row.level) for row in rows)
+    factors = series(list(by_factor))
+    subgroup = "subgroup" if len(by_factor) > 1 else f"subgroup by {factors}"
+    has_mirrored = any(len(set(levels)) == 2 for levels in by_factor.values()) and not references
     has_sizes = any(row.subgroup.startswith(f"{SIZE_FACTOR}=") for row in results.estimates_on(results.first_split))
     return [
-        f"Each subgroup by {factors} was compared with {against}, in {labels}, wherever both groups had "
-        "enough patients for a CI.",
-        "The groups by lesion size were not tested against each other." if has_sizes else "",
-        "The difference between the two groups was tested with a two-sided t test.",
+        f"The variables ({factors}) were examined one at a time." if len(by_factor) > 1 else "",
+        f"Each {subgroup} was compared with {against}, in {labels}, wherever both groups had enough patients for a CI.",
+        "A variable with only two subgroups gave one comparison for each metric." if has_mirrored else "",
+        "Each difference between a subgroup and its comparison group was tested with a two-sided t test.",
         "Its standard error came from the bootstrap"
         + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
         + ", allowed for patients with cases in both groups, and was never less than it would be if the two groups "
@@ -87,6 +91,7 @@ def methods(results: Results) -> list[str]:
         "differences were not adjusted.",
         f"A difference was called a clear gap if its adjusted p-value was below {SIGNIFICANCE:g}"
         + _smallest_gaps(definitions),
+        "The groups by lesion size were only described, and were not part of these tests." if has_sizes else "",
     ]
 
 

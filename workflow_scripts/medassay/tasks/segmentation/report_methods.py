@@ -122,8 +122,10 @@ def _in_a_comparison(results: Results) -> list[str]:
     if not results.release:
         return []
     return [
-        "When two models were compared, a case counted towards the metrics of a structure only if its reference mask "
-        "contained that structure, so that both models were measured on the same cases.",
+        "The results of each model, as shown in the tables, followed the rules above.",
+        "For the differences between two models, including the release criteria, a case counted towards the metrics "
+        "of a structure only if its reference mask contained that structure, so that both models were measured on the "
+        "same cases.",
         "Missed structures were still scored as above.",
         "False predictions were compared separately: for each structure, the proportion of all cases was calculated in "
         "which it was predicted although the reference mask did not contain it.",
