@@ -118,8 +118,8 @@ def _comparison(name: str, decision: Mapping[str, Any]) -> str:
         return f"{name} could not be validly compared with {baseline}."
     if any(map(is_estimated_beyond_margin, decision["criteria"])):
         return (
-            f"On at least one criterion, the observed result of {name} is unacceptably worse than that of {baseline}, "
-            "but the comparison is inconclusive."
+            f"The comparison is inconclusive: on at least one criterion, {name} is worse than {baseline} by more than "
+            "is allowed, but this could be due to chance."
         )
     return f"The comparison of {name} with {baseline} is inconclusive."
 

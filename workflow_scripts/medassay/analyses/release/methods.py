@@ -226,11 +226,11 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
     if any(decision.get("subgroups_corrected") for decision in decisions):
         if text:
             text.append("This was done in each data set as a whole, and in each subgroup.")
-        metrics = "every other metric" if text else "every metric that was compared"
+        metrics = "each of the other performance metrics" if text else "each performance metric"
         has_several = results.task.names_its_targets(results)
         text += [
-            f"Within each subgroup, the difference between the candidate and the baseline in {metrics} was tested "
-            "against zero by the paired bootstrap.",
+            f"Within each subgroup, the difference between the candidate and the baseline was tested against zero "
+            f"by the paired bootstrap, for {metrics}, whether or not it was a release criterion.",
             "The two-sided p-value of the bootstrap was the larger of that of a t test with the bootstrap standard "
             "error, and twice the proportion of resamples on the less frequent side of zero.",
             "The p-values of all comparisons of the two models within subgroups were adjusted by Holm's method "

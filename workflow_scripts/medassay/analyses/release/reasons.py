@@ -4,7 +4,7 @@ They stand on the first screen, so they call a margin the limit set for release.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from medassay.analyses.release.evidence import POWER, Evidence
 from medassay.analyses.release.wording import signed
@@ -59,7 +59,7 @@ def why_inconclusive(
     """Says why `evidence` decides nothing. Of the `undecided`, it needs the test set to grow the most."""
     row, margin = evidence.row, evidence.criterion.margin
     change, n_criteria = _change(evidence, level), len(undecided) + len(met)
-    other = _also_undecided(evidence, undecided, level) + _remaining_criteria(evidence, undecided, met)
+    other = _also_undecided(evidence, undecided, met, level) + _remaining_criteria(evidence, undecided, met)
     if row.gain_interval is None:
         code, obstacle = "TOO_FEW_TO_COMPARE", f"there are too few {evidence.counted}s for a confidence interval"
         if math.isinf(row.gain):
@@ -157,7 +157,7 @@ def _tolerated_loss(met: Sequence[Evidence]) -> str:
     return f" {worst.name} did become worse, by {loss}, but its CI rules out the limit, a loss of {margin}."
 
 
-def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: float) -> str:
+def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence], level: float) -> str:
     """Names the other inconclusive criteria. One that looks unacceptable must not hide among them."""
     others = [item for item in undecided if item is not deciding]
     if not others:
@@ -166,7 +166,8 @@ def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: fl
         # After a sentence on a subgroup, this one would seem to be about it too.
         is_wider = deciding.row.subgroup != EVERYONE and others[0].row.subgroup == EVERYONE
         scope = f", on the whole {split_name(others[0].row.cohort)}," if is_wider else ""
-        return f" A second criterion{scope} is also inconclusive: {_why_undecided(others[0], level)}."
+        why = _why_undecided(others[0], [*undecided, *met], level)
+        return f" A second criterion{scope} is also inconclusive: {why}."
     names = [in_a_sentence(item.name) for item in others]
     text = f" Another {len(others)} criteria are also inconclusive"
     text += f": {series(names)}." if len(others) <= _MOST_NAMED else "."
@@ -176,7 +177,7 @@ def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: fl
     return text
 
 
-def _why_undecided(evidence: Evidence, level: float) -> str:
+def _why_undecided(evidence: Evidence, criteria: Sequence[Evidence], level: float) -> str:
     change, interval = in_a_sentence(_change(evidence, level)), evidence.row.gain_interval
     if evidence.is_estimated_beyond_margin:
         return f"{change}, which would be unacceptable if it were confirmed"
@@ -189,11 +190,21 @@ def _why_undecided(evidence: Evidence, level: float) -> str:
         return f"{change}, which {shortfall}"
     beyond = f"beyond the largest change allowed ({_loss(evidence)})"
     return (
-        f"{change}. This interval would be acceptable as it is shown. However, before accepting a result for "
-        f"{in_a_sentence(evidence.row.definition.label)}, the release rule widens its interval to allow for "
-        f"{_rare_kind(evidence)}. The widened interval reaches {_widened_limit(evidence)}, "
+        f"{change}. This interval would be acceptable as it is shown. However, the release rule widens "
+        f"{_which_are_widened(evidence, criteria)}, to allow for {_rare_kind(evidence)}. Once widened, it reaches {_widened_limit(evidence)}, "
         f"{beyond if evidence.criterion.margin else 'which is no improvement'}"
     )
+
+
+def _which_are_widened(evidence: Evidence, criteria: Sequence[Evidence]) -> str:
+    def labels(items: Iterable[Evidence]) -> list[str]:
+        return list(dict.fromkeys(in_a_sentence(item.row.definition.label) for item in items))
+
+    widened = labels([evidence, *(item for item in criteria if item.unseen_loss)])
+    exempt = [label for label in labels(criteria) if label not in widened]
+    if not exempt:
+        return "the interval of every criterion"
+    return f"the interval for {series(widened)} (but not for {series(exempt, 'or')})"
 
 
 def _remaining_criteria(deciding: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence]) -> str:

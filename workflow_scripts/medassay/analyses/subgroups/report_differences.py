@@ -75,20 +75,24 @@ def methods(results: Results) -> list[str]:
     by_factor = grouped((_words(row.factor), row.level) for row in rows)
     factors = series(list(by_factor))
     subgroup = "subgroup" if len(by_factor) > 1 else f"subgroup by {factors}"
-    has_mirrored = any(len(set(levels)) == 2 for levels in by_factor.values()) and not references
+    mirrored = [factor for factor, levels in by_factor.items() if len(set(levels)) == 2 and not references]
     has_sizes = any(row.subgroup.startswith(f"{SIZE_FACTOR}=") for row in results.estimates_on(results.first_split))
     return [
         f"The variables ({factors}) were examined one at a time." if len(by_factor) > 1 else "",
         f"Each {subgroup} was compared with {against}, in {labels}, wherever both groups had enough patients for a CI.",
-        "A variable with only two subgroups gave one comparison for each metric." if has_mirrored else "",
+        f"For {series(mirrored)}, the two subgroups were simply compared with each other." if mirrored else "",
+        f"The comparisons were made for each {results.target_noun}, and also for all of them together."
+        if len({row.target for row in rows}) > 1
+        else "",
         "Each difference between a subgroup and its comparison group was tested with a two-sided t test.",
         "Its standard error came from the bootstrap"
         + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
-        + ", allowed for patients with cases in both groups, and was never less than it would be if the two groups "
-        "had the same variance per patient.",
+        + ", allowed for patients with cases in both groups, and was never less than the standard error calculated "
+        "from the pooled per-patient variance of the two groups.",
         "The formulas are given in the medassay manual (page “Subgroups”).",
-        f"The p-values were adjusted by Holm's method (Holm 1979) over all {_n_tests(results)}; the CIs of the "
-        "differences were not adjusted.",
+        f"The p-values were adjusted by Holm's method (Holm 1979) over all of these tests together"
+        f"{', separately for each model' if len(results.measured) > 1 else ''}; the CIs of the differences were not "
+        "adjusted.",
         f"A difference was called a clear gap if its adjusted p-value was below {SIGNIFICANCE:g}"
         + _smallest_gaps(definitions),
         "The groups by lesion size were only described, and were not part of these tests." if has_sizes else "",
@@ -97,12 +101,6 @@ def methods(results: Results) -> list[str]:
 
 def _figures(results: Results) -> Iterable[dict[str, object]]:
     return (of_split for model in results.measured for of_split in model.figures.values())
-
-
-def _n_tests(results: Results) -> str:
-    numbers = {sum(row.p_value is not None for row in _distinct(results, model)) for model in results.measured}
-    tests = f"{max(numbers):,} tests" if len(numbers) == 1 else f"tests (up to {max(numbers):,})"
-    return f"{tests} of each model" if len(results.measured) > 1 else tests
 
 
 def _smallest_gaps(definitions: Sequence[Metric]) -> str:

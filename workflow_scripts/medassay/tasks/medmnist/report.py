@@ -45,7 +45,7 @@ def _definitions(results: Results) -> str:
     if results.settings.task == "binary":
         name = INFO[results.settings.medmnist["flag"]]["label"]["1"]
         return (
-            f"Both used the model's output for the class that the benchmark labels as 1 (“{name}”), even if the other "
+            f"Both used the model's output for the class that the benchmark labels as 1 (“{name}”), whichever "
             "class is the positive one in the rest of this report. MedMNIST AUC was the AUROC of that output. For "
             "MedMNIST ACC, the accuracy, an image was assigned to that class if the output exceeded 0.5."
         )
