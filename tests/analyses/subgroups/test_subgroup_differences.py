@@ -150,7 +150,7 @@ def test_a_clear_gap_is_a_warning_on_the_first_screen_and_no_failure(with_a_gap)
     report = study.report("results.md")
     assert "## Differences between subgroups" in report
     assert "the reference level (under 40 for age)" in report
-    assert "over all 60 tests" in report
+    assert "Of 60 comparisons" in report or "found in 60 comparisons" in report
 
 
 def test_the_provenance_has_the_files_hash(with_a_gap):

@@ -225,7 +225,7 @@ def _effective_size(results: Results) -> list[str]:
         f"Here z was the {_upper_quantile(results)} quantile of the standard normal distribution, and t was "
         "calculated as above with v in place of u.",
         "Finally, so that listing every observation twice could not narrow the CI, the effective sample size was "
-        "limited to N/g, where g was the largest whole number that divided every k and every x (usually 1).",
+        "capped at N/g, where g was the largest whole number that divided every k and every x (usually 1).",
     ]
 
 

@@ -9,10 +9,11 @@ from medassay.cohort.factors import SIZE_FACTOR
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Block, Cell, Folded, Table, Text
-from medassay.report.headline import direction, short_description
+from medassay.report.headline import direction, has_median, short_description
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import UNDEFINED, folded_if_long, number, value_cell
 from medassay.report.verdict import of_models
+from medassay.stats.estimates import MIN_PATIENTS
 from medassay.stats.labels import in_a_sentence, split_name
 from medassay.stats.metric import Metric
 
@@ -64,7 +65,9 @@ def methods(results: Results) -> list[str]:
     if not rows:
         return []
     definitions = [results.definition(metric) for metric in dict.fromkeys(row.metric for row in rows)]
-    labels = series([in_a_sentence(definition.label) for definition in definitions])
+    labels = series(
+        [("mean " if has_median(results, metric.name) else "") + in_a_sentence(metric.label) for metric in definitions]
+    )
     references = list(dict.fromkeys(f"{row.against} for {_words(row.factor)}" for row in rows if row.against != REST))
     against = "all other cases together"
     if references:
@@ -73,22 +76,26 @@ def methods(results: Results) -> list[str]:
             against += ", or otherwise with all other cases together"
     has_fits = any(OF_CALIBRATION in of_split for of_split in _figures(results))
     by_factor = grouped((_words(row.factor), row.level) for row in rows)
-    factors = series(list(by_factor))
-    subgroup = "subgroup" if len(by_factor) > 1 else f"subgroup by {factors}"
     mirrored = [factor for factor, levels in by_factor.items() if len(set(levels)) == 2 and not references]
+    if len(mirrored) == len(by_factor) == 1:
+        compared = f"The two subgroups by {mirrored[0]} were compared with each other"
+    elif len(by_factor) == 1:
+        compared = f"Each subgroup by {next(iter(by_factor))} was compared with {against}"
+    else:
+        compared = f"For one variable at a time ({series(list(by_factor))}), each subgroup was compared with {against}"
     has_sizes = any(row.subgroup.startswith(f"{SIZE_FACTOR}=") for row in results.estimates_on(results.first_split))
     return [
-        f"The variables ({factors}) were examined one at a time." if len(by_factor) > 1 else "",
-        f"Each {subgroup} was compared with {against}, in {labels}, wherever both groups had enough patients for a CI.",
-        f"For {series(mirrored)}, the two subgroups were simply compared with each other." if mirrored else "",
+        f"{compared}, in {labels}.",
+        f"A comparison required at least {MIN_PATIENTS} patients in each group, among those that the metric is based on.",
         f"The comparisons were made for each {results.target_noun}, and also for all of them together."
         if len({row.target for row in rows}) > 1
         else "",
-        "Each difference between a subgroup and its comparison group was tested with a two-sided t test.",
+        "Each difference between the groups was tested with a two-sided t test.",
         "Its standard error came from the bootstrap"
         + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
-        + ", allowed for patients with cases in both groups, and was never less than the standard error calculated "
-        "from the pooled per-patient variance of the two groups.",
+        + ", and allowed for patients with cases in both groups.",
+        "Because a small group can look too precise by chance, a second standard error was calculated on the "
+        "assumption that patients vary equally in both groups, and the larger of the two was used.",
         "The formulas are given in the medassay manual (page “Subgroups”).",
         f"The p-values were adjusted by Holm's method (Holm 1979) over all of these tests together"
         f"{', separately for each model' if len(results.measured) > 1 else ''}; the CIs of the differences were not "
@@ -149,7 +156,7 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
         "in all other cases." if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”.",
         _meaning(results, definition),
         "Chance is unlikely to explain this gap.",
-        _further_gaps(results, [other for other in gaps if other is not row], row),
+        _further_gaps(results, [other for other in gaps if other is not row]),
     )
     return of_models([model.name], finding)
 
@@ -161,22 +168,18 @@ def _meaning(results: Results, definition: Metric) -> str:
     return sentences(short_description(definition), direction(definition))
 
 
-def _further_gaps(results: Results, others: Sequence[Difference], named: Difference) -> str:
+def _further_gaps(results: Results, others: Sequence[Difference]) -> str:
     if not others:
         return ""
     subgroups = list(dict.fromkeys(f"“{_words(row.factor)}: {row.level}”" for row in others))
-    is_same_subgroup = all((row.factor, row.level) == (named.factor, named.level) for row in others)
-    where = "in this subgroup" if is_same_subgroup else f"in {listing(subgroups, most=_MOST_NAMED)}"
     if len(others) == 1:
         (row,) = others
         side = "lower" if (row.difference or 0) < 0 else "higher"
         than = "in all other cases" if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”"
-        return f"In addition, its {in_a_sentence(_metric_name(results, row))} is clearly {side} {where} than {than}."
-    labels = listing(
-        dict.fromkeys(in_a_sentence(results.definition(row.metric).label) for row in others), most=_MOST_NAMED
-    )
-    how = "are also clearly worse" if all(_is_worse(results, row) for row in others) else "also differ clearly"
-    return f"Another {len(others):,} results of this model ({labels}) {how} {where}, and are listed below."
+        return f"In addition, its {in_a_sentence(_metric_name(results, row))} is clearly {side} in {subgroups[0]} than {than}."
+    how = "is also clearly worse" if all(_is_worse(results, row) for row in others) else "also has clear gaps"
+    what = f"combinations of metric and {results.target_noun}" if len({row.target for row in others}) > 1 else "results"
+    return f"In {listing(subgroups, most=_MOST_NAMED)}, this model {how} in {len(others):,} other {what}, listed below."
 
 
 def _metric_name(results: Results, row: Difference) -> str:

@@ -76,8 +76,9 @@ def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_s
         )
     has_details = any(pair["turn"] or pair["labels_conflict"] for pair in pairs)
     if has_details and len(pairs) > 1:
-        several = " (an image can be in several)" if len(pairs) > sum(n_affected.values()) else ""
-        parts.append(f"Together, these images form {len(pairs):,} {likeness} pairs{several}.")
+        parts.append(
+            f"Pairing each of these images with its closest match in each of those sets gives {len(pairs):,} pairs."
+        )
     if turns := Counter(pair["turn"] for pair in pairs if pair["turn"]):
         parts.append(_in_some_pairs(turns.total(), len(pairs), f"the copy is {_in_brief(turns)}"))
     if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):

@@ -45,9 +45,9 @@ def _definitions(results: Results) -> str:
     if results.settings.task == "binary":
         name = INFO[results.settings.medmnist["flag"]]["label"]["1"]
         return (
-            f"Both used the model's output for the class that the benchmark labels as 1 (“{name}”), whichever "
-            "class is the positive one in the rest of this report. MedMNIST AUC was the AUROC of that output. For "
-            "MedMNIST ACC, the accuracy, an image was assigned to that class if the output exceeded 0.5."
+            f"Both used the model's output for “{name}”, because the benchmark labels that class as 1; the choice of "
+            "the positive class in the rest of this report does not apply to them. MedMNIST AUC was the AUROC of that "
+            "output. For MedMNIST ACC, the accuracy, an image was assigned to that class if the output exceeded 0.5."
         )
     if results.settings.task == "multilabel":
         return (
