@@ -143,14 +143,13 @@ def test_a_clear_gap_is_a_warning_on_the_first_screen_and_no_failure(with_a_gap)
     study, table = with_a_gap
     is_us = table.modality == "US"
     low, usual = PEERS["sensitivity"](table[is_us]), PEERS["sensitivity"](table[~is_us])
-    assert f"Sensitivity is {low:.3f} where modality is US, against {usual:.3f} in the other cases" in first_screen(
-        study
-    )
+    gap = f"Sensitivity is {low:.3f} in the subgroup “modality: US”, against {usual:.3f} in all other cases"
+    assert gap in first_screen(study)
     assert read_json(study.results / ".medassay/assessments/s/outcome.json")["exit_code"] == 0
     report = study.report("results.md")
     assert "## Differences between subgroups" in report
     assert "the reference level (under 40 for age)" in report
-    assert "Of 60 comparisons" in report or "found in 60 comparisons" in report
+    assert "Of 60 comparisons" in report
 
 
 def test_the_provenance_has_the_files_hash(with_a_gap):

@@ -13,7 +13,6 @@ from medassay.report.headline import direction, has_median, short_description
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import UNDEFINED, folded_if_long, number, value_cell
 from medassay.report.verdict import of_models
-from medassay.stats.estimates import MIN_PATIENTS
 from medassay.stats.labels import in_a_sentence, split_name
 from medassay.stats.metric import Metric
 
@@ -86,7 +85,7 @@ def methods(results: Results) -> list[str]:
     has_sizes = any(row.subgroup.startswith(f"{SIZE_FACTOR}=") for row in results.estimates_on(results.first_split))
     return [
         f"{compared}, in {labels}.",
-        f"A comparison required at least {MIN_PATIENTS} patients in each group, among those that the metric is based on.",
+        "A comparison was made only if the metric had a CI in both groups.",
         f"The comparisons were made for each {results.target_noun}, and also for all of them together."
         if len({row.target for row in rows}) > 1
         else "",
@@ -176,10 +175,11 @@ def _further_gaps(results: Results, others: Sequence[Difference]) -> str:
         (row,) = others
         side = "lower" if (row.difference or 0) < 0 else "higher"
         than = "in all other cases" if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”"
-        return f"In addition, its {in_a_sentence(_metric_name(results, row))} is clearly {side} in {subgroups[0]} than {than}."
+        metric = in_a_sentence(_metric_name(results, row))
+        return f"In addition, its {metric} is clearly {side} in {subgroups[0]} than {than}."
     how = "is also clearly worse" if all(_is_worse(results, row) for row in others) else "also has clear gaps"
     what = f"combinations of metric and {results.target_noun}" if len({row.target for row in others}) > 1 else "results"
-    return f"In {listing(subgroups, most=_MOST_NAMED)}, this model {how} in {len(others):,} other {what}, listed below."
+    return f"In {listing(subgroups, most=_MOST_NAMED)}, this model {how} in {len(others):,} other {what}."
 
 
 def _metric_name(results: Results, row: Difference) -> str:

@@ -74,11 +74,6 @@ def _finding(pairs: Pairs, likeness: str, n_affected: Mapping[str, int], split_s
             f"In the {split_name(split)}, {n_affected[split]:,} of {count(split_sizes[split], 'image')} "
             f"{'is' if n_affected[split] == 1 else 'are'} {likeness} to an image in {other_sets}."
         )
-    has_details = any(pair["turn"] or pair["labels_conflict"] for pair in pairs)
-    if has_details and len(pairs) > 1:
-        parts.append(
-            f"Pairing each of these images with its closest match in each of those sets gives {len(pairs):,} pairs."
-        )
     if turns := Counter(pair["turn"] for pair in pairs if pair["turn"]):
         parts.append(_in_some_pairs(turns.total(), len(pairs), f"the copy is {_in_brief(turns)}"))
     if n_conflicts := sum(bool(pair["labels_conflict"]) for pair in pairs):
@@ -99,8 +94,10 @@ def _in_some_pairs(n_such: int, n_pairs: int, statement: str) -> str:
     if n_pairs == 1:
         return f"{statement[0].upper()}{statement[1:]}."
     if n_such == n_pairs:
-        return f"In all {n_pairs:,} pairs, {statement}."
-    return f"In {n_such:,} of the {n_pairs:,} pairs, {statement}."
+        return f"In every such pair, {statement}."
+    return (
+        f"Over all data sets, there {'is' if n_such == 1 else 'are'} {count(n_such, 'such pair')} in which {statement}."
+    )
 
 
 def _examples(pairs: Pairs) -> str:
