@@ -84,7 +84,9 @@ def _passed(results: Results, n_gaps: int) -> Notice:
         checks = f"The study team accepted {count(n_overruled, 'problem')} that would otherwise block the results."
     elif decision and decision["verdict"] != "replace":
         title = _release_not_supported(decision)
-        checks = "No check of the data failed."
+        checks = (
+            f"Also read the {count(n_warnings, 'warning')} below." if n_warnings else "No check of the data failed."
+        )
     else:
         title = "No check failed"
         if decision:

@@ -152,10 +152,10 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
         _metric_name(results, row),
         f"in the {split_name(row.cohort)}" if len(results.splits) > 1 else "",
         f"is {own} in the subgroup “{_words(row.factor)}: {row.level}”, against {other}",
-        "in all other cases." if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”.",
-        _meaning(results, definition),
+        f"{_other_side(row)}.",
         "Chance is unlikely to explain this gap.",
         _further_gaps(results, [other for other in gaps if other is not row]),
+        _meaning(results, definition),
     )
     return of_models([model.name], finding)
 
@@ -174,12 +174,17 @@ def _further_gaps(results: Results, others: Sequence[Difference]) -> str:
     if len(others) == 1:
         (row,) = others
         side = "lower" if (row.difference or 0) < 0 else "higher"
-        than = "in all other cases" if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”"
         metric = in_a_sentence(_metric_name(results, row))
-        return f"In addition, its {metric} is clearly {side} in {subgroups[0]} than {than}."
-    how = "is also clearly worse" if all(_is_worse(results, row) for row in others) else "also has clear gaps"
-    what = f"combinations of metric and {results.target_noun}" if len({row.target for row in others}) > 1 else "results"
-    return f"In {listing(subgroups, most=_MOST_NAMED)}, this model {how} in {len(others):,} other {what}."
+        return f"In addition, its {metric} is clearly {side} in {subgroups[0]} than {_other_side(row)}."
+    what = f"combinations of metric and {results.target_noun}" if len({row.target for row in others}) > 1 else "metrics"
+    if len(subgroups) == 1 and all(_is_worse(results, row) for row in others):
+        comparison = f"in {subgroups[0]} than {_other_side(others[0])}"
+        return f"The same model also does clearly worse {comparison} in {len(others):,} other {what}."
+    return f"The same model has {len(others):,} more clear gaps, in {listing(subgroups, most=_MOST_NAMED)}."
+
+
+def _other_side(row: Difference) -> str:
+    return "in all other cases" if row.other_level is None else f"in “{_words(row.factor)}: {row.other_level}”"
 
 
 def _metric_name(results: Results, row: Difference) -> str:

@@ -159,7 +159,7 @@ def assd(pair: StructurePair) -> float:
 NSD = Metric(
     name="nsd",
     label="NSD",
-    description="The normalised surface Dice is the proportion of the predicted and reference contours that lies "
+    description="The normalised surface Dice (NSD) is the proportion of the predicted and reference contours that lies "
     "within a set tolerance of the other contour. The tolerance is given by `nsd_tolerance_mm`.",
     better="higher",
     lowest=0,
