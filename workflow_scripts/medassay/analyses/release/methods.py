@@ -109,7 +109,9 @@ def _margins(results: Results, criteria: Sequence[Entry]) -> list[str]:
             classes = [class_name(results.name_of(target)) for target in targets]
             name = f"{definition.label} for each of {series(classes)}"
         if has_median(results, metric):
-            name += f" (as the mean over {results.unit}s, not the median)"
+            noun = results.target_noun
+            mean = f"each {noun}'s mean over the {results.unit}s, then averaged over the {noun}s"
+            name += f" ({mean})" if targets == ["macro"] else f" (as the mean over {results.unit}s, not the median)"
         requirement = "had to show superiority (a margin of 0)"
         if margin:
             unit = definition.unit_in(results.task.file_units(results.measured[0]))

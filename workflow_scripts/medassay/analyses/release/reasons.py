@@ -190,7 +190,7 @@ def _why_undecided(evidence: Evidence, criteria: Sequence[Evidence], level: floa
         return f"{change}, which {shortfall}"
     beyond = f"beyond the largest change allowed ({_loss(evidence)})"
     return (
-        f"{change}. This interval would be acceptable as it is shown. However, the release rule widens "
+        f"{change}. This interval alone would meet the criterion. However, the release rule widens "
         f"{_which_are_widened(evidence, criteria)}, to allow for {_rare_kind(evidence)}. Once widened, this interval "
         f"reaches {_widened_limit(evidence)}, {beyond if evidence.criterion.margin else 'which is no improvement'}"
     )

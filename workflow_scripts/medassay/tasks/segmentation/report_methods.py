@@ -54,6 +54,8 @@ def methods_sentences(results: Results) -> list[str]:
         _normalised_surface_dice(results),
         NEW_PARAGRAPH,
         *_empty_masks(has_nsd=options.nsd_tolerance_mm is not None),
+        "For each structure, the rate of falsely predicted structures was the number of cases in which it was "
+        "predicted but absent from the reference mask, divided by the number of all cases.",
         *_averaging(results),
         *volume_methods(results),
         NEW_PARAGRAPH,
@@ -127,6 +129,5 @@ def _in_a_comparison(results: Results) -> list[str]:
         "of a structure only if its reference mask contained that structure, so that both models were measured on the "
         "same cases.",
         "Missed structures were still scored as above.",
-        "False predictions were compared separately: for each structure, the proportion of all cases was calculated in "
-        "which it was predicted although the reference mask did not contain it.",
+        "False predictions were compared separately, by the rate of falsely predicted structures.",
     ]
