@@ -190,8 +190,9 @@ def _why_undecided(evidence: Evidence, criteria: Sequence[Evidence], level: floa
         return f"{change}, which {shortfall}"
     beyond = f"beyond the largest change allowed ({_loss(evidence)})"
     return (
-        f"{change}. This interval alone would meet the criterion. However, the release rule widens "
-        f"{_which_are_widened(evidence, criteria)}, to allow for {_rare_kind(evidence)}. Once widened, this interval "
+        f"{change}. This interval alone would meet the criterion. The CIs are shown as calculated, but before "
+        f"judging them, the release rule widens {_which_are_widened(evidence, criteria)}, to allow for "
+        f"{_rare_kind(evidence)}. Once widened, the interval for {in_a_sentence(evidence.row.definition.label)} "
         f"reaches {_widened_limit(evidence)}, {beyond if evidence.criterion.margin else 'which is no improvement'}"
     )
 
