@@ -130,7 +130,7 @@ def test_the_tour_shows_every_kind_of_assessment(tmp_path):
         assert "SYN0" not in (results / name / "results.md").read_text()
     assert "Nothing to be done" in medassay("run", "--tour", "--printshellcmds", cwd=tmp_path).stderr
     assert medassay("verify", results).returncode == 0
-    assert len(status["headlines"]) == 15
+    assert len(status["headlines"]) == 17
     documented = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
     metrics = {name for path in results.rglob("metrics.csv") for name in read_metrics(path).index.unique("metric")}
     names = {name.partition("@")[0].removesuffix("_median").replace("mc_dropout_", "ensemble_") for name in metrics}

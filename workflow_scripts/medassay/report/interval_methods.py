@@ -176,8 +176,8 @@ def _without_variation(results: Results) -> list[str]:
         lead = "1 estimate:" if len(of_side) == 1 else f"{len(of_side):,} estimates; for example,"
         text += [
             f"This applied to {lead} {example}.",
-            f"The sample size for the binomial interval was {denominators[side]}, in the data set or subgroup "
-            "concerned.",
+            f"For {'this estimate' if len(of_side) == 1 else 'these estimates'} only, the sample size was "
+            f"{denominators[side]}, in the data set or subgroup concerned.",
         ]
     return text
 

@@ -68,7 +68,8 @@ def methods(results: Results, have_probabilities: Sequence[bool]) -> list[str]:
         f"(1 - specificity)(1 - p)·r/(1 - r), where p was {prevalence}.",
         f"It was estimated at r = {risks}, and drawn as a decision curve against treating all and treating none.",
         sentences(
-            f"For this, a {results.unit} was classified as positive when the predicted probability was at least r."
+            f"For net benefit, a {results.unit} was positive when its predicted probability, not adjusted for any "
+            "assumed prevalence, was at least r."
             if any(have_probabilities)
             else "",
             "" if all(have_probabilities) else "A model without probabilities kept its own classification at every r.",

@@ -227,7 +227,8 @@ def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
     ]
     if any(decision.get("subgroups_corrected") for decision in decisions):
         if text:
-            text.append("This was done in each data set as a whole, and in each subgroup.")
+            sets = f"the {split_name(results.first_split)}" if len(results.splits) == 1 else "each evaluated data set"
+            text.append(f"This was done in {sets} as a whole, and in each of its subgroups.")
         metrics = "each of the other performance metrics" if text else "each performance metric"
         has_several = results.task.names_its_targets(results)
         text += [

@@ -86,9 +86,7 @@ def methods(results: Results) -> list[str]:
     return [
         f"{compared}, in {labels}.",
         "A comparison was made only if the metric had a CI in both groups.",
-        f"The comparisons were made for each {results.target_noun}, and also for all of them together."
-        if len({row.target for row in rows}) > 1
-        else "",
+        _for_each_target(results, {row.target for row in rows}),
         "Each difference between the groups was tested with a two-sided t test.",
         "Its standard error came from the bootstrap"
         + (" (from the jackknife for the calibration intercept and slope)" if has_fits else "")
@@ -103,6 +101,17 @@ def methods(results: Results) -> list[str]:
         + _smallest_gaps(definitions),
         "The groups by lesion size were only described, and were not part of these tests." if has_sizes else "",
     ]
+
+
+def _for_each_target(results: Results, targets: set[str]) -> str:
+    if len(targets) == 1:
+        return ""
+    overall = ""
+    if "macro" in targets:
+        overall = ", and for their unweighted average"
+    elif "all" in targets:
+        overall = ", and for all of them pooled"
+    return f"The comparisons were made for each {results.target_noun}{overall}."
 
 
 def _figures(results: Results) -> Iterable[dict[str, object]]:
@@ -153,7 +162,7 @@ def _warning(results: Results, model: ModelResults, gaps: Sequence[Difference]) 
         f"in the {split_name(row.cohort)}" if len(results.splits) > 1 else "",
         f"is {own} in the subgroup “{_words(row.factor)}: {row.level}”, against {other}",
         f"{_other_side(row)}.",
-        "Chance is unlikely to explain this gap.",
+        "This gap is statistically significant.",
         _further_gaps(results, [other for other in gaps if other is not row]),
         _meaning(results, definition),
     )
@@ -175,11 +184,11 @@ def _further_gaps(results: Results, others: Sequence[Difference]) -> str:
         (row,) = others
         side = "lower" if (row.difference or 0) < 0 else "higher"
         metric = in_a_sentence(_metric_name(results, row))
-        return f"In addition, its {metric} is clearly {side} in {subgroups[0]} than {_other_side(row)}."
+        return f"Its {metric} is also significantly {side} in {subgroups[0]} than {_other_side(row)}."
     what = f"combinations of metric and {results.target_noun}" if len({row.target for row in others}) > 1 else "metrics"
     if len(subgroups) == 1 and all(_is_worse(results, row) for row in others):
         comparison = f"in {subgroups[0]} than {_other_side(others[0])}"
-        return f"The same model also does clearly worse {comparison} in {len(others):,} other {what}."
+        return f"The same model also does significantly worse {comparison} in {len(others):,} other {what}."
     return f"The same model has {len(others):,} more clear gaps, in {listing(subgroups, most=_MOST_NAMED)}."
 
 

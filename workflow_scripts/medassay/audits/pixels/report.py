@@ -51,7 +51,7 @@ class PixelsReport(ReportPart):
         found = "No duplicates or near-duplicates were found."
         if pairs:
             found = f"The search found {_pairs_found(sum(pair['exact'] for pair in pairs), len(pairs))}."
-            once = "An image that had duplicates in two data sets counted as two pairs, one for each set."
+            once = "Only an image's closest match in each data set was counted, so it gave at most one pair per set."
             is_repeated = len({(pair["images"][0]["split"], pair["images"][0]["id"]) for pair in pairs}) < len(pairs)
             found = sentences(found, once if is_repeated else "", _turned_pairs(pairs))
         searched = _searched(evidence)
