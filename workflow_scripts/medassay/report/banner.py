@@ -98,8 +98,8 @@ def _passed(results: Results, n_gaps: int) -> Notice:
         elif not doubt:
             tone = "neutral" if n_gaps else "pass"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""
-    item = "other item" if PATIENT_OVERLAP in results.split_gate.not_checked else "item"
-    gaps = f"{count(n_gaps, f'{item} was', f'{item}s were')} not checked (see below)." if n_gaps else ""
+    check = "other check" if PATIENT_OVERLAP in results.split_gate.not_checked else "check"
+    gaps = f"{count(n_gaps, f'{check} was', f'{check}s were')} not done (see below)." if n_gaps else ""
     findings = (checks, release) if n_overruled else (release, checks)
     return Notice(tone, title, [("", sentences(*findings, doubt or _established(results), _copies(results), gaps))])
 

@@ -22,11 +22,11 @@ def statements(results: Results) -> list[str]:
         NEW_PARAGRAPH,
         *_multiplier(results),
         NEW_PARAGRAPH,
-        *_without_variation(results),
-        NEW_PARAGRAPH,
         *_proportions(results),
         NEW_PARAGRAPH,
         *_effective_size(results),
+        NEW_PARAGRAPH,
+        *_without_variation(results),
         NEW_PARAGRAPH,
         *_likelihood_ratios(results),
     ]
@@ -166,7 +166,8 @@ def _without_variation(results: Results) -> list[str]:
         "the smaller group",
     }
     text = [
-        "The bootstrap gives no interval for an estimate that is 0 in every resample or 1 in every resample.",
+        "Among the metrics whose CI came from the bootstrap, an estimate could be 0 in every resample or 1 in every "
+        "resample, which gives no interval.",
         "Such estimates, which are marked by a note in the results, were given the exact binomial interval (Clopper "
         "and Pearson 1934) instead.",
     ]

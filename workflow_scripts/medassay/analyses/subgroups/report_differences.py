@@ -99,6 +99,7 @@ def methods(results: Results) -> list[str]:
         "adjusted.",
         f"A difference was called a clear gap if its adjusted p-value was below {SIGNIFICANCE:g}"
         + _smallest_gaps(definitions),
+        "The warnings mention and count only clear gaps.",
         "The groups by lesion size were only described, and were not part of these tests." if has_sizes else "",
     ]
 
