@@ -16,6 +16,7 @@ HOW_GOOD, MAY_BE_RELEASED, THREATS = "How good is the model?", "May it be releas
 
 LINE_LENGTH = 148  # characters, on a screen 1,280 pixels wide
 _LINES_ON_A_SCREEN = 28  # of a screen 900 pixels high, less the title, the banner and the questions
+_LINES_OF_A_QUESTION = 2
 _FEWEST_OPEN_THREATS, _MOST_EXPLAINED = 3, 2
 _RELEASE = "release"  # the topic
 
@@ -35,7 +36,8 @@ def answers(results: Results, topics: Collection[str]) -> list[Answer]:
     )
     earlier = [performance, *_answers_of_the_parts(results)]
     findings, gaps = threats.findings(results), threats.gaps(results, topics)
-    room = _LINES_ON_A_SCREEN - sum(map(_height, earlier)) - _n_lines(gaps)
+    n_added_questions = sum(answer.question not in (HOW_GOOD, MAY_BE_RELEASED) for answer in earlier)
+    room = _LINES_ON_A_SCREEN - sum(map(_height, earlier)) - _n_lines(gaps) - _LINES_OF_A_QUESTION * n_added_questions
     n_open = len(findings)
     if _n_lines(findings) > room:
         while n_open > _FEWEST_OPEN_THREATS and _n_lines(findings[:n_open]) > room - 1:  # the fold takes a line
