@@ -1,0 +1,1 @@
+"""Reader studies: a model against radiologists, and radiologists with and without it."""

@@ -1,0 +1,167 @@
+"""Each reader's figures, their mean, and each arm and model against the baseline arm."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from medassay.analyses.readers.design import Design
+from medassay.analyses.readers.merits import Merit, Rank
+from medassay.analyses.readers.result import MEAN, Difference, Row, Verdict
+from medassay.analyses.readers.study import Panel, ReaderStudy
+from medassay.stats import multireader
+from medassay.stats.metric import Metric
+from medassay.stats.multireader import RANDOM, Inference, Random
+from medassay.stats.multireader_figures import Figure
+from medassay.stats.special import stdtrit
+
+FEWEST_FOR_A_VERDICT = 10  # patients, on the smaller side where a figure has positives and negatives
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One figure of an arm or a model, beside that of the baseline arm. Each list has an entry for each reader."""
+
+    candidate: str
+    merit: Merit
+    before: list[Figure]
+    after: list[Figure]
+    n_fewest: int  # the patients behind it, over all readers
+    is_primary: bool = False
+
+
+def figures_by_arm(merit: Merit, panel: Panel, design: Design) -> list[list[Figure]]:
+    """Returns each reader's figure, in a list for each arm."""
+    return [
+        [merit.of_reader(arm, reader, cases) for reader, cases in zip(design.readers, design.cases, strict=True)]
+        for arm in range(len(panel.arms))
+    ]
+
+
+def performance_rows(
+    merit: Merit, by_arm: list[list[Figure]], panel: Panel, design: Design, level: float
+) -> Iterator[Row]:
+    """Yields each reader's row and then that of their mean, arm by arm."""
+    names = [*(panel.readers[reader] for reader in design.readers), MEAN]
+    for arm, figures in zip(panel.arms, by_arm, strict=True):
+        mean = multireader.panel_mean(figures, level)
+        if _is_a_proportion(merit.metric):
+            found = [*(multireader.reader_interval(figure, level) for figure in figures), mean]
+        else:
+            found = [_uncut(multireader.panel_mean([figure], level, "cases"), level, 0) for figure in figures]
+            found.append(_uncut(mean, level, 0))
+        for name, own in zip(names, found, strict=True):
+            low, high = own.interval or (None, None)
+            yield Row(arm, name, merit.target, merit.metric.name, own.estimate, low, high, _note(own))
+
+
+def contrasts_of(merit: Merit, by_arm: list[list[Figure]], panel: Panel, design: Design) -> Iterator[Contrast]:
+    """Yields each other arm, and then each model, against the baseline arm."""
+    baseline = by_arm[design.baseline]
+    for position, arm in enumerate(panel.arms):
+        if position != design.baseline:
+            yield Contrast(arm, merit, baseline, by_arm[position], n_patients_behind(baseline, design))
+    for name, of_model in merit.of_models.items():
+        before, shared = baseline, design.cases
+        if name in merit.predicted:
+            shared = [cases & merit.predicted[name] for cases in design.cases]
+            before = [merit.of_reader(design.baseline, *own) for own in zip(design.readers, shared, strict=True)]
+        after = [of_model(shared[0])] * len(shared) if design.kind == "crossed" else list(map(of_model, shared))
+        yield Contrast(name, merit, before, after, n_patients_behind(before, design))
+
+
+def n_patients_behind(figures: Sequence[Figure], design: Design) -> int:
+    """Returns the patients on the smaller side. The groups of a split-plot design add up, unless they share some."""
+    sizes = {cases.tobytes(): figure.n_fewest for cases, figure in zip(design.cases, figures, strict=True)}
+    return sum(sizes.values()) if design.has_separate_patients else max(sizes.values())
+
+
+def with_primaries(contrasts: Sequence[Contrast]) -> list[Contrast]:
+    """Marks each candidate's figures of the first rank, for the whole task or else for each target."""
+
+    def is_primary(contrast: Contrast) -> bool:
+        rivals = [other.merit for other in contrasts if other.candidate == contrast.candidate]
+        ranks = [merit.rank for merit in rivals if merit.rank == Rank.OVERALL or merit.target == contrast.merit.target]
+        return contrast.merit.rank == min(ranks) != Rank.NEVER
+
+    return [replace(contrast, is_primary=is_primary(contrast)) for contrast in contrasts]
+
+
+def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> Iterator[Difference]:
+    """Yields the analysis with readers and cases both random, and then the two with one of them fixed."""
+    metric, margin = contrast.merit.metric, study.options.margin
+    for random in RANDOM:
+        found = multireader.difference(contrast.before, contrast.after, study.bootstrap.level, random)
+        if not _is_a_proportion(metric):
+            found = _uncut(found, study.bootstrap.level, -math.inf)
+        low, high = found.interval or (None, None)
+        verdict, why_withheld = _verdict(found, contrast, random, study)
+        p_non_inferior = None
+        if margin:
+            p_non_inferior = found.p_above(-margin) if metric.better == "higher" else found.p_below(margin)
+        yield Difference(
+            baseline=baseline,
+            candidate=contrast.candidate,
+            target=contrast.merit.target,
+            metric=metric.name,
+            random=random,
+            difference=found.estimate,
+            ci_low=low,
+            ci_high=high,
+            df=None if found.df == math.inf else found.df,
+            p_value=found.p_value,
+            margin=margin,
+            verdict=verdict,
+            p_non_inferior=p_non_inferior,
+            baseline_estimate=_mean(contrast.before),
+            candidate_estimate=_mean(contrast.after),
+            is_primary=contrast.is_primary and random == "both",
+            note=_note(found) or why_withheld,
+        )
+
+
+def verdict_of(low: float, high: float, margin: float | None) -> Verdict:
+    """Returns what the interval of a gain shows. An interval that holds 0 shows nothing by that alone."""
+    if low > 0:
+        return "superior"
+    if margin and low > -margin:
+        return "non_inferior"
+    return "inferior" if high < -(margin or 0) else "inconclusive"
+
+
+def _verdict(found: Inference, contrast: Contrast, random: Random, study: ReaderStudy) -> tuple[Verdict, str]:
+    """Returns the verdict, with a reason where the interval alone would give another."""
+    if found.interval is None:
+        return "not_assessed", ""
+    if contrast.n_fewest < FEWEST_FOR_A_VERDICT and random != "readers":
+        return "not_assessed", f"No verdict is given with fewer than {FEWEST_FOR_A_VERDICT} patients behind the metric."
+    low, high = found.interval
+    if contrast.merit.metric.better == "lower":
+        low, high = -high, -low
+    return verdict_of(low, high, study.options.margin), ""
+
+
+def _is_a_proportion(metric: Metric) -> bool:
+    return metric.highest == 1
+
+
+def _uncut(found: Inference, level: float, lowest: float) -> Inference:
+    """An interval is cut off at 1, as suits a proportion. This restores it for a measurement's error."""
+    if found.estimate is None or found.standard_error is None or found.df is None:
+        return found
+    half_width = float(stdtrit(found.df, (1 + level) / 2)) * found.standard_error
+    return replace(found, interval=(max(lowest, found.estimate - half_width), found.estimate + half_width))
+
+
+def _mean(figures: Sequence[Figure]) -> float | None:
+    mean = float(np.mean([figure.value for figure in figures]))
+    return None if math.isnan(mean) else mean
+
+
+def _note(found: Inference) -> str:
+    if not found.reason:
+        return ""
+    return (
+        f"Undefined: {found.reason}." if found.estimate is None else f"No confidence interval is given: {found.reason}."
+    )

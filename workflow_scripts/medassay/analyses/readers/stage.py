@@ -1,0 +1,122 @@
+"""The analysis of a reader study, from its files to its findings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from medassay.analyses.readers import guards, performance
+from medassay.analyses.readers.curves import curves_of
+from medassay.analyses.readers.design import design_of, makers_of_the_reference
+from medassay.analyses.readers.gate import GATE
+from medassay.analyses.readers.merits import Merit, merits_of, outputs_of, truth_of
+from medassay.analyses.readers.ratings import read_ratings
+from medassay.analyses.readers.result import Findings, Row
+from medassay.analyses.readers.study import Panel, Ratings, ReaderStudy
+from medassay.cohort.cohort import Cohort
+from medassay.cohort.patients import Patient
+from medassay.evaluation.task import Evaluation
+from medassay.notes import Note
+from medassay.phrases import count
+from medassay.settings import Assessment, Bootstrap
+from medassay.stats.multireader_figures import Figure
+from medassay.verdicts import Claim, GateResult
+
+_FEWEST_RESAMPLES = 20
+
+
+def assess_readers(study: ReaderStudy) -> tuple[Findings, GateResult]:
+    """Returns all that is found of a reader study, and its gate. Bad input raises `InputError`."""
+    findings = _of_ratings(study)
+    claims = [*guards.unmet_goal(findings.comparison, study), *findings.claims]
+    n_readers = len(findings.content["panel"]["readers"])
+    basis = f"The readings of {count(n_readers, 'reader')} were checked for the study's design and size."
+    return findings, GateResult(GATE, claims, basis).with_waivers(study.settings.waivers)
+
+
+def try_readers(
+    settings: Assessment,
+    bootstrap: Bootstrap,
+    cohort: Cohort,
+    known_cases: Mapping[str, Patient],
+    models: Mapping[str, Evaluation],
+) -> tuple[list[Note], list[Claim]]:
+    """Returns how a run would read a reader study, and its verdicts. These use no resamples, so few are drawn."""
+    study = ReaderStudy(settings, replace(bootstrap, resamples=_FEWEST_RESAMPLES), cohort, known_cases, models)
+    findings, gate = assess_readers(study)
+    return findings.notes, gate.claims
+
+
+def _of_ratings(study: ReaderStudy) -> Findings:
+    ratings, findings = read_ratings(study)
+    panel = ratings.panel
+    described = {"kind": ratings.kind, "n_distinct": ratings.n_distinct}
+    findings = findings.joined_with(Findings(content={"panel": describe(panel), "ratings": described}))
+    if study.has_reference:
+        findings = findings.joined_with(_against_the_reference(ratings, study))
+    if not findings.performance:
+        findings = findings.joined_with(Findings(claims=list(guards.few_patients(panel, {}, study))))
+    return findings
+
+
+def _against_the_reference(ratings: Ratings, study: ReaderStudy) -> Findings:
+    panel, truth = ratings.panel, truth_of(ratings, study)
+    makers = makers_of_the_reference(panel, study) or guards.averaged_into_the_reference(ratings, truth)
+    outputs = {name: outputs_of(run, panel, study.split) for name, run in study.models.items()}
+    findings = compare(panel, merits_of(ratings, study, outputs), makers, study)
+    if not findings.performance:
+        return findings
+    readers = [reader for reader in range(len(panel.readers)) if reader not in makers]
+    claims = [
+        *guards.reference_follows_readers(ratings, truth, readers),
+        *guards.coarse_ratings(ratings, findings.comparison, study),
+    ]
+    curves = curves_of(ratings, truth, readers, outputs)
+    return findings.joined_with(Findings(claims=claims, content={"curves": curves}))
+
+
+def compare(panel: Panel, merits: Sequence[Merit], makers: Sequence[int], study: ReaderStudy) -> Findings:
+    """Returns the readers' performance, each comparison with the baseline arm, and the findings on their design.
+
+    Args:
+        makers: The positions of the readers who helped to make the reference standard.
+    """
+    claims = list(guards.made_reference(panel, makers, study))
+    readers = [reader for reader in range(len(panel.readers)) if reader not in makers]
+    if not readers:
+        return Findings(claims=claims)
+    design, on_the_design = design_of(panel, readers, study)
+
+    rows: list[Row] = []
+    contrasts: list[performance.Contrast] = []
+    figures: list[list[Figure]] = []
+    n_fewest: dict[str, int] = {}
+    for merit in merits:
+        by_arm = performance.figures_by_arm(merit, panel, design)
+        rows += performance.performance_rows(merit, by_arm, panel, design, study.bootstrap.level)
+        contrasts += performance.contrasts_of(merit, by_arm, panel, design)
+        figures += by_arm
+        n_patients = performance.n_patients_behind(by_arm[design.baseline], design)
+        n_fewest[merit.target] = min(n_patients, n_fewest.get(merit.target, n_patients))
+    candidates = [*panel.arms, *study.models]
+    contrasts = performance.with_primaries(sorted(contrasts, key=lambda own: candidates.index(own.candidate)))
+    baseline = panel.arms[design.baseline]
+    differences = [row for contrast in contrasts for row in performance.difference_rows(contrast, baseline, study)]
+
+    claims += guards.not_compared(differences, study)
+    claims += guards.few_patients(panel, n_fewest, study)
+    claims += guards.few_readers(panel, design)
+    claims += guards.no_spread(panel, figures, contrasts)
+    claims += guards.below_chance(panel, rows)
+    described = {
+        "kind": design.kind,
+        "n_groups": design.n_groups,
+        "baseline": baseline,
+        "readers": [panel.readers[reader] for reader in readers],
+        "metrics": {merit.metric.name: vars(merit.metric) for merit in merits},
+    }
+    return Findings(rows, differences, claims=[*claims, *on_the_design], content={"design": described})
+
+
+def describe(panel: Panel) -> dict[str, Any]:
+    """Returns what the report says of who read what, as plain JSON without ids."""
+    return {"arms": panel.arms, "readers": panel.readers, "n_cases": len(panel.cases), "n_patients": panel.n_patients}
