@@ -73,6 +73,7 @@ RULES = {  # each code's severity, why it matters and what to do
     ),
 }
 CODES = tuple(RULES)
+UNMET_GOALS = ("NOT_SHOWN_AS_GOOD", "MODEL_NOT_COMPARED")  # with `enforce` they block a run whose numbers are valid
 
 
 def reader_claim(code: str, where: str, finding: str, *, blocks: bool = False) -> Claim:

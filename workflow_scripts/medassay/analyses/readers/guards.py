@@ -165,8 +165,8 @@ def unmet_goal(rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim
     if not primary:
         finding = f"Nothing was compared with the readers, so nothing was shown to be {goal}."
     elif unmet := list(dict.fromkeys(row.candidate for row in primary if not row.is_met)):
-        baseline = "the readers" if primary[0].baseline == LONE_ARM else f"the arm {primary[0].baseline}"
-        names = listing(name if name in study.models else f"the arm {name}" for name in unmet)
+        baseline = "the readers" if primary[0].baseline == LONE_ARM else f"arm “{primary[0].baseline}”"
+        names = listing(name if name in study.models else f"arm “{name}”" for name in unmet)
         finding = f"Compared with {baseline}, {names} {'was' if len(unmet) == 1 else 'were'} not shown to be {goal}."
     else:
         return

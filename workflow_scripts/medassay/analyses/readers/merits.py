@@ -96,7 +96,7 @@ def truth_of(ratings: Ratings, study: ReaderStudy) -> Floats:
     reference = Reference(**study.cohort.reference)
     labels, known = reference.labels(n_cases)[cases], reference.known(n_cases)
     if ratings.kind in ("category", "grade"):
-        return labels.argmax(axis=1).astype(float)[:, None]
+        return np.array(labels.argmax(axis=1)[:, None], dtype=float)
     truth: Floats = labels.astype(float)
     if known is not None:
         truth[~known[cases]] = np.nan

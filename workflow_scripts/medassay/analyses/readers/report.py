@@ -1,22 +1,86 @@
 """The report's share on a reader study."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from medassay.analyses.readers.view import View
-from medassay.report.blocks import Answer, Section
+from medassay.analyses.readers import methods, report_answers, report_figures, report_tables
+from medassay.analyses.readers.gate import UNMET_GOALS
+from medassay.analyses.readers.view import TOPIC, View
+from medassay.phrases import count, sentences
+from medassay.report.blocks import Answer, Block, Folded, Notice, Section, Table, Text
 from medassay.report.parts import ReportPart
 from medassay.report.results import Results
+from medassay.report.tables import folded_if_long
+from medassay.verdicts import Claim
 
 
 class ReadersReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
-        return []
+        view = View.of(results)
+        return report_answers.answers(view) if view else []
+
+    def blocked_banner(self, results: Results, failed: Sequence[Claim]) -> Notice | None:
+        if not all(claim.verdict in UNMET_GOALS for claim in failed):
+            return None
+        text = sentences(*(claim.finding for claim in failed), "The config requires this. No other check failed.")
+        return Notice("fail", "Blocked: the reader study did not meet its goal", [("", text)])
+
+    def design_evidence(self, results: Results) -> Mapping[str, str]:
+        view = View.of(results)
+        if not (view and view.findings.comparison):
+            return {}
+        readers = count(len(view.design["readers"]), "reader")
+        return {"comparator": f"The section “Reader study” has a comparison with {readers}."}
 
     def opening_sections(self, results: Results) -> list[Section]:
-        return []
+        view = View.of(results)
+        if not view:
+            return []
+        return [Section("Reader study", _comparison_blocks(view) if view.design else [], TOPIC)]
 
     def study_methods(self, results: Results) -> Sequence[str]:
-        return ["x"] if View.of(results) else []
+        view = View.of(results)
+        return methods.statements(view) if view else []
+
+    def paper_tables(self, results: Results) -> Sequence[Table]:
+        view = View.of(results)
+        if not (view and view.design):
+            return []
+        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view)]
+
+
+def _comparison_tables(view: View) -> list[Table]:
+    return list(filter(None, (report_tables.comparison_table(view, of_models=which) for which in (True, False))))
+
+
+def _comparison_blocks(view: View) -> list[Block]:
+    arms = "An arm is one way of reading, such as with or without an aid." if view.has_arms else ""
+    blocks: list[Block] = [Text(sentences(methods.who_read_what(view), arms, methods.design_in_words(view)))]
+    for table in _comparison_tables(view):
+        blocks += folded_if_long(table, "Every comparison")
+    blocks += [*_on_the_fixed_analyses(view), *report_figures.roc_figures(view), *report_figures.reader_figures(view)]
+    blocks += folded_if_long(report_tables.performance_table(view, view.targets), "Each reader's performance")
+    if view.findings.comparison:
+        title = "The same differences for these readers only, and for these patients only"
+        blocks.append(Folded(title, [report_tables.three_analyses_table(view)]))
+    return blocks
+
+
+def _on_the_fixed_analyses(view: View) -> list[Block]:
+    """Other software may report a fixed analysis, so a reader should know where that would have found a difference."""
+    rows, alpha = view.findings.comparison, 1 - view.results.bootstrap.level
+    significant = [
+        (row.candidate, row.target, row.metric) for row in rows if row.p_value is not None and row.p_value < alpha
+    ]
+    undecided = [row for row in rows if row.is_primary and (row.p_value is None or row.p_value >= alpha)]
+    if not any((row.candidate, row.target, row.metric) in significant for row in undecided):
+        return []
+    return [
+        Text(
+            "An analysis for these readers only, or for these patients only, finds a difference that the main analysis "
+            "does not. It ignores one source of chance, so it does not support a general claim. The last table of "
+            "this section has all three analyses."
+        )
+    ]
 
 
 REPORT = ReadersReport()

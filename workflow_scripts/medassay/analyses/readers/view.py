@@ -11,6 +11,8 @@ from medassay.analyses.readers.study import LONE_ARM
 from medassay.report.results import Results
 from medassay.stats.metric import Metric
 
+TOPIC = "readers"  # of the report's section
+
 
 @dataclass(frozen=True)
 class View:
@@ -47,6 +49,11 @@ class View:
         return self.arms != [LONE_ARM]
 
     @property
+    def candidates(self) -> list[str]:
+        """The arms and the models that are compared with the baseline."""
+        return list(dict.fromkeys(row.candidate for row in self.findings.comparison))
+
+    @property
     def targets(self) -> list[str]:
         return list(dict.fromkeys(row.target for row in self.findings.performance))
 
@@ -73,9 +80,11 @@ class View:
             return f"grade {target.removeprefix('>=')} or higher"
         return "all classes" if target == "all" else self.results.name_of(target)
 
-    def subject(self, target: str, metric: str) -> str:
+    def subject(self, target: str, metric: str, *, within_a_sentence: bool = False) -> str:
         """Returns a metric's label, with its target where the study has several."""
         label = self.metric(metric).label
+        if within_a_sentence and label[1:].islower():
+            label = label.lower()
         return label if target == "all" or len(self.targets) == 1 else f"{label} for {self.name_of(target)}"
 
     @cached_property

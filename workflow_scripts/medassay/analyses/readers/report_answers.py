@@ -1,0 +1,144 @@
+"""The first screen's answers on a reader study."""
+
+import re
+from collections.abc import Sequence
+
+from medassay.analyses.readers.result import MEAN, Difference
+from medassay.analyses.readers.view import TOPIC, View
+from medassay.grouping import grouped
+from medassay.phrases import count, listing, sentences, series
+from medassay.report.blocks import Answer, Cell
+from medassay.report.tables import number, value_cell
+
+_MOST_MODELS, _MOST_ARMS, _MOST_SPELLED_OUT = 2, 4, 2
+_AIDED = re.compile(r"(?<![a-z])(aid|aided|assisted|ai|cad|model)(?![a-z])", re.IGNORECASE)
+_UNAIDED = re.compile(r"(?<![a-z])(unaided|unassisted|without|no|non|not|alone)(?![a-z])", re.IGNORECASE)
+_IN_A_LIST = {
+    "inferior": "worse",
+    "inconclusive": "inconclusive",
+    "not_assessed": "not assessed",
+    "non_inferior": "non-inferior",
+    "superior": "better",
+}
+
+
+def answers(view: View) -> list[Answer]:
+    """Returns a question on the models and one on the arms. A study with neither says how good its readers are."""
+    if not view.design:
+        return []
+    found = []
+    if view.results.measured:
+        names = [model.name for model in reversed(view.results.measured)]
+        found.append(Answer("Is the model as good as the readers?", _lines(view, names, _MOST_MODELS), TOPIC))
+    if len(view.arms) > 1:
+        found.append(Answer(_question_on_arms(view), _lines(view, view.arms[1:], _MOST_ARMS), TOPIC))
+    return found or [Answer("How good are the readers?", _mean_of_the_readers(view), TOPIC)]
+
+
+def _question_on_arms(view: View) -> str:
+    baseline, *others = view.arms
+    if _UNAIDED.search(baseline) and all(_AIDED.search(arm) and not _UNAIDED.search(arm) for arm in others):
+        return "Did the aid help?"
+    return f"Did the readers do better than in arm “{baseline}”?"
+
+
+def _lines(view: View, candidates: Sequence[str], most: int) -> list[Cell]:
+    primary = grouped((row.candidate, row) for row in view.findings.comparison if row.is_primary)
+    if any(len(rows) > 1 for rows in primary.values()) and len(candidates) > _MOST_MODELS:
+        most = _MOST_MODELS
+    lines = [_line(view, name, primary.get(name, [])) for name in candidates[:most]]
+    if others := candidates[most:]:
+        lines.append(Cell("", f"The details also cover {listing(others)}."))
+    return lines
+
+
+def _line(view: View, candidate: str, rows: Sequence[Difference]) -> Cell:
+    if not rows:
+        reason = "one side gives only calls, and the other has no threshold"
+        return Cell("Not known.", f"The readers could not be compared with {candidate}: {reason}.", tone="warn")
+    word, tone = _in_a_word(rows, is_model=view.is_model(candidate))
+    if len(rows) > _MOST_SPELLED_OUT:
+        return Cell(word, _as_a_list(view, rows), tone=tone)
+    figures = "; ".join(_figures(view, row) for row in rows)
+    return Cell(word, sentences(f"{_sides(view, rows[0])}: {figures}.", _meaning(view, rows)), tone=tone)
+
+
+def _in_a_word(rows: Sequence[Difference], *, is_model: bool) -> tuple[str, str]:
+    """A model is asked to be as good as the readers, and an arm to be better than the baseline."""
+    verdicts = {row.verdict for row in rows}
+    if "inferior" in verdicts:
+        return ("Mixed: better in one way, worse in another." if "superior" in verdicts else "No, worse."), "fail"
+    if verdicts == {"superior"}:
+        return ("Yes, and better." if is_model else "Yes."), "pass"
+    if verdicts == {"not_assessed"}:
+        return "Not known.", "warn"
+    if is_model and all(row.is_met for row in rows):
+        return "Yes, within the margin.", "pass"
+    if verdicts == {"non_inferior"}:
+        return "Not shown, but no worse than the margin allows.", "warn"
+    if verdicts == {"superior", "non_inferior"}:
+        return "In part, and otherwise no worse than the margin allows.", "pass"
+    return "Not shown.", "warn"
+
+
+def _sides(view: View, row: Difference) -> str:
+    readers = count(len(view.design["readers"]), "reader")
+    if not view.is_model(row.candidate):
+        return f"Arm “{row.candidate}” against arm “{row.baseline}”, with {readers}"
+    mean = f"the mean of {readers}" if len(view.design["readers"]) > 1 else readers
+    return f"Model {row.candidate} against {mean}" + (f" in arm “{row.baseline}”" if view.has_arms else "")
+
+
+def _figures(view: View, row: Difference) -> str:
+    subject = view.subject(row.target, row.metric, within_a_sentence=True)
+    if row.difference is None or row.candidate_estimate is None or row.baseline_estimate is None:
+        return f"{subject} is undefined"
+    text = f"{subject} {number(row.candidate_estimate)} against {number(row.baseline_estimate)}, a difference of "
+    text += number(row.difference)
+    if row.ci_low is None or row.ci_high is None:
+        return text
+    return f"{text} ({view.results.ci} {number(row.ci_low)} to {number(row.ci_high)})"
+
+
+def _meaning(view: View, rows: Sequence[Difference]) -> str:
+    margin, said = view.options.margin, []
+    for verdict, alike in grouped((row.verdict, row) for row in rows).items():
+        labels = series([view.subject(row.target, row.metric, within_a_sentence=True) for row in alike])
+        which = f" in {labels}" if len(alike) < len(rows) else ""
+        if verdict == "not_assessed":
+            said.append(alike[0].note)
+        elif verdict == "superior":
+            said.append(f"The gain{which} is unlikely to be chance.")
+        elif verdict == "non_inferior":
+            said.append(f"A loss{which} as large as the margin of {margin:g} is ruled out.")
+        elif verdict == "inferior":
+            said.append(
+                f"The loss{which} " + (f"exceeds the margin of {margin:g}." if margin else "is unlikely to be chance.")
+            )
+        elif margin:
+            said.append(f"A loss{which} as large as the margin of {margin:g} is not ruled out.")
+        else:
+            said.append(f"The difference{which} could be chance, which does not show that the two are equally good.")
+    if view.metric(rows[0].metric).better == "lower":
+        said.append("Lower is better.")
+    return sentences(*said)
+
+
+def _as_a_list(view: View, rows: Sequence[Difference]) -> str:
+    parts = []
+    for verdict, words in _IN_A_LIST.items():
+        if subjects := [view.subject(r.target, r.metric, within_a_sentence=True) for r in rows if r.verdict == verdict]:
+            parts.append(f"{words} in {len(subjects)} of {len(rows)} results ({listing(subjects, most=2)})")
+    margin = f"The margin is {view.options.margin:g}." if view.options.margin else ""
+    return sentences(f"{_sides(view, rows[0])}: {'; '.join(parts)}.", margin)
+
+
+def _mean_of_the_readers(view: View) -> list[Cell]:
+    target, figures = view.targets[0], []
+    for metric in view.metrics_of(target):
+        row = view.find(view.arms[0], MEAN, target, metric)
+        assert row
+        cell = value_cell(row.estimate, row.ci_low, row.ci_high, "usual")
+        figures.append(sentences(view.subject(target, metric, within_a_sentence=True), cell.text, cell.detail))
+    readers = count(len(view.design["readers"]), "reader")
+    return [Cell(f"Mean of {readers}:", f"{'; '.join(figures)}. The brackets hold the {view.results.ci}.")]
