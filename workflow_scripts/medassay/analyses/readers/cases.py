@@ -1,6 +1,7 @@
 """The cases of a reader study, which may be listed only in its ratings and may have no reference standard."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from medassay.analyses.readers.layout import read_layout
@@ -103,7 +104,8 @@ def _cases_in_the_ratings(settings: Assessment) -> Table:
             kept.append(column)
         elif any(column is other for other in with_a_role):
             raise _differs_within_a_case(table, column, rows, ids)
-    return table.only(kept, list(first_row.values()))
+    note = Note("CASES_FROM_RATINGS", "The cases were taken from the ratings. The rows of one case count as one here.")
+    return replace(table.only(kept, list(first_row.values())), notes=[note])
 
 
 def _differs_within_a_case(table: Table, column: Column, rows: list[int], ids: Ids) -> InputError:

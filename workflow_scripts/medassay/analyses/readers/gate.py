@@ -41,7 +41,7 @@ RULES = {  # each code's severity, why it matters and what to do
         "Check that each reader's ratings are their own, and not a copy.",
     ),
     "READER_BELOW_CHANCE": (
-        MINOR,
+        MAJOR,
         "A reversed scale makes the readers look worse than they are, which flatters whatever they are compared with.",
         "Check that a higher rating means that the case is more likely positive, for every reader and arm.",
     ),
@@ -73,6 +73,8 @@ RULES = {  # each code's severity, why it matters and what to do
     ),
 }
 CODES = tuple(RULES)
+# These can make a comparison look better than it is.
+FLATTERING = ("FEW_READERS", "FEW_PATIENTS_READ", "READER_BELOW_CHANCE", "COARSE_RATINGS")
 UNMET_GOALS = ("NOT_SHOWN_AS_GOOD", "MODEL_NOT_COMPARED")  # with `enforce` they block a run whose numbers are valid
 
 

@@ -18,6 +18,7 @@ from medassay.verdicts import Claim
 ENOUGH_READERS, ENOUGH_PATIENTS = 5, 20
 _FEWEST_TO_DOUBT = 30  # cases; a good reader may well be right in fewer
 _MOST_COARSE_RATINGS = 7
+_WELL_UNDER_CHANCE = 0.4
 _ROUNDING = 1e-9
 
 
@@ -104,7 +105,7 @@ def no_spread(panel: Panel, by_arm: Sequence[Sequence[Figure]], contrasts: Seque
     """`by_arm` holds the readers' figures of every metric and arm."""
 
     def are_alike(figures: Sequence[Figure]) -> bool:
-        return len(figures) > 1 and bool(np.ptp([figure.value for figure in figures]) < _ROUNDING**1.5)
+        return len(figures) > 1 and bool(np.ptp([figure.value for figure in figures]) < _ROUNDING / 1000)
 
     alike = [own for own in contrasts if own.is_primary and are_alike(changes(own.before, own.after))]
     if alike:
@@ -123,11 +124,17 @@ def below_chance(panel: Panel, rows: Sequence[Row]) -> Iterator[Claim]:
         row.reader if row.arm == LONE_ARM else f"{row.reader} ({row.arm})"
         for row in rows
         if row.metric == "auroc" and row.reader != MEAN and row.estimate is not None
-        if (row.estimate if row.ci_high is None else row.ci_high) < 0.5
+        if row.estimate < _WELL_UNDER_CHANCE and _is_surely_under_chance(row, panel)
     ]
     if names:
-        finding = f"The AUROC of {listing(dict.fromkeys(names))} is under 0.5, which is worse than chance."
+        finding = f"The AUROC of {listing(dict.fromkeys(names))} is well under 0.5, which is worse than chance."
         yield reader_claim("READER_BELOW_CHANCE", panel.path, finding)
+
+
+def _is_surely_under_chance(row: Row, panel: Panel) -> bool:
+    if row.ci_high is None:  # as for an AUROC of 0
+        return not row.estimate and panel.n_patients >= ENOUGH_PATIENTS
+    return row.ci_high < 0.5
 
 
 def coarse_ratings(ratings: Ratings, rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim]:

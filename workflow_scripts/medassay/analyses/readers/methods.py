@@ -108,7 +108,15 @@ def _comparisons(view: View) -> list[str]:
             f"Non-inferiority was concluded if the interval ruled out a loss of {margin:g}, which is a one-sided test "
             f"at the {one_sided:g}% level."
         )
-    said.append(f"Neither was concluded with fewer than {FEWEST_FOR_A_VERDICT} patients behind a metric.")
+    if view.options.rare_failures == "allow_for" and "mae" not in view.design["metrics"] and (of_models or margin):
+        said.append(
+            "For non-inferiority, and for the superiority of a model, the distance d from the difference to its lower "
+            "limit was first widened to √(d² + u²), to allow for failures too rare to have been seen. Here u was the "
+            "upper exact confidence limit for no event among n patients, halved for an area under a curve. The number "
+            "n counted the positive patients for sensitivity, the negative ones for specificity, the smaller of these "
+            "groups for an area, and otherwise all. The intervals are shown without this allowance."
+        )
+    said.append(f"No conclusion was drawn with fewer than {FEWEST_FOR_A_VERDICT} patients behind a metric.")
     if len(primary) > 1:
         said.append("The intervals and the two-sided p-values were not corrected for the number of comparisons.")
     said.append("Analyses with fixed readers (a z test) and with fixed cases (a paired t test) were secondary.")

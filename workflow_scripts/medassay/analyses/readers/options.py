@@ -89,6 +89,11 @@ class Readers(Options):
         description="Whether the run is blocked unless every model and arm is shown to be non-inferior or, without "
         "a `margin`, superior. By default, an unmet margin is a warning.",
     )
+    rare_failures: Choice[Literal["allow_for", "ignore"]] = Field(
+        "allow_for",
+        description="Whether a verdict must `allow_for` failures that are too rare to appear among so few patients, "
+        "or may `ignore` them and follow the confidence interval alone.",
+    )
     made_reference: Texts | None = Field(
         None,
         description="The readers who helped to make the reference standard. They are left out of every comparison "

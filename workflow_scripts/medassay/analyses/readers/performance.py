@@ -136,10 +136,34 @@ def _verdict(found: Inference, contrast: Contrast, random: Random, study: Reader
         return "not_assessed", ""
     if contrast.n_fewest < FEWEST_FOR_A_VERDICT and random != "readers":
         return "not_assessed", f"No verdict is given with fewer than {FEWEST_FOR_A_VERDICT} patients behind the metric."
-    low, high = found.interval
-    if contrast.merit.metric.better == "lower":
-        low, high = -high, -low
-    return verdict_of(low, high, study.options.margin), ""
+    assert found.estimate is not None
+    (low, high), metric, options = found.interval, contrast.merit.metric, study.options
+    if metric.better == "lower":
+        return verdict_of(-high, -low, options.margin), ""
+    by_the_interval = verdict_of(low, high, options.margin)
+    # Superiority between arms keeps the standard test, whose error rate holds because both arms vary alike.
+    is_standard = by_the_interval == "superior" and contrast.candidate not in study.models
+    if is_standard or random == "readers" or options.rare_failures == "ignore":
+        return by_the_interval, ""
+    allowance = unseen_loss(metric, contrast.n_fewest, study.bootstrap.level)
+    verdict = verdict_of(found.estimate - math.hypot(found.estimate - low, allowance), high, options.margin)
+    if verdict == by_the_interval:
+        return verdict, ""
+    shown = "a gain" if by_the_interval == "superior" else "non-inferiority"
+    return verdict, (
+        f"The interval alone would show {shown}, but {contrast.n_fewest:,} patients cannot rule out rare failures."
+    )
+
+
+def unseen_loss(metric: Metric, n_patients: int, level: float) -> float:
+    """Returns the loss from failures that so many patients could all have escaped.
+
+    A model that happens to make no error has a jackknife variance of 0, so its interval is too short just when it
+    looks best. The exact limit for no failure in n patients bounds their rate. A failure costs a proportion a whole
+    patient, and an area half of one, since a patient who is ranked by chance still wins half of the pairs.
+    """
+    rate = 1 - math.pow((1 - level) / 2, 1 / n_patients)
+    return rate if metric.is_counted else rate / 2
 
 
 def _is_a_proportion(metric: Metric) -> bool:

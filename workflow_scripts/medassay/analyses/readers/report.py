@@ -57,7 +57,7 @@ def _comparison_blocks(view: View) -> list[Block]:
     blocks: list[Block] = [Text(sentences(methods.who_read_what(view), arms, methods.design_in_words(view)))]
     for table in _comparison_tables(view):
         blocks += folded_if_long(table, "Every comparison")
-    blocks += [*_on_the_fixed_analyses(view), *report_figures.roc_figures(view), *report_figures.reader_figures(view)]
+    blocks += [*_on_the_fixed_analyses(view), *report_figures.figure_blocks(view)]
     blocks += folded_if_long(report_tables.performance_table(view, view.targets), "Each reader's performance")
     if view.findings.comparison:
         title = "The same differences for these readers only, and for these patients only"

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from medassay.analyses.readers.gate import FLATTERING, UNMET_GOALS
 from medassay.analyses.readers.result import MEAN, Difference
 from medassay.analyses.readers.view import TOPIC, View
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences, series
 from medassay.report.blocks import Answer, Cell
 from medassay.report.tables import number, value_cell
+from medassay.report.verdict import all_claims
 
 _MOST_MODELS, _MOST_ARMS, _MOST_SPELLED_OUT = 2, 4, 2
 _AIDED = re.compile(r"(?<![a-z])(aid|aided|assisted|ai|cad|model)(?![a-z])", re.IGNORECASE)
@@ -58,9 +60,25 @@ def _line(view: View, candidate: str, rows: Sequence[Difference]) -> Cell:
         return Cell("Not known.", f"The readers could not be compared with {candidate}: {reason}.", tone="warn")
     word, tone = _in_a_word(rows, is_model=view.is_model(candidate))
     if len(rows) > _MOST_SPELLED_OUT:
-        return Cell(word, _as_a_list(view, rows), tone=tone)
-    figures = "; ".join(_figures(view, row) for row in rows)
-    return Cell(word, sentences(f"{_sides(view, rows[0])}: {figures}.", _meaning(view, rows)), tone=tone)
+        evidence = _as_a_list(view, rows)
+    else:
+        figures = "; ".join(_figures(view, row) for row in rows)
+        evidence = sentences(f"{_sides(view, rows[0])}: {figures}.", _meaning(view, rows))
+    doubts = _doubts(view, candidate) if tone == "pass" else ""
+    return Cell(word, sentences(evidence, doubts), tone="warn" if doubts else tone)
+
+
+def _doubts(view: View, candidate: str) -> str:
+    """Returns what must be read with a favourable answer."""
+    rows = [row for row in view.findings.comparison if row.candidate == candidate and row.random == "both"]
+    worse = [view.subject(row.target, row.metric, within_a_sentence=True) for row in rows if row.verdict == "inferior"]
+    claims = [claim for _, claim in all_claims(view.results)]
+    caution = ""
+    if any(claim.fails for claim in claims if claim.verdict not in UNMET_GOALS):
+        caution = "A check failed, so do not rely on this."
+    elif any(claim.verdict in FLATTERING for claim in claims):
+        caution = "A warning below weakens this answer."
+    return sentences(f"However, it is worse in {listing(worse, most=2)}." if worse else "", caution)
 
 
 def _in_a_word(rows: Sequence[Difference], *, is_model: bool) -> tuple[str, str]:
@@ -105,8 +123,12 @@ def _meaning(view: View, rows: Sequence[Difference]) -> str:
     for verdict, alike in grouped((row.verdict, row) for row in rows).items():
         labels = series([view.subject(row.target, row.metric, within_a_sentence=True) for row in alike])
         which = f" in {labels}" if len(alike) < len(rows) else ""
-        if verdict == "not_assessed":
+        if verdict in ("not_assessed", "inconclusive") and all(row.note for row in alike):
             said.append(alike[0].note)
+        elif verdict == "inconclusive" and all(_shows_a_loss(view, row) for row in alike):
+            said.append(f"There is a loss{which}, and it may be as large as the margin of {margin:g}.")
+        elif verdict == "non_inferior" and all(_shows_a_loss(view, row) for row in alike):
+            said.append(f"There is a loss{which}, but it is smaller than the margin of {margin:g}.")
         elif verdict == "superior":
             said.append(f"The gain{which} is unlikely to be chance.")
         elif verdict == "non_inferior":
@@ -122,6 +144,11 @@ def _meaning(view: View, rows: Sequence[Difference]) -> str:
     if view.metric(rows[0].metric).better == "lower":
         said.append("Lower is better.")
     return sentences(*said)
+
+
+def _shows_a_loss(view: View, row: Difference) -> bool:
+    assert row.ci_low is not None and row.ci_high is not None
+    return row.ci_low > 0 if view.metric(row.metric).better == "lower" else row.ci_high < 0
 
 
 def _as_a_list(view: View, rows: Sequence[Difference]) -> str:

@@ -11,9 +11,19 @@ from medassay.report.blocks import Block, Figure, Figures
 from medassay.report.canvas import COLOURS
 
 _MOST_FIGURES, _MOST_MODELS, _MOST_READERS = 6, 3, 40
+_MOST_IN_A_ROW = 3
 
 
-def roc_figures(view: View) -> list[Block]:
+def figure_blocks(view: View) -> list[Block]:
+    """Returns the readers in ROC space, and then one by one. So few figures that they fit in a row share it."""
+    groups = [*_roc_figures(view), *_reader_figures(view)]
+    drawn = [figure for group in groups for figure in group.figures]
+    if len(groups) > 1 and len(drawn) <= _MOST_IN_A_ROW:
+        return [Figures(sentences(*(group.caption for group in groups)), drawn)]
+    return [*groups]
+
+
+def _roc_figures(view: View) -> list[Figures]:
     curves = view.findings.content.get("curves", {})
     drawn, all_models, all_arms = [], [], []
     for target in list(curves)[:_MOST_FIGURES]:
@@ -28,18 +38,18 @@ def roc_figures(view: View) -> list[Block]:
         return []
     has_points = any(arm.points for arm in all_arms)
     caption = sentences(
+        "In ROC space, higher and further to the left is better.",
         "A thick line is a model's ROC curve on the cases that the readers read." if _any_curve(all_models) else "",
         "A small open marker is one reader, and a large filled one is their mean." if has_points else "",
         "A model's marker is at its fixed threshold." if any(model.points for model in all_models) else "",
         "A grey line joins one reader's two arms." if has_points and len(_styles(view)[1]) == 2 else "",
         "" if has_points else "A thin line is one reader's ROC curve.",
-        "Higher and further to the left is better.",
         _left_out(view, len(curves)),
     )
     return [Figures(caption, drawn)]
 
 
-def reader_figures(view: View) -> list[Block]:
+def _reader_figures(view: View) -> list[Figures]:
     """Returns each reader's value in each arm, for the metrics on which a conclusion rests."""
     primary = [row for row in view.findings.comparison if row.is_primary]
     measures = list(dict.fromkeys((row.target, row.metric) for row in primary))
@@ -63,9 +73,9 @@ def reader_figures(view: View) -> list[Block]:
         drawing = figures.by_reader(title, view.metric(metric).label, [*readers[:-1], "Mean"], arms, models)
         drawn.append(Figure(title, drawing))
     caption = sentences(
-        "Each reader's change between the arms." if len(view.arms) > 1 else "Each reader's result.",
-        "A vertical line is a model's result." if any(view.is_model(row.candidate) for row in primary) else "",
-        "The axis does not start at zero, so it magnifies small differences. The tables give the intervals.",
+        f"The plot by reader shows each one's {'change between the arms' if len(view.arms) > 1 else 'result'}.",
+        "A vertical line there is a model's result." if any(view.is_model(row.candidate) for row in primary) else "",
+        "Its axis spans only the results, so it magnifies small differences.",
         _left_out(view, len(measures)),
     )
     return [Figures(caption, drawn)]
