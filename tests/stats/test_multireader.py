@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from medassay.stats.multireader import RANDOM, Components, changes, difference, panel_mean, reader_interval
 from medassay.stats.multireader_figures import auroc, sensitivity, specificity
+from medassay.stats.multireader_power import Pilot
 
 
 def rows_of(path):
@@ -147,3 +148,38 @@ def test_intervals_stay_within_the_range(seed):
         assert result.reason or 0 <= result.interval[0] <= result.estimate <= result.interval[1] <= 1
     low, high = difference(first, second, 0.95).interval
     assert -1 <= low < high <= 1
+
+
+def test_the_split_plot_study_viper_agrees_with_imrmc(reference):
+    known, rows = published(reference / "viper"), rows_of(reference / "viper" / "ratings.csv")
+    areas = figures_by_arm(rows, rows)
+    by_metric = {
+        "auc": areas,
+        "sensitivity": figures_by_arm(rows, rows, sensitivity, "recall", bool),
+        "specificity": figures_by_arm(rows, rows, specificity, "recall", bool),
+    }
+    for name, arms in by_metric.items():
+        means = [panel_mean(figures, 0.95).estimate for figures in arms.values()]
+        assert means == pytest.approx(known[f"reader_plain_mean_{name}[FFDM,SFM]"], abs=1e-6)
+    # iMRMC uses U-statistics, and weighs the readers by the cases that they read.
+    *of_arms, of_difference = np.sqrt(known["auc_variance[FFDM,SFM,diff]"])
+    assert difference(areas["SFM"], areas["FFDM"], 0.95).standard_error == pytest.approx(of_difference, rel=0.01)
+    assert [panel_mean(arm, 0.95).standard_error for arm in areas.values()] == pytest.approx(of_arms, rel=0.08)
+
+
+def test_the_power_from_van_dyke_as_a_pilot_is_that_of_rjafroc(reference):
+    """The two values are those of RJafroc's own tests of SsPowerGivenJK."""
+    folder = reference / "vandyke"
+    arms = figures_by_arm(rows_of(folder / "ratings.csv"), rows_of(folder / "cases.csv"))
+    pilot = Pilot(Components.of(changes(arms["1"], arms["2"])), 114)
+    assert pilot.power(0.043800322, 10, 165, 0.95) == pytest.approx(0.80541995, abs=1e-7)
+    assert pilot.power(0.043800322, 6, 111, 0.95) == pytest.approx(0.5526116, abs=1e-7)
+
+
+def test_the_patients_needed_are_those_of_hillis_obuchowski_and_berbaum():
+    """Their components for Van Dyke's study, and their 266 cases for five readers, as RJafroc's scripts quote them."""
+    variance, cov1, cov2, cov3, mean_square = 0.001393652, 0.000351859, 0.000346505, 0.000221453, 0.000622731
+    pilot = Pilot(Components(5, 2 * mean_square, 2 * (variance - cov1), 2 * (cov2 - cov3)), 114)
+    assert pilot.reader_variance == 0
+    assert pilot.patients_needed(0.05, 5, 0.8, 0.95) == 266
+    assert pilot.patients_needed(0.001, 5, 0.8, 0.95) is None

@@ -116,20 +116,26 @@ def reader_interval(figure: Figure, level: float) -> Inference:
     return Inference(figure.value, binomial_interval(figure.value * size, size, level))
 
 
-def panel_mean(figures: Sequence[Figure], level: float, random: Random = "both") -> Inference:
-    """Returns the readers' mean figure in one arm. `figures` has one for each reader."""
-    return _mean_over_readers(figures, level, random, lowest=0.0)
+def panel_mean(figures: Sequence[Figure], level: float, random: Random = "both", *, highest: float = 1.0) -> Inference:
+    """Returns the readers' mean figure in one arm. `figures` has one for each reader, between 0 and `highest`."""
+    return _mean_over_readers(figures, level, random, 0.0, highest)
 
 
 def difference(
-    baseline: Sequence[Figure], candidate: Sequence[Figure], level: float, random: Random = "both"
+    baseline: Sequence[Figure],
+    candidate: Sequence[Figure],
+    level: float,
+    random: Random = "both",
+    *,
+    highest: float = 1.0,
 ) -> Inference:
     """Returns the mean over readers of candidate minus baseline. The two list the same readers in the same order.
 
     For a model against the panel, the model's side has its figure once for each reader, on the cases which that reader
-    read. For one reader's own change, pass that reader alone, with only the cases random.
+    read. For one reader's own change, pass that reader alone, with only the cases random. A figure lies between 0 and
+    `highest`.
     """
-    return _mean_over_readers(changes(baseline, candidate), level, random, lowest=-1.0)
+    return _mean_over_readers(changes(baseline, candidate), level, random, -highest, highest)
 
 
 def changes(baseline: Sequence[Figure], candidate: Sequence[Figure]) -> list[Figure]:
@@ -150,7 +156,9 @@ def _severity(figure: Figure) -> tuple[bool, bool]:
     return math.isnan(figure.value), bool(figure.reason)
 
 
-def _mean_over_readers(figures: Sequence[Figure], level: float, random: Random, lowest: float) -> Inference:
+def _mean_over_readers(
+    figures: Sequence[Figure], level: float, random: Random, lowest: float, highest: float
+) -> Inference:
     if not figures:
         return Inference(None, reason="there is no reader")
     reason = max(figures, key=_severity).reason
@@ -180,4 +188,4 @@ def _mean_over_readers(figures: Sequence[Figure], level: float, random: Random, 
 
     error = math.sqrt(variance)
     margin = float(stdtrit(df, (1 + level) / 2)) * error
-    return Inference(estimate, (max(lowest, estimate - margin), min(1.0, estimate + margin)), error, df)
+    return Inference(estimate, (max(lowest, estimate - margin), min(highest, estimate + margin)), error, df)

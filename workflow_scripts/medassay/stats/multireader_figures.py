@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from medassay.stats.arrays import Bools, Floats, Ints, ratio
+from medassay.stats.bootstrap import everyone_once
 from medassay.stats.shares import Share
+from medassay.stats.wins import Wins
 
 _NEGLIGIBLE = 1e-13  # what rounding leaves of a change of 0 in a value between 0 and 1
 
@@ -67,34 +69,13 @@ def weighted_area(
 
     This is the wAFROC area where the positives are lesions, whose weights add up to 1 in each case, and the negatives
     are the highest false marks of the cases without a lesion. What was not marked scores minus infinity.
-
-    Leaving a patient out takes away the pairs with that patient's positives and those with that patient's negatives.
-    The pairs within the patient are among both, so they are added back once. Sorting finds all three sums.
     """
-    distinct, ranks = np.unique(np.concatenate([positive_scores, negative_scores]), return_inverse=True)
-    positive_ranks, negative_ranks = ranks[: len(positive_scores)], ranks[len(positive_scores) :]
-    weight_at_rank = np.bincount(positive_ranks, positive_weights, len(distinct))
-    negatives_at_rank = np.bincount(negative_ranks, minlength=len(distinct))
-    wins = positive_weights * (negatives_at_rank.cumsum() - negatives_at_rank / 2)[positive_ranks]
-    losses = (weight_at_rank[::-1].cumsum()[::-1] - weight_at_rank / 2)[negative_ranks]
-
-    # These keys sort by patient and then by score, so that a search counts a patient's own lower negatives.
-    negative_keys = np.sort(negative_patients * len(distinct) + negative_ranks)
-    first_keys = positive_patients * len(distinct)
-    start = np.searchsorted(negative_keys, first_keys)
-    below = np.searchsorted(negative_keys, first_keys + positive_ranks, side="left")
-    below_or_tied = np.searchsorted(negative_keys, first_keys + positive_ranks, side="right")
-    own_wins = positive_weights * ((below + below_or_tied) / 2 - start)
-
-    weight = np.bincount(positive_patients, positive_weights, n_patients)
-    n_negatives = np.bincount(negative_patients, minlength=n_patients)
-    wins_with_patient = np.bincount(positive_patients, wins - own_wins, n_patients) + np.bincount(
-        negative_patients, losses, n_patients
-    )
-    value = float(ratio(wins.sum(), weight.sum() * n_negatives.sum()).clip(0, 1))
-    left_out = ratio(wins.sum() - wins_with_patient, (weight.sum() - weight) * (n_negatives.sum() - n_negatives))
-    sides = {"positive": int(np.count_nonzero(weight)), "negative": int(np.count_nonzero(n_negatives))}
-    return _figure(value, left_out, (weight > 0) | (n_negatives > 0), sides)
+    wins = Wins(positive_scores, positive_patients, positive_weights, negative_scores, negative_patients)
+    value = float(wins(everyone_once(n_patients))[0].clip(0, 1))
+    has_positive = np.bincount(positive_patients, minlength=n_patients) > 0
+    has_negative = np.bincount(negative_patients, minlength=n_patients) > 0
+    sides = {"positive": int(has_positive.sum()), "negative": int(has_negative.sum())}
+    return _figure(value, wins.without_each(n_patients), has_positive | has_negative, sides)
 
 
 def sensitivity(calls: Bools, is_positive: Bools, patients: Ints, n_patients: int) -> Figure:
