@@ -17,7 +17,7 @@ from typing import Literal
 
 import numpy as np
 
-from medassay.stats.arrays import Floats
+from medassay.stats.arrays import Floats, sigmoid
 from medassay.stats.multireader_figures import Figure
 from medassay.stats.significance import binomial_interval, degrees_of_freedom
 from medassay.stats.special import ndtri, stdtr, stdtrit
@@ -27,6 +27,8 @@ Random = Literal["both", "cases", "readers"]
 RANDOM: tuple[Random, ...] = ("both", "cases", "readers")
 
 _NEGLIGIBLE = 1e-24  # what rounding leaves of a variance of 0
+# A mean's interval gets a caution if it reaches this share of the way to 0 or 1. Simulated ones then fell short.
+_NEAR_THE_END = 0.25
 _ONE_READER = "one reader cannot show how readers vary"
 _NO_SPREAD = "every reader has the same value, so the variation between readers cannot be estimated"
 _NO_VARIANCE = "leaving out a patient never changes the value, so its variation between patients cannot be estimated"
@@ -39,6 +41,7 @@ class Inference:
     Attributes:
         df: The degrees of freedom of the t distribution. They are infinite where the normal distribution is used.
         reason: A clause that completes "No confidence interval is given: ", or "Undefined: " if there is no estimate.
+        caution: Sentences on an interval that may be too narrow.
     """
 
     estimate: float | None
@@ -46,6 +49,7 @@ class Inference:
     standard_error: float | None = None
     df: float | None = None
     reason: str = ""
+    caution: str = ""
 
     @property
     def p_value(self) -> float | None:
@@ -118,7 +122,28 @@ def reader_interval(figure: Figure, level: float) -> Inference:
 
 def panel_mean(figures: Sequence[Figure], level: float, random: Random = "both", *, highest: float = 1.0) -> Inference:
     """Returns the readers' mean figure in one arm. `figures` has one for each reader, between 0 and `highest`."""
-    return _mean_over_readers(figures, level, random, 0.0, highest)
+    found = _mean_over_readers(figures, level, random, 0.0, highest)
+    if highest != 1 or not (limits := logit_interval(found, level)):
+        return found
+    assert found.estimate is not None and found.interval
+    half_width = max(abs(limit - found.estimate) for limit in found.interval)
+    if half_width <= _NEAR_THE_END * min(found.estimate, 1 - found.estimate):
+        return found
+    caution = (
+        "Near the end of a metric's range, this symmetric confidence interval may be too narrow. On the logit scale, "
+        f"which allows for that, it is {limits[0]:.3f} to {limits[1]:.3f}."
+    )
+    return replace(found, caution=caution)
+
+
+def logit_interval(found: Inference, level: float) -> tuple[float, float] | None:
+    """Returns the interval of a proportion that is symmetric on the logit scale, by the delta method."""
+    share, error, df = found.estimate, found.standard_error, found.df
+    if share is None or error is None or df is None or not 0 < share < 1:
+        return None
+    margin = float(stdtrit(df, (1 + level) / 2)) * error / (share * (1 - share))
+    low, high = sigmoid(math.log(share / (1 - share)) + np.array([-margin, margin]))
+    return float(low), float(high)
 
 
 def difference(

@@ -51,26 +51,13 @@ def auroc(scores: Floats, is_positive: Bools, patients: Ints, n_patients: int) -
         patients: The index of each case's patient, shape (n_cases,).
         n_patients: The number of patients in the study.
     """
-    weights = np.ones(np.count_nonzero(is_positive))
-    return weighted_area(
-        scores[is_positive], weights, patients[is_positive], scores[~is_positive], patients[~is_positive], n_patients
-    )
+    positives, negatives = patients[is_positive], patients[~is_positive]
+    wins = Wins(scores[is_positive], positives, np.ones(len(positives)), scores[~is_positive], negatives)
+    return area(wins, positives, negatives, n_patients)
 
 
-def weighted_area(
-    positive_scores: Floats,
-    positive_weights: Floats,
-    positive_patients: Ints,
-    negative_scores: Floats,
-    negative_patients: Ints,
-    n_patients: int,
-) -> Figure:
-    """Returns the weighted share of the pairs of a positive and a negative in which the positive scores higher.
-
-    This is the wAFROC area where the positives are lesions, whose weights add up to 1 in each case, and the negatives
-    are the highest false marks of the cases without a lesion. What was not marked scores minus infinity.
-    """
-    wins = Wins(positive_scores, positive_patients, positive_weights, negative_scores, negative_patients)
+def area(wins: Wins, positive_patients: Ints, negative_patients: Ints, n_patients: int) -> Figure:
+    """Returns any figure that compares positives with negatives, such as wAFROC, given the patient of each."""
     value = float(wins(everyone_once(n_patients))[0].clip(0, 1))
     has_positive = np.bincount(positive_patients, minlength=n_patients) > 0
     has_negative = np.bincount(negative_patients, minlength=n_patients) > 0
