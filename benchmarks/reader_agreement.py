@@ -36,7 +36,9 @@ def draw(panel: Panel, rng: np.random.Generator) -> tuple[Floats, Ints]:
     n_cases = rng.geometric(1 / MEAN_CASES, panel.n_patients) if panel.many_cases else 1
     patients = np.repeat(np.arange(panel.n_patients), n_cases)
     shape = (len(BIASES) + 2,)
-    effects = (rng.normal(size=(panel.n_patients, *shape))[patients] + rng.normal(size=(len(patients), *shape))) / 2**0.5
+    effects = (
+        rng.normal(size=(panel.n_patients, *shape))[patients] + rng.normal(size=(len(patients), *shape))
+    ) / 2**0.5
     return effects[:, :1] + ERROR * effects[:, 1:] + np.r_[BIASES, 0], patients
 
 

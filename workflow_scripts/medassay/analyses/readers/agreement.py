@@ -79,7 +79,7 @@ def estimated(
         rows.append(Row(entry.arm, entry.readers, found.target, found.metric, *numbers, found.note))
         labels[found.metric] = found.definition.label
     content = {"agreement": {"labels": labels, "scale": list(levels)}}
-    return Findings(comparison=list(differences), agreement=rows, content=content)
+    return Findings(agreement=rows, content=content, against_readers=list(differences))
 
 
 def _groups(panel: Panel, arm: int) -> Iterator[tuple[str, list[int]]]:

@@ -37,7 +37,14 @@ _NO_VARIATION = "every resample of the patients gave the same value"
 
 
 def kappas(
-    target: str, categories: Floats, n_categories: int, patients: Ints, n_patients: int, *, is_ordered: bool, cohen: bool
+    target: str,
+    categories: Floats,
+    n_categories: int,
+    patients: Ints,
+    n_patients: int,
+    *,
+    is_ordered: bool,
+    cohen: bool,
 ) -> Iterator[Statistic]:
     """Yields the plain kappa and, for an ordered scale of more than two steps, the two weighted ones.
 
@@ -47,7 +54,9 @@ def kappas(
     """
     metric, build = (COHEN_KAPPA, Kappa.cohen) if cohen else (FLEISS_KAPPA, Kappa.fleiss)
     support, if_undefined = _support_of_ratings(categories, patients)
-    weightings: tuple[Weighting, ...] = ("none", "linear", "quadratic") if is_ordered and n_categories > 2 else ("none",)
+    weightings: tuple[Weighting, ...] = (
+        ("none", "linear", "quadratic") if is_ordered and n_categories > 2 else ("none",)
+    )
     for weighting in weightings:
         weighted = metric if weighting == "none" else metric.at(weighting, f"with {weighting} weights")
         kappa = build(categories, disagreements(n_categories, weighting), patients, n_patients)

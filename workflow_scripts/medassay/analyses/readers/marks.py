@@ -70,7 +70,7 @@ def read_marks(study: ReaderStudy) -> tuple[Panel, list[Merit], Findings]:
     template = "In {file}, the readers of the marks were read from {reader!r}{arm}."
     of_arms = f", and the arms from {arm_column.name!r}" if arm_column else ""
     notes.append(Note("MARK_COLUMNS", template, file=table.file_name, reader=reader_column.name, arm=of_arms))
-    return panel, _merits(runs, study), Findings(notes=notes, content={"marks": True})
+    return panel, _merits(runs, study), Findings(notes=notes)
 
 
 def _selection(table: Table, wanted: list[tuple[Column | None, str]]) -> dict[str, str]:
