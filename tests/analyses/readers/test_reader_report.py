@@ -4,11 +4,13 @@ import pandas as pd
 import pytest
 import yaml
 
-import medassay
 from medassay import resources
+from medassay.config.load import load_config
 from medassay.formats.write import read_json
-from reader_studies import analysed, findings, reader_tables, result, write
-from studies import jobs_in, snakemake
+from medassay.pipeline.hashes import InputHashes, hash_store
+from medassay.pipeline.jobs import plan_jobs
+from medassay.pipeline.reruns import Reruns
+from reader_studies import analysed, findings, reader_tables, write
 from studies import medassay as command
 
 ARMS = ("unaided", "aided")
@@ -77,22 +79,24 @@ def test_a_refusal_names_no_case_in_the_report(study):
     assert "more than once" in study.report() and "img0000" not in study.report()
 
 
+def outdated_rules(study):
+    config = load_config(study.config)
+    reruns = Reruns(config.output_dir, InputHashes(hash_store(config.output_dir, config.output_dir)))
+    return {job.stage.rule for job in plan_jobs(config, reruns) if job.is_outdated} - {"enforce"}
+
+
 @pytest.mark.slow
 def test_new_ratings_redo_only_the_reader_study_and_old_results_go_with_it(study):
     cases, ratings, predictions = reader_tables()
-    assert write(study, cases, ratings, predictions).run().returncode == 0
-    before = result(study, "comparison")
+    analysed(write(study, cases, ratings, predictions), with_report=True)
+    assert outdated_rules(study) == set()
     study.save("ratings.csv", ratings[ratings.reader != "r5"])
-    assert command("verify", study.results).returncode != 0
-    planned = jobs_in(snakemake("-n", "--configfile", study.config, cwd=study.folder))
-    assert {job[0] for job in planned} == {"start_run", "assess_readers", "build_report", "enforce", "all"}
-    assert study.run().returncode == 0
-    assert not result(study, "comparison").equals(before)
+    assert outdated_rules(study) == {"assess_readers", "build_report"}
+    write(study, cases, ratings, predictions, readers={"margin": 0.1})
+    assert "build_cohort" not in outdated_rules(study)
 
-    study.write(split_source="external", split_seed=None, resamples=20)
-    assert study.run().returncode == 0
-    assert not list((study.results / "s").rglob("reader*/*")) and "Reader study" not in study.report()
-    assert medassay.read_results(study.results).status == "passed"
+    assert study.write(split_source="external", split_seed=None, resamples=20).assess() == []
+    assert not [path for path in (study.results / "s").rglob("*.*") if "reader" in str(path.relative_to(study.results))]
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def makers_of_the_reference(panel: Panel, study: ReaderStudy) -> list[int]:
 
 def design_of(panel: Panel, readers: list[int], study: ReaderStudy) -> tuple[Design, list[Claim]]:
     """Returns the design for these readers, with a finding unless each of them read every case in every arm."""
-    baseline = _baseline(panel, study)
+    baseline = baseline_arm(panel, study)
     was_read = panel.was_read[:, readers]
     in_every_arm = np.asarray(was_read.all(axis=0))
     _refuse_readers_without_cases(panel, readers, in_every_arm)
@@ -85,7 +85,8 @@ def design_of(panel: Panel, readers: list[int], study: ReaderStudy) -> tuple[Des
     return design, [reader_claim("NOT_FULLY_CROSSED", panel.path, finding)]
 
 
-def _baseline(panel: Panel, study: ReaderStudy) -> int:
+def baseline_arm(panel: Panel, study: ReaderStudy) -> int:
+    """Returns the position of the arm that the others and the models are compared with."""
     settings, stated = study.settings, study.options.baseline
     if shared := [arm for arm in panel.arms if key_of(arm) in map(key_of, study.models)]:
         cause = f"an arm of the reader study and a model are both named {quoted(shared)}"

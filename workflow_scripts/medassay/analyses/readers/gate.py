@@ -40,6 +40,11 @@ RULES = {  # each code's severity, why it matters and what to do
         "The variation between readers cannot be estimated, so nothing can be said of other readers.",
         "Check that each reader's ratings are their own, and not a copy.",
     ),
+    "IDENTICAL_MASKS": (
+        MINOR,
+        "A mask that was copied, or accepted without a change, agrees far better than one that was drawn apart.",
+        "Check that each reader drew without seeing another reader's mask or the model's.",
+    ),
     "READER_BELOW_CHANCE": (
         MAJOR,
         "A reversed scale makes the readers look worse than they are, which flatters whatever they are compared with.",
@@ -74,7 +79,7 @@ RULES = {  # each code's severity, why it matters and what to do
 }
 CODES = tuple(RULES)
 # These can make a comparison look better than it is.
-FLATTERING = ("FEW_READERS", "FEW_PATIENTS_READ", "READER_BELOW_CHANCE", "COARSE_RATINGS")
+FLATTERING = ("FEW_READERS", "FEW_PATIENTS_READ", "READER_BELOW_CHANCE", "COARSE_RATINGS", "MODEL_NOT_COMPARED")
 UNMET_GOALS = ("NOT_SHOWN_AS_GOOD", "MODEL_NOT_COMPARED")  # with `enforce` they block a run whose numbers are valid
 
 

@@ -1,6 +1,6 @@
 """What can make a reader study's numbers mislead, each as a finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -151,9 +151,16 @@ def coarse_ratings(ratings: Ratings, rows: Sequence[Difference], study: ReaderSt
     yield reader_claim("COARSE_RATINGS", ratings.panel.path, finding)
 
 
-def not_compared(rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim]:
-    compared = {row.candidate for row in rows if row.is_primary}
-    if lacking := [name for name in study.models if name not in compared]:
+def not_compared(rows: Sequence[Difference], targets: Collection[str], study: ReaderStudy) -> Iterator[Claim]:
+    """A model needs a primary comparison for the whole task, or else one for each of the `targets`."""
+    lacking = []
+    for name in study.models:
+        compared = {row.target for row in rows if row.is_primary and row.candidate == name}
+        if not compared:
+            lacking.append(name)
+        elif "all" not in compared:
+            lacking += [f"{name} for {study.cohort.name_of(target)}" for target in targets if target not in compared]
+    if lacking:
         finding = (
             f"The readers were not compared with {listing(lacking)}, because one side gives only calls and the other "
             "has no threshold."

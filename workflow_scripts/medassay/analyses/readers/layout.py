@@ -121,6 +121,15 @@ def read_layout(settings: Assessment, classes: Sequence[str], case_column: str =
     return Layout(table, case, ratings, None, arm, target, passed_over=[column.name for column in passed_over])
 
 
+def columns_of_marks(table: Table, settings: Assessment) -> tuple[Column, Column | None]:
+    """Returns the columns of the reader and of the arm, in a table with a row for each mark of a lesion."""
+    reader = _stated_or_named(table, "reader", _READER_NAMES, settings)
+    if reader is None:
+        remedy = f"Name it with `columns: {{reader: NAME}}`. {available(table)}"
+        raise table.refuse("no column says which reader made each mark", remedy, code="MISSING_COLUMN")
+    return reader, _stated_or_named(table, "arm", f"arm arm_id study_arm {_MAYBE_ARM}", settings)
+
+
 def _stated_or_named(table: Table, role: str, usual_names: str, settings: Assessment) -> Column | None:
     """A misspelt name must not leave the study without its arms."""
     if stated := settings.columns.get(role):

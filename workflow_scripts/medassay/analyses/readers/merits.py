@@ -135,7 +135,7 @@ def outputs_of(run: Evaluation, panel: Panel, split: str) -> Outputs:
 def _of_scores_and_calls(ratings: Ratings, truth: Floats, models: dict[str, Outputs]) -> Iterator[Merit]:
     for position, target in enumerate(ratings.targets):
         is_positive, scores = truth[:, position], ratings.values[..., position]
-        if len(np.unique(scores[~np.isnan(scores)])) > 2:
+        if ratings.n_distinct > 2:
             of_models = {name: outputs.scores[:, position] for name, outputs in models.items()}
             yield _merit(target, AUROC, Rank.AREA, _auroc, ratings.panel, is_positive, scores, of_models)
         else:

@@ -59,6 +59,13 @@ def _metrics(view: View) -> list[str]:
             "Accuracy was the proportion of cases that were given the class of the reference standard. Sensitivity "
             f"and specificity were calculated for {positive}."
         )
+    if "wafroc" in metrics:
+        said.append(
+            "The readers' marks were matched to the lesions by the rule for a model's marks. Each reader's result was "
+            "the wAFROC area: the probability that a lesion is rated higher than every mark in a case without lesions "
+            "(Chakraborty and Berbaum 2004). A tie counted one half, and each case with lesions counted equally. A "
+            "case in which a reader made no mark was taken as read and found normal."
+        )
     if "mae" in metrics:
         said.append("Each reader's error was the mean absolute difference from the reference value.")
     return said

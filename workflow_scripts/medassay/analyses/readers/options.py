@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import Field
 
 from medassay.analyses.options import AnalysisOptions
+from medassay.analyses.readers.sizing_options import Sizing
 from medassay.formats.values import parse_number, word_key
 from medassay.options.base import Complaint, Draft, Options
 from medassay.options.types import Boolean, Choice, File, NonEmpty, Positive, TableFile, Text, Texts
@@ -32,7 +33,7 @@ _TASKS_OF_KEY = {
     "rating_column": RATED_TASKS,
     "reference": RATED_TASKS,
     "baseline": (*RATED_TASKS, "detection"),
-    "margin": (*RATED_TASKS, "detection"),
+    "sizing": (*RATED_TASKS, "detection"),
 }
 
 
@@ -93,6 +94,11 @@ class Readers(Options):
         "allow_for",
         description="Whether a verdict must `allow_for` failures that are too rare to appear among so few patients, "
         "or may `ignore` them and follow the confidence interval alone.",
+    )
+    sizing: Sizing | None = Field(
+        None,
+        description="Asks for the readers and patients that a further study needs, with this one as its pilot, as in "
+        "`{difference: 0.05}`.",
     )
     made_reference: Texts | None = Field(
         None,
@@ -160,6 +166,11 @@ class ReadersOptions(AnalysisOptions):
             cause = "the margin is not below 1, so every result would meet it"
             remedy = "Give it as a proportion, such as 0.05 for five percentage points."
             yield Complaint(("readers", "margin"), cause, remedy, "OUT_OF_RANGE")
+        if readers.sizing and readers.sizing.difference >= 1 and task != "regression":
+            remedy = "Give it as a proportion, such as 0.05 for five percentage points."
+            yield Complaint(
+                ("readers", "sizing", "difference"), "no difference can be so large", remedy, "OUT_OF_RANGE"
+            )
 
     def completed(self, settings: Assessment, models: Sequence[Model]) -> Assessment:
         readers = self.readers

@@ -14,7 +14,6 @@ from medassay.stats import multireader
 from medassay.stats.metric import Metric
 from medassay.stats.multireader import RANDOM, Inference, Random
 from medassay.stats.multireader_figures import Figure
-from medassay.stats.special import stdtrit
 
 FEWEST_FOR_A_VERDICT = 10  # patients, on the smaller side where a figure has positives and negatives
 
@@ -44,13 +43,13 @@ def performance_rows(
 ) -> Iterator[Row]:
     """Yields each reader's row and then that of their mean, arm by arm."""
     names = [*(panel.readers[reader] for reader in design.readers), MEAN]
+    highest = _highest(merit.metric)
     for arm, figures in zip(panel.arms, by_arm, strict=True):
-        mean = multireader.panel_mean(figures, level)
-        if _is_a_proportion(merit.metric):
-            found = [*(multireader.reader_interval(figure, level) for figure in figures), mean]
+        if highest == 1:
+            found = [multireader.reader_interval(figure, level) for figure in figures]
         else:
-            found = [_uncut(multireader.panel_mean([figure], level, "cases"), level, 0) for figure in figures]
-            found.append(_uncut(mean, level, 0))
+            found = [multireader.panel_mean([figure], level, "cases", highest=highest) for figure in figures]
+        found.append(multireader.panel_mean(figures, level, highest=highest))
         for name, own in zip(names, found, strict=True):
             low, high = own.interval or (None, None)
             yield Row(arm, name, merit.target, merit.metric.name, own.estimate, low, high, _note(own))
@@ -92,9 +91,9 @@ def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> It
     """Yields the analysis with readers and cases both random, and then the two with one of them fixed."""
     metric, margin = contrast.merit.metric, study.options.margin
     for random in RANDOM:
-        found = multireader.difference(contrast.before, contrast.after, study.bootstrap.level, random)
-        if not _is_a_proportion(metric):
-            found = _uncut(found, study.bootstrap.level, -math.inf)
+        found = multireader.difference(
+            contrast.before, contrast.after, study.bootstrap.level, random, highest=_highest(metric)
+        )
         low, high = found.interval or (None, None)
         verdict, why_withheld = _verdict(found, contrast, random, study)
         p_non_inferior = None
@@ -166,16 +165,8 @@ def unseen_loss(metric: Metric, n_patients: int, level: float) -> float:
     return rate if metric.is_counted else rate / 2
 
 
-def _is_a_proportion(metric: Metric) -> bool:
-    return metric.highest == 1
-
-
-def _uncut(found: Inference, level: float, lowest: float) -> Inference:
-    """An interval is cut off at 1, as suits a proportion. This restores it for a measurement's error."""
-    if found.estimate is None or found.standard_error is None or found.df is None:
-        return found
-    half_width = float(stdtrit(found.df, (1 + level) / 2)) * found.standard_error
-    return replace(found, interval=(max(lowest, found.estimate - half_width), found.estimate + half_width))
+def _highest(metric: Metric) -> float:
+    return math.inf if metric.highest is None else metric.highest
 
 
 def _mean(figures: Sequence[Figure]) -> float | None:
@@ -185,7 +176,7 @@ def _mean(figures: Sequence[Figure]) -> float | None:
 
 def _note(found: Inference) -> str:
     if not found.reason:
-        return ""
+        return found.caution
     return (
         f"Undefined: {found.reason}." if found.estimate is None else f"No confidence interval is given: {found.reason}."
     )

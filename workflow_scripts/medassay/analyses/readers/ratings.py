@@ -52,7 +52,7 @@ def read_ratings(study: ReaderStudy) -> tuple[Ratings, Findings]:
     table, ids = layout.table, _case_ids(layout, study)
     wanted = study.cohort.position_of_each_case(study.settings, "readers", study.cohort.splits[study.split])
     case_of_row = np.array([wanted.get(key, _NONE) for key in ids.keys], dtype=np.intp)
-    arms = _names(table, layout.arm, [rating.arm or LONE_ARM for rating in layout.ratings], "arm")
+    arms = names_in(table, layout.arm, [rating.arm or LONE_ARM for rating in layout.ratings], "arm")
     readers = _readers(layout, study)
 
     columns = [_cells(layout, rating, arms, readers, classes, case_of_row, study) for rating in layout.ratings]
@@ -96,7 +96,7 @@ def _case_ids(layout: Layout, study: ReaderStudy) -> Ids:
     return ids
 
 
-def _names(table: Table, column: Column | None, in_headers: Sequence[str], noun: str) -> list[str]:
+def names_in(table: Table, column: Column | None, in_headers: Sequence[str], noun: str) -> list[str]:
     if column is None:
         return distinct_names(in_headers)
     # `NA` may be a reader's initials, and `none` the arm without an aid.
@@ -107,15 +107,19 @@ def _names(table: Table, column: Column | None, in_headers: Sequence[str], noun:
 
 
 def _readers(layout: Layout, study: ReaderStudy) -> list[str]:
-    readers = _names(layout.table, layout.reader, [rating.reader for rating in layout.ratings], "reader")
+    readers = names_in(layout.table, layout.reader, [rating.reader for rating in layout.ratings], "reader")
     if study.options.names:
         chosen = {position_of(name, readers, study.settings, "names", "reader") for name in study.options.names}
         readers = [readers[position] for position in sorted(chosen)]
+    refuse_reserved_name(readers, layout.table, layout.reader)
+    return readers
+
+
+def refuse_reserved_name(readers: Sequence[str], table: Table, column: Column | None) -> None:
     if MEAN in map(key_of, readers):
         cause = f"a reader is named {MEAN!r}, which the results reserve for the readers' average"
         remedy = "Rename the reader, or list the others in `names` under `readers`."
-        raise layout.table.refuse(cause, remedy, column=layout.reader, code="INVALID_VALUE")
-    return readers
+        raise table.refuse(cause, remedy, column=column, code="INVALID_VALUE")
 
 
 def _cells(

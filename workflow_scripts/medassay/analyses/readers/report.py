@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from medassay.analyses.readers import methods, report_answers, report_figures, report_tables
+from medassay.analyses.readers.agreement_report import agreement_methods, agreement_section, agreement_tables
 from medassay.analyses.readers.gate import UNMET_GOALS
+from medassay.analyses.readers.sizing_report import sizing_blocks, sizing_methods
 from medassay.analyses.readers.view import TOPIC, View
 from medassay.phrases import count, sentences
 from medassay.report.blocks import Answer, Block, Folded, Notice, Section, Table, Text
@@ -35,17 +37,21 @@ class ReadersReport(ReportPart):
         view = View.of(results)
         if not view:
             return []
-        return [Section("Reader study", _comparison_blocks(view) if view.design else [], TOPIC)]
+        return [
+            Section("Reader study", _comparison_blocks(view) if view.design else [], TOPIC),
+            agreement_section(view),
+            Section("Size of a further reader study", sizing_blocks(view)),
+        ]
 
     def study_methods(self, results: Results) -> Sequence[str]:
         view = View.of(results)
-        return methods.statements(view) if view else []
+        return [*methods.statements(view), *sizing_methods(view), *agreement_methods(view)] if view else []
 
     def paper_tables(self, results: Results) -> Sequence[Table]:
         view = View.of(results)
         if not (view and view.design):
-            return []
-        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view)]
+            return agreement_tables(view) if view else []
+        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view), *agreement_tables(view)]
 
 
 def _comparison_tables(view: View) -> list[Table]:

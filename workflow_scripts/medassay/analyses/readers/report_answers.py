@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from medassay.analyses.readers.agreement_report import agreement_answers
 from medassay.analyses.readers.gate import FLATTERING, UNMET_GOALS
 from medassay.analyses.readers.result import MEAN, Difference
 from medassay.analyses.readers.view import TOPIC, View
@@ -27,7 +28,7 @@ _IN_A_LIST = {
 def answers(view: View) -> list[Answer]:
     """Returns a question on the models and one on the arms. A study with neither says how good its readers are."""
     if not view.design:
-        return []
+        return agreement_answers(view)
     found = []
     if view.results.measured:
         names = [model.name for model in reversed(view.results.measured)]

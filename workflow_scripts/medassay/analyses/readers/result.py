@@ -78,6 +78,8 @@ class Findings:
     """The rows of the three tables, and all that the report says beside them.
 
     Attributes:
+        against_readers: Further rows of `comparison.csv`, which need no reference standard: a model's agreement with
+            the readers, minus theirs with each other.
         claims: The verdicts of the gate on the reader study.
         notes: How the inputs were read.
         content: Plain JSON for the report, under a key for each part.
@@ -89,6 +91,7 @@ class Findings:
     claims: list[Claim] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     content: dict[str, Any] = field(default_factory=dict)
+    against_readers: list[Difference] = field(default_factory=list)
 
     def joined_with(self, other: "Findings") -> "Findings":
         return Findings(
@@ -98,6 +101,7 @@ class Findings:
             [*self.claims, *other.claims],
             [*self.notes, *other.notes],
             {**self.content, **other.content},
+            [*self.against_readers, *other.against_readers],
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -107,6 +111,7 @@ class Findings:
             "comparison": list(map(asdict, self.comparison)),
             "agreement": list(map(asdict, self.agreement)),
             "content": self.content,
+            "against_readers": list(map(asdict, self.against_readers)),
         }
 
     @classmethod
@@ -116,4 +121,5 @@ class Findings:
             comparison=[Difference(**row) for row in data["comparison"]],
             agreement=[Row(**row) for row in data["agreement"]],
             content=data["content"],
+            against_readers=[Difference(**row) for row in data["against_readers"]],
         )

@@ -5,12 +5,16 @@ from dataclasses import replace
 from typing import Any
 
 from medassay.analyses.readers import guards, performance
+from medassay.analyses.readers.agreement import agreement_of
 from medassay.analyses.readers.curves import curves_of
 from medassay.analyses.readers.design import design_of, makers_of_the_reference
 from medassay.analyses.readers.gate import GATE
+from medassay.analyses.readers.marks import read_marks
+from medassay.analyses.readers.masks import mask_agreement
 from medassay.analyses.readers.merits import Merit, merits_of, outputs_of, truth_of
 from medassay.analyses.readers.ratings import read_ratings
 from medassay.analyses.readers.result import Findings, Row
+from medassay.analyses.readers.sizing import sizing_of
 from medassay.analyses.readers.study import Panel, Ratings, ReaderStudy
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.patients import Patient
@@ -26,8 +30,9 @@ _FEWEST_RESAMPLES = 20
 
 def assess_readers(study: ReaderStudy) -> tuple[Findings, GateResult]:
     """Returns all that is found of a reader study, and its gate. Bad input raises `InputError`."""
-    findings = _of_ratings(study)
-    claims = [*guards.unmet_goal(findings.comparison, study), *findings.claims]
+    analyse = {"segmentation": _of_masks, "detection": _of_marks}.get(study.settings.task, _of_ratings)
+    findings = analyse(study)
+    claims = [*guards.unmet_goal([*findings.comparison, *findings.against_readers], study), *findings.claims]
     n_readers = len(findings.content["panel"]["readers"])
     basis = f"The readings of {count(n_readers, 'reader')} were checked for the study's design and size."
     return findings, GateResult(GATE, claims, basis).with_waivers(study.settings.waivers)
@@ -55,7 +60,19 @@ def _of_ratings(study: ReaderStudy) -> Findings:
         findings = findings.joined_with(_against_the_reference(ratings, study))
     if not findings.performance:
         findings = findings.joined_with(Findings(claims=list(guards.few_patients(panel, {}, study))))
-    return findings
+    return findings.joined_with(agreement_of(ratings, study, is_primary=not findings.comparison))
+
+
+def _of_masks(study: ReaderStudy) -> Findings:
+    panel, findings = mask_agreement(study)
+    claims = list(guards.few_patients(panel, {}, study))
+    return findings.joined_with(Findings(claims=claims, content={"panel": describe(panel)}))
+
+
+def _of_marks(study: ReaderStudy) -> Findings:
+    panel, merits, findings = read_marks(study)
+    findings = findings.joined_with(Findings(content={"panel": describe(panel)}))
+    return findings.joined_with(compare(panel, merits, makers_of_the_reference(panel, study), study))
 
 
 def _against_the_reference(ratings: Ratings, study: ReaderStudy) -> Findings:
@@ -102,7 +119,7 @@ def compare(panel: Panel, merits: Sequence[Merit], makers: Sequence[int], study:
     baseline = panel.arms[design.baseline]
     differences = [row for contrast in contrasts for row in performance.difference_rows(contrast, baseline, study)]
 
-    claims += guards.not_compared(differences, study)
+    claims += guards.not_compared(differences, list(n_fewest), study)
     claims += guards.few_patients(panel, n_fewest, study)
     claims += guards.few_readers(panel, design)
     claims += guards.no_spread(panel, figures, contrasts)
@@ -114,7 +131,8 @@ def compare(panel: Panel, merits: Sequence[Merit], makers: Sequence[int], study:
         "readers": [panel.readers[reader] for reader in readers],
         "metrics": {merit.metric.name: vars(merit.metric) for merit in merits},
     }
-    return Findings(rows, differences, claims=[*claims, *on_the_design], content={"design": described})
+    content = {"design": described, "sizing": sizing_of(contrasts, panel, design, study)}
+    return Findings(rows, differences, claims=[*claims, *on_the_design], content=content)
 
 
 def describe(panel: Panel) -> dict[str, Any]:

@@ -101,7 +101,7 @@ class Ratings:
     levels: list[str] = field(default_factory=list)
     calls: Floats | None = None
 
-    @property
+    @cached_property
     def n_distinct(self) -> int:
         """How many different ratings were given."""
         return len(np.unique(self.values[~np.isnan(self.values)]))

@@ -47,7 +47,9 @@ def run(
         result = GateResult.not_run(GATE, skipped)
 
     write_csv(performance, PERFORMANCE_COLUMNS, [row.cells() for row in findings.performance])
-    write_csv(comparison, COMPARISON_COLUMNS, [row.cells() for row in findings.comparison])
+    write_csv(
+        comparison, COMPARISON_COLUMNS, [row.cells() for row in (*findings.comparison, *findings.against_readers)]
+    )
     write_csv(agreement, AGREEMENT_COLUMNS, [row.cells() for row in findings.agreement])
     write_json(gate, result.to_json())
     content = {} if skipped else findings.to_json()
