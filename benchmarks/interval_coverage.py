@@ -1,10 +1,13 @@
 """How often the 95% intervals hold the truth, in simulated studies. Prints Markdown tables.
 
-Exits 1 if coverage is under 93% in a setting where most intervals carry no warning.
+These settings are smooth; `clinic_coverage.py` has hard ones. Exits 1 if coverage is under 93% in a setting where most
+intervals carry no warning. It also does if, with 250 patients or more and a prevalence of 30%, coverage reaches 98% or
+10% of the intervals carry a warning. Each limit allows two standard errors of the simulation.
 """
 
 import argparse
 import itertools
+import math
 import os
 import sys
 from collections import Counter
@@ -35,7 +38,7 @@ NAMES = {
     "difference": "Difference",
 }
 DIFFERENCE = Metric(name="difference", label="Difference in AUROC", better=None)
-LEAST_COVERAGE = 0.93
+LEAST_COVERAGE, MOST_COVERAGE, MOST_WARNED = 0.93, 0.98, 0.10
 IMAGE_RESAMPLES = 400  # enough to show how far the image-level interval falls short
 
 Tally = Counter[tuple[str, str]]  # by metric, and by what is counted
@@ -116,6 +119,27 @@ def print_table(title: str, tallies: dict[Setting, Tally], outcome: str) -> None
             print(f"| {labels} | {tally['auroc', 'given']:,} | {' | '.join(cell(tally, name) for name in NAMES)} |")
 
 
+def _leeway(limit: float, n_studies: int) -> float:
+    return 2 * math.sqrt(limit * (1 - limit) / n_studies)
+
+
+def shortfalls(setting: Setting, tally: Tally) -> Iterator[str]:
+    for name, label in NAMES.items():
+        given = tally[name, "given"]
+        if not given:
+            continue
+        coverage, warned = tally[name, "holds"] / given, tally[name, "warned"] / given
+        if not _mostly_warned(tally, name) and coverage < LEAST_COVERAGE - _leeway(LEAST_COVERAGE, given):
+            yield f"{label} covers only {coverage:.1%}"
+        # A mean distance always carries a warning, since a sample without a miss cannot show that there are none.
+        if setting.n_patients < 250 or setting.prevalence < 0.3 or name == "hd95":
+            continue
+        if coverage > MOST_COVERAGE + _leeway(MOST_COVERAGE, given):
+            yield f"{label} covers {coverage:.1%}, which is needlessly much"
+        if warned > MOST_WARNED + _leeway(MOST_WARNED, given):
+            yield f"{label} carries a warning in {warned:.1%}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=1000, help="for each setting")
@@ -123,12 +147,15 @@ def main() -> int:
         results = list(pool.map(partial(simulate, n_studies=parser.parse_args().studies), SETTINGS[::-1]))
     tallies = dict(zip(SETTINGS, results[::-1], strict=True))
     print_table("The default interval holds the truth, in % († most of them carry a warning)", tallies, "holds")
+    print_table("It carries a warning, in %", tallies, "warned")
     print_table("The plain percentile interval by patient holds it, in %", tallies, "percentile")
     print_table("The interval by image holds it, in %", tallies, "image")
-    worst = max(tally[name, "silent"] / (tally[name, "given"] or 1) for tally in results for name in NAMES)
-    print(f"\nAt worst, {worst:.1%} of a setting's intervals miss without a warning.")
-    unwarned = ((tally, name) for tally, name in itertools.product(results, NAMES) if not _mostly_warned(tally, name))
-    return int(any(tally[name, "holds"] < LEAST_COVERAGE * tally[name, "given"] - 1e-9 for tally, name in unwarned))
+    missed = [
+        f"{shortfall} in {setting}" for setting in SETTINGS for shortfall in shortfalls(setting, tallies[setting])
+    ]
+    for shortfall in missed:
+        print(f"MISSED: {shortfall}")
+    return int(bool(missed))
 
 
 if __name__ == "__main__":

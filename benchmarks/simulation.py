@@ -40,6 +40,10 @@ _SIZES = np.arange(1, 185)
 _SIZE_SHARES = _SIZES**-1.8 * np.exp(-_SIZES / 62)
 
 
+def nih_like_sizes(n_patients: int, rng: np.random.Generator) -> Ints:
+    return rng.choice(_SIZES, n_patients, p=_SIZE_SHARES / _SIZE_SHARES.sum())
+
+
 @dataclass(frozen=True)
 class Setting:
     n_patients: int
@@ -51,7 +55,7 @@ class Study:
     def __init__(self, setting: Setting, seed: int) -> None:
         n, self.setting = setting.n_patients, setting
         self._rng = rng = np.random.default_rng([seed, n, round(100 * setting.prevalence), setting.many_cases])
-        sizes = rng.choice(_SIZES, n, p=_SIZE_SHARES / _SIZE_SHARES.sum()) if setting.many_cases else 1
+        sizes = nih_like_sizes(n, rng) if setting.many_cases else 1
         self.patients: Ints = np.repeat(np.arange(n), sizes)
         self.positive = ndtr(self._latent()) < setting.prevalence
         noise = self._latent()
@@ -93,8 +97,8 @@ class Study:
         )
         rows = Rows(part, cases, self._masks)
         masks = [Measure("1", metric, rows.support(self.positive)) for metric in (DICE, HD95)]
-        lesions = _matched(self._lesions, 1, self._ratings)
-        marked = detected.Sample("1", part, lesions, _matched(self._marks, self._mark_scores, FALSE))
+        lesions = matched(self._lesions, 1, self._ratings)
+        marked = detected.Sample("1", part, lesions, matched(self._marks, self._mark_scores, FALSE))
         protocol = protocol_of(Assessment("", "detection", reference="lesions.csv", options={"protocol": "luna16"}))
         return [
             model.only(lambda measure: measure.definition in (AUROC, AUPRC, SENSITIVITY)),
@@ -104,7 +108,7 @@ class Study:
         ]
 
 
-def _matched(cases: Ints, values: Floats | float, outcomes: Floats | float) -> Matched:
+def matched(cases: Ints, values: Floats | float, outcomes: Floats | float) -> Matched:
     table = np.zeros((len(cases), 11))
     table[:, 1], table[:, -1] = values, outcomes
     return Matched(cases, table)

@@ -160,6 +160,14 @@ Holm 1979:
   year: 1979
   volume: '6'
   pages: 65-70
+Johnson 1978:
+  authors: Johnson, N. J.
+  title: Modified t tests and confidence intervals for asymmetrical populations
+  venue: Journal of the American Statistical Association
+  year: 1978
+  volume: '73'
+  pages: 536-544
+  doi: 10.2307/2286597
 Kaplan and Meier 1958:
   authors: Kaplan, E. L.; Meier, P.
   title: Nonparametric estimation from incomplete observations

@@ -9,6 +9,7 @@ import numpy as np
 from medassay.evaluation.slices import Slice
 from medassay.stats.arrays import Bools, Floats, Ints, Weights
 from medassay.stats.bootstrap import Statistic
+from medassay.stats.clusters import Clusters, by_jackknife_group, effective_number
 from medassay.stats.estimates import MIN_PATIENTS, Measure, Support
 from medassay.stats.shares import Share
 from medassay.stats.summaries import Means, Medians, mean_by_group
@@ -26,9 +27,14 @@ class Rows:
     def support(self, counted: Bools, n_events: int | None = None) -> Support:
         """What an estimate rests on that uses the `counted` rows."""
         cases = np.unique(self.cases[counted])
-        n_patients = len(np.unique(self.part.patients_of(cases)))
+        patients = self.part.patients_of(self.cases[counted])
+        n_patients = len(np.unique(patients))
         too_few = f"there are fewer than {MIN_PATIENTS} patients" if n_patients < MIN_PATIENTS else ""
-        return Support(self.unit, n_patients, len(cases), n_events, too_few)
+        if self.unit == "patient":
+            clusters = Clusters(len(np.unique(self.part.patients)), n_patients)
+        else:
+            clusters = replace(Clusters.of(patients), n_effective=effective_number(self.part.patients))
+        return Support(self.unit, n_patients, len(cases), n_events, too_few, clusters=clusters)
 
     def statistic(self, measures: Sequence[Measure], *, medians: bool) -> Statistic:
         """The mean of each column and then, with `medians`, the median of each. `measures` describe the means."""
@@ -46,11 +52,24 @@ class Rows:
         def compute(weights: Weights) -> Floats:
             return np.vstack([compute_means(weights), compute_medians(weights)])
 
-        return Statistic([*means, *map(median_of, means)], compute)
+        of_medians = [
+            _with_sides(median_of(mean), column, patients) for mean, column in zip(means, values.T, strict=True)
+        ]
+        return Statistic([*means, *of_medians], compute)
 
 
 def median_of(mean: Measure) -> Measure:
     return replace(mean, definition=mean.definition.median(), share=None)
+
+
+def _with_sides(median: Measure, values: Floats, patients: Ints) -> Measure:
+    """Leaving out a patient hardly moves a median. Their influence is their values above it, less those below it."""
+    clusters, counted = median.support.clusters, ~np.isnan(values)
+    if clusters is None or clusters.cases_by_group is None or not counted.any():
+        return median
+    middle = np.quantile(values[counted], 0.5, method="lower")
+    sides = (values[counted] > middle).astype(float) - (values[counted] < middle)
+    return replace(median, influence=by_jackknife_group(np.bincount(patients[counted], sides).astype(float)))
 
 
 def _with_share(measure: Measure, values: Floats, patients: Ints) -> Measure:

@@ -12,7 +12,7 @@ from medassay.notes import Note
 from medassay.phrases import listing
 from medassay.settings import Bootstrap
 from medassay.stats.arrays import Floats
-from medassay.stats.estimates import Estimate, Measure, Support, Value, to_estimate
+from medassay.stats.estimates import MAY_BE_NARROW, Estimate, Measure, Support, Value, to_estimate
 from medassay.stats.intervals import Spread, value_of
 from medassay.stats.labels import FOLD_MEAN, FOLD_SD, fold_subgroup
 
@@ -55,7 +55,8 @@ def summarise_folds(
                 yield to_estimate(split, subgroup, measure, Value(None, why_undefined=reason)), None
             continue
         resampled = [replicates.get((split, subgroup, target, metric)) for subgroup in subgroups]
-        yield _mean(split, measure, of_folds, values, resampled, settings)
+        mean, mean_replicates = _mean(split, measure, of_folds, values, resampled, settings)
+        yield _with_warning_of(by_subgroup.get("all"), mean), mean_replicates
         yield _standard_deviation(split, measure, values), None
 
 
@@ -63,7 +64,8 @@ def _measure(pooled: Estimate | None, of_folds: Sequence[Estimate]) -> Measure:
     """The summaries rest on the same cases as the pooled value."""
     first = of_folds[0]
     if pooled is not None:
-        support = Support(pooled.unit, pooled.n_patients, pooled.n_cases, pooled.n_events)
+        n_fewest = min(pooled.n_patients, pooled.n_events) if pooled.n_events else None
+        support = Support(pooled.unit, pooled.n_patients, pooled.n_cases, pooled.n_events, n_fewest=n_fewest)
     else:
         support = Support(first.unit, max(row.n_patients for row in of_folds), sum(r.n_cases for r in of_folds), None)
     return Measure(first.target, first.definition, support)
@@ -96,6 +98,13 @@ def _mean(
         lows, highs = [row.ci_low or 0.0 for row in of_folds], [row.ci_high or 0.0 for row in of_folds]
         value = replace(value, interval=(float(np.mean(lows)), float(np.mean(highs))))
     return to_estimate(split, FOLD_MEAN, measure, value), mean_replicates
+
+
+def _with_warning_of(pooled: Estimate | None, mean: Estimate) -> Estimate:
+    """Whatever may make the pooled value's interval too narrow does so for the mean, which has the same patients."""
+    if pooled is None or mean.ci_low is None or mean.why_narrow:
+        return mean
+    return replace(mean, notes=(*mean.notes, *(note for note in pooled.notes if note.code == MAY_BE_NARROW.code)))
 
 
 def _standard_deviation(split: str, measure: Measure, values: Sequence[float]) -> Estimate:

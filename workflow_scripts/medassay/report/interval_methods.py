@@ -7,7 +7,9 @@ from medassay.phrases import series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
 from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
+from medassay.stats.calibration_error import N_SIMULATIONS
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, IntervalMethod
+from medassay.stats.intervals import MOST_JACKKNIFE_EXCESS
 from medassay.stats.labels import averaged_over, class_name, in_a_sentence, is_a_class, split_name, subgroup_name
 
 _MOST_EXAMPLES = 3
@@ -22,6 +24,10 @@ def statements(results: Results) -> list[str]:
         NEW_PARAGRAPH,
         *_multiplier(results),
         NEW_PARAGRAPH,
+        *_long_tail(results),
+        NEW_PARAGRAPH,
+        *_unseen_failures(results),
+        NEW_PARAGRAPH,
         *_proportions(results),
         NEW_PARAGRAPH,
         *_effective_size(results),
@@ -29,6 +35,8 @@ def statements(results: Results) -> list[str]:
         *_without_variation(results),
         NEW_PARAGRAPH,
         *_likelihood_ratios(results),
+        NEW_PARAGRAPH,
+        *_calibration_error(results),
     ]
 
 
@@ -108,6 +116,11 @@ def _two_intervals(results: Results) -> list[str]:
         "the metric would have if its true value were m.",
         "SE(m) was scaled so that, for m equal to the estimate, it was the standard deviation of the resampled values.",
     ]
+    if has_repeated_patients(results):
+        text.append(
+            "Where patients had unequal numbers of cases, the jackknife standard error √Σu² (with u as defined below) "
+            f"was used instead if it was larger, up to {MOST_JACKKNIFE_EXCESS:g} times that standard deviation."
+        )
     if rows := by_scale.get("share"):
         text.append(
             f"For metrics that range from 0 to 1 ({_examples(_names(results, rows))}), SE(m) was taken "
@@ -147,6 +160,71 @@ def _multiplier(results: Results) -> list[str]:
             f"rotation to {most} groups, and one group was left out at a time."
         )
     return text
+
+
+def _long_tail(results: Results) -> list[str]:
+    if all(row.definition.is_median for row in _rows(results, "bootstrap")):
+        return []
+    return [
+        "The CI of a single estimate, other than a median, was then widened in two ways where necessary.",
+        "First, a few extreme observations can give an estimate a long tail on one side.",
+        "On that side, the CI reached at least t + s(2z² + 1)/6 standard errors from the estimate (Johnson 1978), "
+        f"where s = |Σu³|/(Σu²)^1.5 is the skewness and z is the {_upper_quantile(results)} quantile of the standard "
+        "normal distribution.",
+    ]
+
+
+def _unseen_failures(results: Results) -> list[str]:
+    if all(row.definition.is_median for row in _rows(results, "bootstrap")):
+        return []
+    unit, tail = _resampled_unit(results), (1 - results.bootstrap.level) / 2
+    text = [
+        "Second, a model may fail completely now and then, too rarely for the test set to show it.",
+        f"A sample of n {unit}s without such a failure does not exclude a failure rate of r = 1 - {tail:g}^(1/n).",
+        "The CI therefore reached at least the fraction r of the way from the estimate to the value for a complete "
+        "failure.",
+        "That value was the worse end of the metric's range, unless stated here, and a metric without such an end "
+        "was not widened.",
+        *_values_of_failures(results),
+        f"For a metric that depends on a smaller group, such as the {unit}s with {results.task.finding}, n was the size "
+        "of that group.",
+    ]
+    if any(row.target == "macro" for row in _rows(results, "bootstrap")):
+        text.append(
+            f"For a mean over several groups, n was the number of groups times the size of the smallest, up to the "
+            f"number of all {unit}s."
+        )
+    if has_repeated_patients(results):
+        text.append(
+            "Where patients had unequal numbers of cases k, n was the geometric mean of that number and the effective "
+            "number (Σk)²/Σk²."
+        )
+    return text
+
+
+def _values_of_failures(results: Results) -> list[str]:
+    rows = [row for row in _rows(results, "bootstrap") if row.definition.better and not row.definition.is_median]
+    sentences = []
+    for value, of_value in grouped((row.definition.failure_in_words, row) for row in rows).items():
+        if value:
+            sentences.append(f"For the {series(_names(results, of_value))}, it was {value}.")
+    return sentences
+
+
+def _calibration_error(results: Results) -> list[str]:
+    if not _rows(results, "inverted_test"):
+        return []
+    return [
+        "Chance alone makes an expected calibration error (ECE) larger than 0, so its CI did not come from the "
+        "bootstrap.",
+        f"Instead, for each possible true ECE, {N_SIMULATIONS:,} observed ECEs were simulated by adding normal errors "
+        "to the gap between accuracy and confidence in each bin.",
+        f"The covariance of those errors was estimated between {_resampled_unit(results)}s.",
+        f"The CI held the estimate and each true ECE for which the estimate lay within the central "
+        f"{100 * results.bootstrap.level:g}% of the simulated values.",
+        "For the lower limit, the true gaps were assumed to lie in the bins with the clearest observed gaps, and for "
+        "the upper limit, in all bins.",
+    ]
 
 
 def _upper_quantile(results: Results) -> str:
@@ -217,7 +295,7 @@ def _effective_size(results: Results) -> list[str]:
         f"Where a {unit} contributed several observations to such a proportion, its denominator N was replaced by an "
         "effective sample size (Korn and Graubard 1998).",
         f"For a {unit} with k observations, x of which counted towards the numerator of the proportion P, the "
-        "residual was v = (x - kP)/N.",
+        "residual was v = (x - kP)/(N - k).",
         f"Two provisional sample sizes were calculated: E = P(1 - P)/Σv², from the variance between {unit}s, and "
         f"K = N²/Σk², which assumes that the observations of each {unit} all agree.",
         "E was set to K if Σv² was 0.",

@@ -12,7 +12,6 @@ from medassay.phrases import count, listing, sentences
 from medassay.report import history
 from medassay.report.outcome import CaveatKind, Outcome
 from medassay.report.results import Results
-from medassay.stats.estimates import MAY_BE_NARROW
 from medassay.verdicts import NOT_CHECKED, Claim
 
 PATIENT_OVERLAP = "PATIENT_OVERLAP"  # the one check whose absence the report never leaves to the small print
@@ -124,9 +123,10 @@ def all_notes(results: Results) -> list[str]:
     notes += [of_models(names, warning) for warning, names in models_by_warning.items()]
     for part in results.parts:
         notes += part.remarks(results)
-    if narrow := [name for name, row in results.lead_rows.items() if row.has_note(MAY_BE_NARROW.code)]:
-        text = "The main result is based on few patients, so its confidence interval may be too narrow."
-        notes.append(of_models(narrow, text))
+    narrow = grouped((row.why_narrow, name) for name, row in results.lead_rows.items() if row.why_narrow)
+    for reason, names in narrow.items():
+        text = f"The confidence interval of the main result may be too narrow, because {reason}."
+        notes.append(of_models(names, text))
     if "train" in results.splits:
         notes.append("Results for the training set show only how well a model fits the data that it was trained on.")
     if unlisted := unaudited_models(results):

@@ -1,7 +1,7 @@
 """From resampled values to an interval: the percentile interval, widened where few patients carry the estimate."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from medassay.notes import Note
 from medassay.stats.arrays import Floats
 from medassay.stats.estimates import Measure, Value
-from medassay.stats.metric import Scale
+from medassay.stats.failures import Interval, allow_for_unseen_failures
+from medassay.stats.metric import Metric, Scale
 from medassay.stats.significance import binomial_interval, degrees_of_freedom
-from medassay.stats.special import stdtr, stdtrit
+from medassay.stats.special import ndtri, stdtr, stdtrit
+
+MOST_JACKKNIFE_EXCESS = 1.5  # the jackknife overshoots for a metric that moves in steps
 
 _NEGLIGIBLE = 1e-12
 _BY_COUNT = Note(
@@ -34,11 +37,14 @@ class Spread:
         point: The estimate.
         replicates: Its value in each resample, and then with each of the jackknife's groups of patients left out.
         n_resamples: How many of the replicates are resamples.
+        has_uneven_patients: Whether some patients have more cases than others. The resamples then vary too little, so
+            the jackknife's standard error is used where it is larger.
     """
 
     point: float
     replicates: Floats
     n_resamples: int
+    has_uneven_patients: bool = field(default=False, kw_only=True)
 
     @cached_property
     def resampled(self) -> Floats:
@@ -64,11 +70,31 @@ class Spread:
         low, high = map(float, np.quantile(values, tails))
         if scale == "median" or not self._standard_error:
             return low, high
-        margin = float(stdtrit(self.degrees_of_freedom, tails[1])) * self._standard_error
-        score_low, score_high = _score_interval(self.point, margin, scale)
+        score_low, score_high = _score_interval(self.point, self._margin(level), scale)
         if scale == "other":  # its range is not known, but every resample lies within it
             score_low, score_high = max(score_low, float(values.min())), min(score_high, float(values.max()))
         return min(low, score_low), max(high, score_high)
+
+    def with_long_tail(self, interval: Interval, level: float) -> Interval:
+        """Extends the limit on the side of the long tail, by the first term of the Cornish-Fisher expansion.
+
+        A sample that happens to lack the patients in that tail has both a better estimate and a smaller standard error.
+        """
+        variance = float(np.square(self._influence).sum())
+        if not variance or not self._standard_error:
+            return interval
+        skewness, z = float((self._influence**3).sum()) / variance**1.5, float(ndtri((1 + level) / 2))
+        reach = self._margin(level) + abs(skewness) * (2 * z**2 + 1) / 6 * self._standard_error
+        limit = self.point + math.copysign(reach, skewness)
+        return min(interval[0], limit), max(interval[1], limit)
+
+    @property
+    def falls_without(self) -> Floats | None:
+        """How far the estimate falls when each of the jackknife's groups is left out."""
+        return self.point - self.replicates[self.n_resamples :] if math.isfinite(self.point) else None
+
+    def _margin(self, level: float) -> float:
+        return float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self._standard_error
 
     def chance_beyond(self, bar: float, side: int, *, count_estimate: bool = True) -> float:
         """Returns, for a difference, the one-sided p-value that goes with its interval.
@@ -88,16 +114,29 @@ class Spread:
 
     @cached_property
     def _standard_error(self) -> float:
+        by_bootstrap = self._bootstrap_error
+        if not self.has_uneven_patients:
+            return by_bootstrap
+        by_jackknife = math.sqrt(np.square(self._influence).sum())
+        return max(by_bootstrap, min(by_jackknife, MOST_JACKKNIFE_EXCESS * by_bootstrap))
+
+    @cached_property
+    def _bootstrap_error(self) -> float:
         error = float(self.resampled.std()) if np.isfinite(self.resampled).all() else 0.0
         return error if error > _NEGLIGIBLE * abs(self.point) else 0.0
 
     @cached_property
     def degrees_of_freedom(self) -> float:
         """Those of the variance, from the jackknife. They are few where few patients carry the estimate."""
+        return degrees_of_freedom(self._influence)
+
+    @cached_property
+    def _influence(self) -> Floats:
+        """Of each of the jackknife's groups, around a mean of 0. It is empty if leaving a group out changes nothing."""
         values = self.replicates[self.n_resamples :]
         values = values[np.isfinite(values)]
-        is_flat = not len(values) or np.ptp(values) <= 1e-9 * self._standard_error
-        return math.inf if is_flat else degrees_of_freedom(values - values.mean())
+        is_flat = not len(values) or np.ptp(values) <= 1e-9 * self._bootstrap_error
+        return values[:0] if is_flat else values.mean() - values
 
 
 def _score_interval(point: float, margin: float, scale: Scale) -> tuple[float, float]:
@@ -129,12 +168,15 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     point = spread.point
     if math.isnan(point):
         return Value(None)
-    if measure.share:
-        return Value(point, measure.share.interval(level))
+    if measure.counted:
+        return Value(point, measure.counted.interval(level), falls_without=spread.falls_without)
     n_undefined = spread.n_resamples - len(spread.resampled)
     if n_undefined == spread.n_resamples:
         template = "No confidence interval is given: the metric was undefined in all {n:,} bootstrap resamples."
         return Value(point, notes=(Note("UNDEFINED_IN_ALL_RESAMPLES", template, n=n_undefined),))
+    clusters = measure.support.clusters
+    if clusters and clusters.cases_by_group is not None:
+        spread = replace(spread, has_uneven_patients=True)
     interval = spread.interval(level, measure.definition.scale)
     if interval is None:
         return Value(point)
@@ -150,7 +192,20 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     if measure.n_trials and is_all_or_none and interval[1] - interval[0] <= _NEGLIGIBLE:
         interval = binomial_interval(round(point) * measure.n_trials, measure.n_trials, level)
         notes.append(_BY_COUNT)
+    elif not measure.definition.is_median:
+        interval = _within_range(spread.with_long_tail(interval, level), interval, measure.definition)
+        interval = allow_for_unseen_failures(interval, point, measure, level)
     share_below, share_above = np.mean(spread.resampled < point - 1e-9), np.mean(spread.resampled > point + 1e-9)
     if max(share_below, share_above) > (1 + level) / 2:
         notes.append(_BIASED)
-    return Value(point, interval, tuple(notes))
+    return Value(point, interval, tuple(notes), falls_without=spread.falls_without)
+
+
+def _within_range(widened: Interval, interval: Interval, definition: Metric) -> Interval:
+    """Cuts off what the widening of an `interval` added beyond the metric's range."""
+    low, high = widened
+    if definition.lowest is not None:
+        low = max(low, min(definition.lowest, interval[0]))
+    if definition.highest is not None:
+        high = min(high, max(definition.highest, interval[1]))
+    return float(low), float(high)

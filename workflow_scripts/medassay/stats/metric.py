@@ -34,6 +34,10 @@ class Metric:
         unit: Such as `dB` or `DISTANCE_UNIT`. Empty for a pure number.
         min_patients: With fewer patients than this, its simulated intervals held the truth too seldom, and an
             interval carries a warning.
+        failure_value: What it is on cases where the model fails outright, if that is not its `worst` value.
+        failure_is: The same in words, where the value depends on the data or the config, so that a `Measure` has it.
+        follows_rare_misses: Whether it is a mean that one missed structure can double, as a mean distance is. Its
+            interval always carries a warning.
         citation: Where it is defined.
         is_counted: Whether each case or lesion counts as all or nothing, as in a sensitivity.
         needs_scores: Whether it rests on more than one operating point, so that it says nothing fair of mere calls.
@@ -61,6 +65,9 @@ class Metric:
     highest: float | None = None
     unit: str = ""
     min_patients: int = 10
+    failure_value: float | None = None
+    failure_is: str = ""
+    follows_rare_misses: bool = False
     citation: str = ""
     is_counted: bool = False
     needs_scores: bool = False
@@ -104,6 +111,27 @@ class Metric:
     def is_median(self) -> bool:
         return self.scale == "median"
 
+    @property
+    def worst(self) -> float | None:
+        """The worst value of its range, or None where it has none."""
+        if self.highest is None or self.better is None:
+            return None
+        if self.better == "lower":
+            return self.highest
+        if self.highest <= 0:
+            return self.lowest
+        # An agreement such as SSIM can be negative, but an output that has nothing to do with the case scores 0.
+        return max(0, self.lowest or 0)
+
+    @property
+    def failure_in_words(self) -> str:
+        """What an outright failure scores, or "" where that is simply the worse end of its range."""
+        if self.failure_value is not None:
+            return f"{self.failure_value:g} {self.unit}".strip()
+        if self.worst is not None and self.worst not in (self.lowest, self.highest):
+            return f"{self.worst:g}"
+        return self.failure_is
+
     def unit_in(self, about: Mapping[str, Any]) -> str:
         """The physical unit, given what the task's scoring found of the files."""
         if self.unit in (DISTANCE_UNIT, SIZE_UNIT):
@@ -119,7 +147,7 @@ class Metric:
         """The median over cases of the values whose mean this is."""
         renamed = self.renamed(f"{self.name}_median", f"{self.label}, median")
         # A small sample misses a mean's tail of poor cases, but a median does not depend on the tail.
-        return replace(renamed, interval_scale="median", is_counted=False, min_patients=10)
+        return replace(renamed, interval_scale="median", is_counted=False, min_patients=10, follows_rare_misses=False)
 
     def distance(self) -> "Metric":
         """How far the metric is from its `ideal`, on either side. It is named `NAME_distance`, before any level."""

@@ -51,7 +51,8 @@ class Share:
         successes = np.bincount(patients[hits.astype(bool)], minlength=len(trials))
         n_trials = int(trials.sum())
         value = int(successes.sum()) / n_trials
-        influence = (successes - value * trials) / n_trials
+        # How far the share moves when each patient is left out.
+        influence = (successes - value * trials) / np.maximum(1, n_trials - trials)
         variance = float(np.square(influence).sum())
         n_if_alike = n_trials**2 / int(np.square(trials).sum())
         # Listing every trial several times over adds no information.

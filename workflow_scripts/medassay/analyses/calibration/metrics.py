@@ -7,6 +7,7 @@ import numpy as np
 from medassay.notes import Note
 from medassay.stats.arrays import Floats, Weights, add_rows, ratio
 from medassay.stats.bootstrap import Statistic
+from medassay.stats.calibration_error import BinnedGaps
 from medassay.stats.estimates import Measure
 from medassay.stats.metric import Metric
 from medassay.stats.totals import Totals
@@ -140,7 +141,8 @@ def ece_statistic(sample: Sample, n_bins: int) -> Statistic:
         return ratio(add_rows(np.abs(gaps_by_bin)), n_units)[None]
 
     note = Note("ECE_BINS", "This is computed for the predicted class, in {n_bins} bins of equal width.", n_bins=n_bins)
-    return Statistic([Measure("all", ECE, sample.overall_support(), notes=(note,))], compute)
+    gaps = BinnedGaps.of(confidence, is_right, bins, sample.patients)
+    return Statistic([Measure("all", ECE, sample.overall_support(), notes=(note,), binned_gaps=gaps)], compute)
 
 
 def resampled_statistics(sample: Sample, ece_bins: int) -> list[Statistic]:

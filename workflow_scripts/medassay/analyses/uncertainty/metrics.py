@@ -288,6 +288,7 @@ OOD_AUROC = Metric(
     lowest=0,
     highest=1,
     needs_scores=True,
+    failure_value=0.5,  # chance
 )
 OOD_AUPR_IN = Metric(
     name="ood_aupr_in",

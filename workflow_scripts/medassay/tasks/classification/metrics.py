@@ -47,6 +47,7 @@ AUROC = Metric(
     highest=1,
     citation="Hanley and McNeil 1982",
     needs_scores=True,
+    failure_value=0.5,  # chance
 )
 
 
@@ -277,6 +278,7 @@ MCC = Metric(
     lowest=-1,
     highest=1,
     is_counted=True,
+    failure_value=-1,
 )
 
 
@@ -401,6 +403,7 @@ QUADRATIC_WEIGHTED_KAPPA = Metric(
     better="higher",
     lowest=-1,
     highest=1,
+    failure_value=-1,
 )
 NET_BENEFIT = Metric(
     name="net_benefit",

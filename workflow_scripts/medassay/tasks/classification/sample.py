@@ -11,6 +11,7 @@ from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
 from medassay.phrases import count, listing
 from medassay.stats.arrays import Bools, Floats, Ints, sigmoid
+from medassay.stats.clusters import Clusters
 from medassay.stats.estimates import MIN_PATIENTS, Support
 from medassay.tasks.classification import aggregation
 from medassay.tasks.classification.aggregation import Groups, one_hot
@@ -102,7 +103,7 @@ class Sample:
         if self.known is not None:
             return [self.one_class(target).supports[0] for target in range(len(self.targets))]
         return [
-            self._sided_support(int(labels.sum()), sides)
+            self._sided_support(int(labels.sum()), sides, Clusters.of(self.patients, labels, ~labels))
             for labels, sides in zip(self.labels.T, self.sides, strict=True)
         ]
 
@@ -117,12 +118,13 @@ class Sample:
 
     def pooled_support(self) -> Support:
         """Returns what a micro average rests on."""
-        return self._sided_support(int(self.labels.sum()), self._count_sides(slice(None)))
+        clusters = Clusters.of(self.patients, np.asarray(self.labels.any(axis=1)))
+        return self._sided_support(int(self.labels.sum()), self._count_sides(slice(None)), clusters)
 
     def overall_support(self) -> Support:
         """Returns what a metric with no positive side rests on, such as the accuracy over all classes."""
         too_few = f"the data have only {count(self.n_patients, 'patient')}" if self.n_patients < MIN_PATIENTS else ""
-        return self._support(None, too_few)
+        return self._support(None, too_few, None, Clusters.of(self.patients))
 
     def mean_support(self, included: Ints) -> Support:
         """Returns what a mean over the `included` targets rests on.
@@ -134,8 +136,8 @@ class Sample:
         if small_classes:
             too_few = f"there are fewer than {MIN_PATIENTS} positive or negative patients for {listing(small_classes)}"
         n_events = None if self.exclusive else int(self.labels[:, included].any(axis=1).sum())
-        n_fewest = min((min(self.sides[target]) for target in included), default=None)
-        return self._support(n_events, too_few, n_fewest)
+        support = self._support(n_events, too_few, None, Clusters.of(self.patients))
+        return support.for_mean_of([self.supports[target] for target in included])
 
     def lacks(self, target: int) -> str:
         """Returns why a metric that needs both positives and negatives is undefined, or "" where there are both."""
@@ -163,17 +165,17 @@ class Sample:
     def _name_of(self, target: int) -> str:
         return self.target_names.get(self.targets[target], self.targets[target])
 
-    def _support(self, n_events: int | None, no_interval: str, n_fewest: int | None = None) -> Support:
-        return Support(self.unit, self.n_patients, self.n_cases, n_events, no_interval, n_fewest)
+    def _support(self, n_events: int | None, no_interval: str, n_fewest: int | None, clusters: Clusters) -> Support:
+        return Support(self.unit, self.n_patients, self.n_cases, n_events, no_interval, n_fewest, clusters)
 
-    def _sided_support(self, n_events: int, sides: tuple[int, int]) -> Support:
+    def _sided_support(self, n_events: int, sides: tuple[int, int], clusters: Clusters) -> Support:
         n_positive, n_negative = sides
         too_few = ""
         if n_positive < MIN_PATIENTS:
             too_few = f"the data have {count(n_positive, 'positive patient')}, and at least {MIN_PATIENTS} are needed"
         elif n_negative < MIN_PATIENTS:
             too_few = f"the data have {count(n_negative, 'negative patient')}, and at least {MIN_PATIENTS} are needed"
-        return self._support(n_events, too_few, min(sides))
+        return self._support(n_events, too_few, min(sides), clusters)
 
     def _count_sides(self, targets: slice) -> tuple[int, int]:
         labels = self.labels[:, targets]

@@ -190,7 +190,9 @@ def _rules_with_an_ap(protocol: Protocol) -> list[Rule]:
 def _support_of_class_mean(classes: Sequence[Sample], pooled: Sample) -> tuple[Support, tuple[Note, ...]]:
     """Returns what a mean over the classes rests on, and a note if it leaves out classes that have no lesions."""
     support = pooled.support("lesion")
-    rare = [sample.target for sample in classes if len(sample.lesions) and sample.support("lesion").no_interval]
+    by_class = {sample.target: sample.support("lesion") for sample in classes if len(sample.lesions)}
+    support = support.for_mean_of(list(by_class.values()))
+    rare = [target for target, of_class in by_class.items() if of_class.no_interval]
     if rare and len(classes) > 1:
         support = replace(support, no_interval=f"too few patients have a lesion of the class {listing(rare)}")
     absent = [sample.target for sample in classes if not len(sample.lesions)]
@@ -445,7 +447,7 @@ def _whole_unit_metrics(unit: str) -> WholeUnitMetrics:
     return WholeUnitMetrics(
         sensitivity=replace(sensitivity, warns_of_collapse=True),
         specificity=replace(specificity, warns_of_collapse=True, rests_on="negatives"),
-        auroc=auroc,
+        auroc=replace(auroc, failure_value=0.5),
     )
 
 

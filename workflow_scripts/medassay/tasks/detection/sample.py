@@ -8,6 +8,7 @@ import numpy as np
 from medassay.evaluation.slices import Slice
 from medassay.phrases import count
 from medassay.stats.arrays import Bools, Ints
+from medassay.stats.clusters import Clusters
 from medassay.stats.estimates import MIN_PATIENTS, Support
 from medassay.stats.froc import Froc
 from medassay.tasks.detection.matches import MAIN_RULE, Matched
@@ -65,15 +66,15 @@ class Sample:
             needs_lesions: Whether the metric uses the patients who have a lesion.
             negatives: The patient of each case that the metric uses as a negative, if it uses any.
         """
-        n_patients = len(np.unique(self.part.patients))
-        groups = [(n_patients, "")]
+        groups = {"": self.part.patients}
         if needs_lesions:
-            groups.append((len(np.unique(self.patients(self.lesions))), " with a lesion"))
+            groups[" with a lesion"] = self.patients(self.lesions)
         if negatives is not None:
-            groups.append((len(np.unique(negatives)), " without a lesion"))
+            groups[" without a lesion"] = negatives
+        sizes = {which: len(np.unique(patients)) for which, patients in groups.items()}
 
         no_interval = ""
-        for size, which in groups:
+        for which, size in sizes.items():
             if size < MIN_PATIENTS:
                 no_interval = (
                     f"this is based on {count(size, 'patient')}{which}, and at least {MIN_PATIENTS} are needed"
@@ -81,11 +82,12 @@ class Sample:
                 break
         return Support(
             unit=unit,
-            n_patients=n_patients,
+            n_patients=sizes[""],
             n_cases=len(self.part.patients),
             n_events=len(self.lesions),
             no_interval=no_interval,
-            n_fewest=min(size for size, _ in groups),
+            n_fewest=min(sizes.values()),
+            clusters=Clusters.of_groups(self.part.patients, list(groups.values())),
         )
 
     @property

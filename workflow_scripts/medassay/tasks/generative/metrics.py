@@ -110,6 +110,7 @@ PSNR = Metric(
     "squared error.",
     better="higher",
     unit="dB",
+    failure_value=10,  # about that of an unrelated image
 )
 
 

@@ -17,6 +17,7 @@ from medassay.stats.metric import Metric
 from medassay.stats.summaries import mean_by_group
 from medassay.tasks.interactive.metrics import (
     FORMULAS_AT_A_TARGET,
+    NOC,
     OVERLAPS,
     SECONDS_PER_CASE,
     after_interaction,
@@ -82,7 +83,8 @@ def _statistics(run: Evaluation, part: Slice, targets: list[float], rule: Note) 
     for arm, is_its_run in is_in_arm.items():
         if is_its_run.any():
             arm_values = {metric: column[is_its_run] for metric, column in values.items()}
-            statistics.append(_means(part, arm, table.cases[is_its_run], arm_values, rule))
+            means = _means(part, arm, table.cases[is_its_run], arm_values, rule)
+            statistics.append(_failing_at(run.about["budget"], means))
             statistics.append(_time_per_case(part, arm, table, is_its_run))
 
     first_arm, *further_arms = run.about["arm"]
@@ -116,6 +118,15 @@ def _means(part: Slice, target: str, cases: Ints, values: _Values, rule: Note, *
     return rows.statistic(measures, medians=False)
 
 
+def _failing_at(budget: int, means: Statistic) -> Statistic:
+    """A run that fails outright uses its whole budget of interactions."""
+    measures = [
+        replace(mean, failure_value=budget) if mean.definition.base_name == NOC.name else mean
+        for mean in means.measures
+    ]
+    return replace(means, measures=measures)
+
+
 def _mean_by_object(table: RunTable, values: Floats, is_used: Bools) -> tuple[Floats, Ints]:
     """Returns the mean over each object's repeats, and each object's id, from which `_cases_of` tells its case."""
     object_ids = table.cases * len(table.about["object"]) + table.numbers("object")
@@ -133,7 +144,9 @@ def _paired_differences(table: RunTable, values: _Values, in_arm: Bools, in_firs
     first_means, first_object_ids = _mean_by_object(table, columns, in_first_arm)
     shared_ids, rows, first_rows = np.intersect1d(object_ids, first_object_ids, return_indices=True)
     differences = means[rows] - first_means[first_rows]
-    return _cases_of(table, shared_ids), dict(zip(values, differences.T, strict=True))
+    # A difference has neither the range of its metric nor that metric's kind of interval.
+    metrics = [replace(one, lowest=None, highest=None, is_counted=False, interval_scale="difference") for one in values]
+    return _cases_of(table, shared_ids), dict(zip(metrics, differences.T, strict=True))
 
 
 def _time_per_case(part: Slice, arm: str, table: RunTable, in_arm: Bools) -> Statistic:

@@ -91,6 +91,7 @@ NOC = Metric(
     lowest=1,
     unit="interactions",
     rounding="coarse",
+    failure_is="the budget of interactions",
 )
 
 

@@ -24,6 +24,7 @@ MEDMNIST_AUC = Metric(
     highest=1,
     citation="Yang et al. 2023",
     needs_scores=True,
+    failure_value=0.5,  # chance
 )
 MEDMNIST_ACC = Metric(
     name="medmnist_acc",

@@ -60,7 +60,10 @@ def statistics(part: Slice, options: RegressionOptions) -> list[Statistic]:
 
     def describe(metric: Metric, why_undefined: str) -> Measure:
         if metric in metrics.IN_UNITS:
-            return Measure(TARGET, replace(metric, unit=units), support, why_undefined, _unit_notes(options))
+            in_units = Measure(TARGET, replace(metric, unit=units), support, why_undefined, _unit_notes(options))
+            return (
+                replace(in_units, failure_value=_error_if_unrelated(reference)) if metric == metrics.MAE else in_units
+            )
         return Measure(TARGET, metric, support, why_undefined)
 
     def compute(weights: Weights) -> Floats:
@@ -73,6 +76,12 @@ def statistics(part: Slice, options: RegressionOptions) -> list[Statistic]:
         return [of_agreement]
     shares = [Measure(TARGET, metrics.within(tolerance, units), support).as_share() for tolerance in options.tolerances]
     return [of_agreement, rows.statistic(shares, medians=False)]
+
+
+def _error_if_unrelated(reference: Floats) -> float:
+    """Returns the MAE of a model that gives each case the value of a random other one: Gini's mean difference."""
+    n = len(reference)
+    return float(2 * (np.sort(reference) * (2 * np.arange(n) - n + 1)).sum() / max(1, n * (n - 1)))
 
 
 def _within_tolerances(reference: Floats, predicted: Floats, tolerances: list[float]) -> Bools:

@@ -19,6 +19,7 @@ MAE = Metric(
     min_patients=30,
     rounding="significant",
     rests_on="everyone",
+    failure_is="the mean absolute difference between the reference values of two cases",
 )
 # A measure of spread rests on the few largest errors, which a small sample misses.
 RMSE = replace(
@@ -85,6 +86,7 @@ R2 = replace(
     "reference values. It is below 0 for a model that does worse than their mean.",
     lowest=None,
     citation="",
+    failure_value=-1,  # for predictions that are as spread as the reference values, and unrelated to them
 )
 PEARSON = replace(
     CCC,

@@ -23,7 +23,8 @@ from medassay.tasks.segmentation.columns import (
     EmptyMasks,
     is_in_reference,
 )
-from medassay.tasks.segmentation.metrics import EMPTY_COUNTS, FALSE_STRUCTURE_RATE, FORMULAS, NSD
+from medassay.tasks.segmentation.macro import macro_of
+from medassay.tasks.segmentation.metrics import EMPTY_COUNTS, FALSE_STRUCTURE_RATE, FORMULAS, MISSED_STRUCTURE_RATE, NSD
 from medassay.tasks.segmentation.options import MaskOptions
 from medassay.tasks.segmentation.structures import MACRO
 from medassay.tasks.segmentation.volumes import drawn_volumes, volume_statistics
@@ -36,7 +37,7 @@ _FEWEST_POINTS_PER_STRUCTURE = 20
 def measure(run: Evaluation) -> Measured:
     """Estimates every metric in every split and subgroup, and gathers what the report draws."""
     estimates = estimate_everywhere(
-        run, lambda part: [*mask_statistics(run, part), false_structure_statistic(run, part)]
+        run, lambda part: [*mask_statistics(run, part), _misses(run, part), false_structure_statistic(run, part)]
     )
     figures = {}
     warnings = []
@@ -64,7 +65,13 @@ def mask_statistics(run: Evaluation, part: Slice) -> list[Statistic]:
     for position, name in enumerate(names):
         structure_means += _describe_means(name, values[:, position : position + 1], rows, unit_notes)
     by_structure = rows.statistic(structure_means, medians=True)
-    macro_means = _describe_means(MACRO, values, rows, unit_notes)
+    macro_means = [
+        replace(
+            macro_of(structure_means[column :: len(FORMULAS)], of_all.support, of_all.notes),
+            if_undefined=of_all.if_undefined,
+        )
+        for column, of_all in enumerate(_describe_means(MACRO, values, rows, unit_notes))
+    ]
 
     def compute(weights: Weights) -> Floats:
         estimates = by_structure.compute(weights)
@@ -73,6 +80,25 @@ def mask_statistics(run: Evaluation, part: Slice) -> list[Statistic]:
 
     measures = [*by_structure.measures, *macro_means, *map(median_of, macro_means)]
     return [Statistic(measures, compute), _count_empty_masks(names, values, rows), *volume_statistics(run, part)]
+
+
+def _misses(run: Evaluation, part: Slice) -> Statistic:
+    """Returns, of the cases whose reference has a structure, the share in which the prediction lacks it."""
+    is_present, is_missed = is_in_reference(part.scored.values), EmptyMasks.of(part.scored.values).only_prediction
+    rows = Rows(part, part.scored.cases, np.where(is_present, is_missed, np.nan), run.settings.unit)
+    reason = "the structure is in none of the reference masks"
+    measures = [
+        Measure(name, MISSED_STRUCTURE_RATE, rows.support(present, int(missed.sum())), reason)
+        for name, present, missed in zip(run.about["structures"], is_present.T, is_missed.T, strict=True)
+    ]
+    by_structure = rows.statistic(measures, medians=False)
+    of_all = rows.support(np.asarray(is_present.any(axis=1)), int(is_missed.any(axis=1).sum()))
+
+    def compute(weights: Weights) -> Floats:
+        rates = by_structure.compute(weights)
+        return np.vstack([rates, mean_of_defined(rates)])
+
+    return Statistic([*by_structure.measures, macro_of(by_structure.measures, of_all)], compute)
 
 
 def false_structure_statistic(run: Evaluation, part: Slice) -> Statistic:
@@ -114,7 +140,6 @@ def false_structure_statistic(run: Evaluation, part: Slice) -> Statistic:
 def _describe_means(target: str, values: Floats, rows: Rows, unit_notes: dict[Metric, Note]) -> list[Measure]:
     """Returns a measure for each metric. `values` has the target's one structure or, for the macro mean, all."""
     empty = EmptyMasks.of(values)
-    n_structures = values.shape[1]
     n_events = int(is_in_reference(values).any(axis=1).sum())
     n_empty = int(empty.only_prediction.sum() + empty.only_reference.sum())
     is_in_no_mask = bool(empty.both.all())
@@ -126,10 +151,6 @@ def _describe_means(target: str, values: Floats, rows: Rows, unit_notes: dict[Me
             template = "Includes {masks}, for which the distance is set to the image diagonal."
             masks = count(n_empty, "missed or falsely predicted structure")
             notes.append(Note("EMPTY_MASKS_AT_DIAGONAL", template, masks=masks))
-        n_with_value = int(is_defined.any(axis=0).sum())
-        if 0 < n_with_value < n_structures:
-            template = "Averaged over the {n_with_value:,} of {n_structures:,} structures that have a value."
-            notes.append(Note("OVER_SOME_STRUCTURES", template, n_with_value=n_with_value, n_structures=n_structures))
         support = rows.support(np.asarray(is_defined.any(axis=1)), n_events)
         measures.append(Measure(target, metric, support, _why_undefined(metric, is_in_no_mask), tuple(notes)))
     return measures

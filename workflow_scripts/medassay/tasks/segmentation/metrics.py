@@ -104,7 +104,6 @@ def iou(pair: StructurePair) -> float:
 
 
 def _distance(name: str, label: str, description: str) -> Metric:
-    # A mean distance rests on a long tail of poor cases, which a small sample misses.
     return Metric(
         name=name,
         label=label,
@@ -112,7 +111,7 @@ def _distance(name: str, label: str, description: str) -> Metric:
         better="lower",
         lowest=0,
         unit=DISTANCE_UNIT,
-        min_patients=50,
+        follows_rare_misses=True,
         rounding="coarse",
     )
 
@@ -276,6 +275,16 @@ VOLUME_AGREEMENT = {
 
 # The rest are counted over cases, from which masks are empty.
 
+MISSED_STRUCTURE_RATE = Metric(
+    name="missed_structure_rate",
+    label="Rate of misses",
+    description="The proportion of the cases that have the structure in which the model predicts none of it.",
+    better="lower",
+    lowest=0,
+    highest=1,
+    is_counted=True,
+    rests_on="positives",
+)
 FALSE_STRUCTURE_RATE = Metric(
     name="false_structure_rate",
     label="Rate of falsely predicted structures",

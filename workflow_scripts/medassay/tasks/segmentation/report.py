@@ -35,8 +35,9 @@ from medassay.tasks.segmentation.report_methods import SURFACE_SOURCES, methods_
 from medassay.tasks.segmentation.report_reading import tables_of_matches
 from medassay.tasks.segmentation.structures import structure_name
 
-_MAIN = ("dice", "dice_median", "hd95", "hd95_median", "nsd")
-_FURTHER = ("iou", "hausdorff", "assd", "volume_error", "absolute_volume_error", "relative_volume_error")
+# A mean distance mostly counts the missed structures, so the median and the rate of misses come first.
+_MAIN = ("dice", "dice_median", "hd95_median", "missed_structure_rate", "nsd")
+_FURTHER = ("iou", "hd95", "hausdorff", "assd", "volume_error", "absolute_volume_error", "relative_volume_error")
 _EMPTY = {"n_empty_prediction": "Missed", "n_empty_reference": "Falsely predicted", "n_both_empty": "Correctly absent"}
 _ONLY_IN_CSV = ("false_structure_rate",)
 _MOST_DRAWN_STRUCTURES, _MOST_SUBGROUP_TABLES, _MOST_SWAPS = 150, 30, 20
@@ -104,7 +105,7 @@ class SegmentationReport(TaskReport):
     def subgroup_view(self, results: Results, split: str) -> SubgroupView:
         view = SubgroupView(
             results.headline_target,
-            drawn=("dice", "hd95", "nsd"),
+            drawn=("dice", "hd95_median", "nsd"),
             listed=_MAIN,
             further_targets=_scored_structures(results, split)[:_MOST_SUBGROUP_TABLES],
             target_noun="structure",
@@ -114,7 +115,7 @@ class SegmentationReport(TaskReport):
         return replace(
             view,
             drawn=("dice", *lesion_report.SUBGROUP_METRICS),
-            listed=("dice", "hd95", "nsd", *lesion_report.SUBGROUP_METRICS),
+            listed=("dice", "hd95_median", "nsd", *lesion_report.SUBGROUP_METRICS),
             factors_shown_elsewhere=[SIZE_FACTOR],
         )
 
@@ -153,7 +154,8 @@ def _legend(results: Results) -> str:
     options, unit = MaskOptions.of(results.settings), _distance_unit(results)
     text = (
         "Dice measures overlap, from 0 to 1. HD95 is the 95th-percentile Hausdorff distance between the contours, in "
-        f"{unit} ({SURFACE_SOURCES[options.surface]} convention); lower is better."
+        f"{unit} ({SURFACE_SOURCES[options.surface]} convention); lower is better. The rate of misses is how often "
+        "the model predicted none of a structure that was present."
     )
     if options.nsd_tolerance_mm is None:
         return text
@@ -208,14 +210,14 @@ def _tables(results: Results, split: str, structures: Sequence[str]) -> list[Blo
     caption = f"Mean and median {scope} {_legend(results)}"
     main = estimate_table(caption, labels, _rows(results, split, structures, _MAIN), counts=results.counts)
     caption = (
-        f"Mean {scope} IoU is the intersection over union. The Hausdorff distance and the average symmetric surface "
-        f"distance (ASSD) are in {_distance_unit(results)}. The volume error is the predicted size minus the "
+        f"Mean {scope} IoU is the intersection over union. HD95, the Hausdorff distance and the average symmetric "
+        f"surface distance (ASSD) are in {_distance_unit(results)}. The volume error is the predicted size minus the "
         f"reference size, in {_size_unit(results)}, and the relative volume error is its ratio to the reference size."
     )
     further = estimate_table(caption, labels, _rows(results, split, structures, _FURTHER))
     return [
         *folded_if_long(main, "Table by structure"),
-        Folded("IoU, Hausdorff distance, ASSD and volume error", [further]),
+        Folded("IoU, mean distances and volume error", [further]),
     ]
 
 

@@ -14,6 +14,7 @@ C_INDEX = Metric(
     min_patients=20,
     citation="Harrell et al. 1982",
     rests_on="positives",
+    failure_value=0.5,  # chance
 )
 UNO_C = Metric(
     name="uno_c",
@@ -26,6 +27,7 @@ UNO_C = Metric(
     min_patients=20,
     citation="Uno et al. 2011",
     rests_on="positives",
+    failure_value=0.5,  # chance
 )
 AUROC = Metric(
     name="auroc",
@@ -37,6 +39,7 @@ AUROC = Metric(
     highest=1,
     min_patients=20,
     citation="Uno et al. 2007",
+    failure_value=0.5,  # chance
 )
 BRIER = Metric(
     name="brier",

@@ -8,6 +8,7 @@ from medassay.evaluation.slices import Slice
 from medassay.evaluation.task import Evaluation
 from medassay.evaluation.units import Unit
 from medassay.stats.arrays import Bools, Floats, Ints
+from medassay.stats.clusters import Clusters
 from medassay.stats.estimates import MIN_PATIENTS, Support
 from medassay.tasks.survival.outcomes import Outcomes
 
@@ -91,4 +92,5 @@ class Sample:
         n_fewest, side = min((self.count_patients(among), side) for side, among in sides.items())
         too_few = f"fewer than {MIN_PATIENTS} patients {side}" if n_fewest < MIN_PATIENTS else ""
         n_patients = len(np.unique(self.patients))
-        return Support(self.unit, n_patients, int(self.n_cases.sum()), int(has_event.sum()), too_few, n_fewest)
+        n_cases, clusters = int(self.n_cases.sum()), Clusters.of(self.patients, *sides.values())
+        return Support(self.unit, n_patients, n_cases, int(has_event.sum()), too_few, n_fewest, clusters)

@@ -95,7 +95,7 @@ LESION_HD95 = Metric(
     better="lower",
     lowest=0,
     unit=DISTANCE_UNIT,
-    min_patients=50,
+    follows_rare_misses=True,
     rounding="coarse",
 )
 PANOPTIC_QUALITY = Metric(

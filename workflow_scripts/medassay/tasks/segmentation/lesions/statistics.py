@@ -11,10 +11,10 @@ from medassay.evaluation.slices import EVERYONE, Slice
 from medassay.evaluation.task import Evaluation
 from medassay.masks.lesions import Outcome
 from medassay.notes import Note
-from medassay.phrases import count, listing
+from medassay.phrases import count
 from medassay.stats.arrays import Bools, Floats, Weights, ratio
 from medassay.stats.bootstrap import Statistic
-from medassay.stats.estimates import Measure, Support
+from medassay.stats.estimates import Measure
 from medassay.stats.metric import SIZE_UNIT, Metric
 from medassay.stats.shares import Share
 from medassay.stats.summaries import mean_of_defined
@@ -23,8 +23,9 @@ from medassay.tasks.segmentation.lesions import metrics
 from medassay.tasks.segmentation.lesions.metrics import LesionCounts
 from medassay.tasks.segmentation.lesions.options import BRATS_PENALTY_MM, LesionKeys, LesionRule
 from medassay.tasks.segmentation.lesions.tables import LesionTable, is_annotated
+from medassay.tasks.segmentation.macro import macro_of
 from medassay.tasks.segmentation.options import MaskOptions
-from medassay.tasks.segmentation.structures import MACRO, structure_name
+from medassay.tasks.segmentation.structures import MACRO
 
 _NO_LESIONS = "there is no lesion in the reference masks or the predictions"
 _WHY_UNDEFINED = {
@@ -94,7 +95,7 @@ class _Sample:
                 hits = np.arange(len(lesion_patients)) < successes.sum()
                 measure = replace(measure, share=Share.of(hits, lesion_patients))
             measures.append(measure)
-        macro = self._macro(measures, rows.support(np.asarray(is_counted.any(axis=1)), int(n_lesions.sum())))
+        macro = macro_of(measures, rows.support(np.asarray(is_counted.any(axis=1)), int(n_lesions.sum())))
 
         totals = Totals.of_columns(np.hstack([numerators, denominators]), patients, self._part.n_drawn)
 
@@ -136,7 +137,7 @@ class _Sample:
         measures = [describe(name, slice(position, position + 1)) for position, name in enumerate(self._names)]
         by_structure = rows.statistic(measures, medians=medians)
         of_all = describe(MACRO, slice(None))
-        macro = self._macro(by_structure.measures[: len(measures)], of_all.support, of_all.notes)
+        macro = macro_of(by_structure.measures[: len(measures)], of_all.support, of_all.notes)
         macros = [macro, median_of(macro)] if medians else [macro]
 
         def compute(weights: Weights) -> Floats:
@@ -181,20 +182,3 @@ class _Sample:
             )
             notes.append(Note("NO_LESIONS_SCORED_PERFECT", template, cases=count(n_perfect, "case")))
         return tuple(notes)
-
-    def _macro(self, by_structure: Sequence[Measure], support: Support, notes: tuple[Note, ...] = ()) -> Measure:
-        """Describes the mean over the structures, which has no interval if one of them has too few patients."""
-        if len(by_structure) == 1:
-            return replace(by_structure[0], target=MACRO)
-        with_value = [measure for measure in by_structure if measure.support.n_cases]
-        rare = [structure_name(measure.target) for measure in with_value if measure.support.no_interval]
-        if rare and not support.no_interval:
-            support = replace(support, no_interval=f"too few patients have a lesion in {listing(rare)}")
-        if 0 < len(with_value) < len(by_structure):
-            template = "Averaged over the {n_with_value:,} of {n_structures:,} structures that have a value."
-            over_some = Note(
-                "OVER_SOME_STRUCTURES", template, n_with_value=len(with_value), n_structures=len(by_structure)
-            )
-            notes = (*notes, over_some)
-        first = by_structure[0]
-        return Measure(MACRO, first.definition, support, first.if_undefined, notes)
