@@ -104,6 +104,7 @@ def test_readers_names_stay_text(study):
         (lambda r: r.drop(index=7), ARMS, "neither fully crossed nor split-plot: 1 of 600.*'r1'"),
         (lambda r: r.assign(rating=r.rating.mask(r.index == 7)), ARMS, "neither fully crossed"),
         (lambda r: r[(r.reader != "r2") | (r.arm == "aided")], ARMS, "no case was rated by 'r2' in every arm"),
+        (lambda r: r[(r.reader < "r3") == (r.arm == "aided")].rename(columns={"arm": "condition"}), ARMS, "every arm"),
         (lambda r: r.assign(reader=r.reader.mask(r.index == 7)), ARMS, "row 9.*names no reader"),
         (lambda r: r.replace("r2", "Mean"), ARMS, "a reader is named 'mean'"),
         (lambda r: r, {}, "nothing says which one.*`baseline`"),
@@ -170,6 +171,8 @@ def test_labels_may_be_absent_only_where_nothing_needs_them(study):
     cases, ratings, predictions = reader_tables()
     cases = cases.drop(columns="label")
     assert analysed(write(study, cases, ratings))[0].empty
+    analysed(write(study, cases, ratings.assign(reader=ratings.reader.mask(ratings.index == 0, "r1."))))
+    assert findings(study) == {"NOT_FULLY_CROSSED": "Minor"}
     assert "no label column" in write(study, cases, ratings, readers={"margin": 0.05}).refusal()
     assert "no label column" in write(study, cases, ratings, predictions).refusal()
     assert "there is no column 'truth'" in write(study, cases, ratings, columns={"label": "truth"}).refusal()

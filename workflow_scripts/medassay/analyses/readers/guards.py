@@ -71,6 +71,18 @@ def reference_follows_readers(ratings: Ratings, truth: Floats, readers: Sequence
     yield reader_claim("REFERENCE_FOLLOWS_READERS", panel.path, finding)
 
 
+def unread_cases(panel: Panel) -> Iterator[Claim]:
+    """For a study of agreement alone, in which a misspelt name would otherwise pass for one more reader."""
+    n_read = panel.was_read.sum(axis=(0, 2))
+    if not panel.was_read.all():
+        fewest = int(n_read.argmin())
+        finding = (
+            f"Not every reader rated every case. The fewest ratings are those of {panel.readers[fewest]}: "
+            f"{n_read[fewest]:,} of {panel.was_read[:, fewest].size:,}."
+        )
+        yield reader_claim("NOT_FULLY_CROSSED", panel.path, finding)
+
+
 def few_readers(panel: Panel, design: Design) -> Iterator[Claim]:
     if len(design.readers) == 1:
         finding = "Only one reader was assessed, so no result holds for readers in general."

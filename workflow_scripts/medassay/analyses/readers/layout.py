@@ -8,7 +8,6 @@ from medassay.analyses.readers.names import key_of
 from medassay.analyses.readers.options import Readers, readers_of
 from medassay.cohort.columns import available, find_case_column, find_role, find_stated, known_names, missing_role
 from medassay.cohort.columns import require_named as require_column
-from medassay.cohort.join import repeated_rows
 from medassay.formats.tables import Column, Table, name_key, read_table
 from medassay.formats.values import word_key
 from medassay.notes import Note
@@ -25,7 +24,7 @@ _RATING_NAMES = (
     "grade diagnosis category class",
 )
 _READER_NAMES = "reader reader_id reader_name rater rater_id radiologist pathologist observer annotator judge"
-# These may as well describe the case, so they give the arm only where a reader has several rows for one case.
+# These may as well describe the case, so they give the arm only where they differ between the rows of one case.
 _MAYBE_ARM = "modality modality_id treatment condition mode reading_mode aid aided ai with_ai"
 _CLASS_NAMES = "finding class target pathology"
 _READER_IN_HEADER = re.compile(
@@ -102,8 +101,7 @@ def read_layout(settings: Assessment, classes: Sequence[str], case_column: str =
     reader = _stated_or_named(table, "reader", _READER_NAMES, settings)
     target = _first_named(table, _CLASS_NAMES) if settings.task == "multilabel" else None
     arm = _stated_or_named(table, "arm", "arm arm_id study_arm", settings)
-    if arm is None and repeated_rows(zip(*(column.cells for column in (case, reader, target) if column), strict=True)):
-        arm = _first_named(table, _MAYBE_ARM)
+    arm = arm or _differing_within_a_case(table, case, _MAYBE_ARM)
     calls = require_column(table, options.call_column, "`readers.call_column`") if options.call_column else None
     spare = _without(table.columns, [case, reader, arm, target, calls, *_columns_of_the_cases(table, settings)])
     if reader:
@@ -139,6 +137,15 @@ def _stated_or_named(table: Table, role: str, usual_names: str, settings: Assess
 
 def _first_named(table: Table, names: str) -> Column | None:
     return next(filter(None, map(table.find, names.split())), None)
+
+
+def _differing_within_a_case(table: Table, case: Column, names: str) -> Column | None:
+    n_cases = len(set(case.cells))
+    for column in filter(None, map(table.find, names.split())):
+        # A model's call that the reader was shown differs between cases too, but is blank in the unaided arm.
+        if all(map(str.strip, column.cells)) and len(set(zip(case.cells, column.cells, strict=True))) > n_cases:
+            return column
+    return None
 
 
 def _without(columns: Sequence[Column], taken: Sequence[Column | None]) -> list[Column]:

@@ -1,6 +1,7 @@
 """The names of readers and arms. They are text, and two spellings of one name are one reader."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from medassay.cohort.ids import id_key
@@ -14,8 +15,11 @@ def key_of(name: str) -> str:
 
 
 def distinct_names(spellings: Iterable[str]) -> list[str]:
-    """Returns one spelling of each name, with `r2` before `r10`. Neither depends on the order of a file's rows."""
-    by_key = {key_of(spelling): spelling for spelling in sorted(set(map(_tidied, spellings)), reverse=True)}
+    """Returns the commonest spelling of each name, with `r2` before `r10`, whatever the order of a file's rows."""
+    counts = Counter(spellings)
+    by_key: dict[str, str] = {}
+    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
+        by_key.setdefault(key_of(spelling), _tidied(spelling))
     return [by_key[key] for key in sorted(by_key, key=_natural_order)]
 
 

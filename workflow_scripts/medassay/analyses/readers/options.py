@@ -33,6 +33,7 @@ _TASKS_OF_KEY = {
     "rating_column": RATED_TASKS,
     "reference": RATED_TASKS,
     "baseline": (*RATED_TASKS, "detection"),
+    "made_reference": (*RATED_TASKS, "detection"),
     "sizing": (*RATED_TASKS, "detection"),
 }
 

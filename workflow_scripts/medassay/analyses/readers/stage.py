@@ -59,7 +59,9 @@ def _of_ratings(study: ReaderStudy) -> Findings:
     if study.has_reference:
         findings = findings.joined_with(_against_the_reference(ratings, study))
     if not findings.performance:
-        findings = findings.joined_with(Findings(claims=list(guards.few_patients(panel, {}, study))))
+        findings = findings.joined_with(
+            Findings(claims=[*guards.few_patients(panel, {}, study), *guards.unread_cases(panel)])
+        )
     return findings.joined_with(agreement_of(ratings, study, is_primary=not findings.comparison))
 
 
