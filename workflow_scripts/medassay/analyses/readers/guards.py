@@ -100,9 +100,7 @@ def few_patients(panel: Panel, n_fewest_by_target: dict[str, int], study: Reader
         if len(panel.cases) == panel.n_patients:
             finding = f"The reader study has only {count(panel.n_patients, 'patient')}."
     elif len(n_fewest_by_target) == 1 and small:
-        finding = (
-            f"The positive or the negative cases of the reader study come from only {min(small.values())} patients."
-        )
+        finding = f"The rarer class of the reader study has only {count(min(small.values()), 'patient')}."
     elif small:
         sizes = listing(f"{study.cohort.name_of(target)} ({n})" for target, n in small.items())
         finding = f"In the reader study, few patients are positive, or few negative, for {sizes}."

@@ -13,6 +13,7 @@ from medassay.report.blocks import Answer, Cell
 from medassay.report.tables import number, value_cell
 from medassay.report.verdict import all_claims
 
+_AS_GOOD = "Is the model as good as the readers?"
 _MOST_MODELS, _MOST_ARMS, _MOST_SPELLED_OUT = 2, 4, 2
 _AIDED = re.compile(r"(?<![a-z])(aid|aided|assisted|ai|cad|model)(?![a-z])", re.IGNORECASE)
 _UNAIDED = re.compile(r"(?<![a-z])(unaided|unassisted|without|no|non|not|alone)(?![a-z])", re.IGNORECASE)
@@ -27,12 +28,15 @@ _IN_A_LIST = {
 
 def answers(view: View) -> list[Answer]:
     """Returns a question on the models and one on the arms. A study with neither says how good its readers are."""
+    if not view.design and view.results.measured and not view.findings.against_readers:
+        line = Cell("Not known.", "No reader could be compared with the model; see the warnings.", tone="warn")
+        return [Answer(_AS_GOOD, [line]), *agreement_answers(view)]
     if not view.design:
         return agreement_answers(view)
     found = []
     if view.results.measured:
         names = [model.name for model in reversed(view.results.measured)]
-        found.append(Answer("Is the model as good as the readers?", _lines(view, names, _MOST_MODELS), TOPIC))
+        found.append(Answer(_AS_GOOD, _lines(view, names, _MOST_MODELS), TOPIC))
     if len(view.arms) > 1:
         found.append(Answer(_question_on_arms(view), _lines(view, view.arms[1:], _MOST_ARMS), TOPIC))
     return found or [Answer("How good are the readers?", _mean_of_the_readers(view), TOPIC)]
@@ -125,7 +129,7 @@ def _meaning(view: View, rows: Sequence[Difference]) -> str:
         labels = series([view.subject(row.target, row.metric, within_a_sentence=True) for row in alike])
         which = f" in {labels}" if len(alike) < len(rows) else ""
         if verdict in ("not_assessed", "inconclusive") and all(row.note for row in alike):
-            said.append(alike[0].note)
+            said.append(alike[0].note.replace("Undefined: ", "The reason is that "))
         elif verdict == "inconclusive" and all(_shows_a_loss(view, row) for row in alike):
             said.append(f"There is a loss{which}, and it may be as large as the margin of {margin:g}.")
         elif verdict == "non_inferior" and all(_shows_a_loss(view, row) for row in alike):
@@ -162,11 +166,11 @@ def _as_a_list(view: View, rows: Sequence[Difference]) -> str:
 
 
 def _mean_of_the_readers(view: View) -> list[Cell]:
-    target, figures = view.targets[0], []
+    target, names, figures = view.targets[0], view.design["readers"], []
+    reader, subject = (MEAN, f"Mean of {len(names)} readers:") if len(names) > 1 else (names[0], "The one reader:")
     for metric in view.metrics_of(target):
-        row = view.find(view.arms[0], MEAN, target, metric)
+        row = view.find(view.arms[0], reader, target, metric)
         assert row
         cell = value_cell(row.estimate, row.ci_low, row.ci_high, "usual")
         figures.append(sentences(view.subject(target, metric, within_a_sentence=True), cell.text, cell.detail))
-    readers = count(len(view.design["readers"]), "reader")
-    return [Cell(f"Mean of {readers}:", f"{'; '.join(figures)}. The brackets hold the {view.results.ci}.")]
+    return [Cell(subject, f"{'; '.join(figures)}. The brackets hold the {view.results.ci}.")]
