@@ -16,6 +16,7 @@ from medassay.stats.multireader import RANDOM, Inference, Random
 from medassay.stats.multireader_figures import Figure
 
 FEWEST_FOR_A_VERDICT = 10  # patients, on the smaller side where a figure has positives and negatives
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> It
             target=contrast.merit.target,
             metric=metric.name,
             random=random,
-            difference=found.estimate,
+            difference=_without_rounding_error(found.estimate),
             ci_low=low,
             ci_high=high,
             df=None if found.df == math.inf else found.df,
@@ -163,6 +164,11 @@ def unseen_loss(metric: Metric, n_patients: int, level: float) -> float:
     """
     rate = 1 - math.pow((1 - level) / 2, 1 / n_patients)
     return rate if metric.is_counted else rate / 2
+
+
+def _without_rounding_error(difference: float | None) -> float | None:
+    """The readers' gains and losses may cancel to 1e-17, which a table would show with six decimals."""
+    return 0.0 if difference is not None and abs(difference) < _ROUNDING else difference
 
 
 def _highest(metric: Metric) -> float:

@@ -41,7 +41,7 @@ def _roc_figures(view: View) -> list[Figures]:
         "In ROC space, higher and further to the left is better.",
         "A thick line is a model's ROC curve on the cases that the readers read." if _any_curve(all_models) else "",
         "A small open marker is one reader, and a large filled one is their mean." if has_points else "",
-        "A model's marker is at its fixed threshold." if any(model.points for model in all_models) else "",
+        "A model's marker shows its own calls." if any(model.points for model in all_models) else "",
         "A grey line joins one reader's two arms." if has_points and len(_styles(view)[1]) == 2 else "",
         "" if has_points else "A thin line is one reader's ROC curve.",
         _left_out(view, len(curves)),
