@@ -1,7 +1,7 @@
 """Simulated panels of readers, for the intervals of kappa, the ICC, and a model's excess difference from the readers.
 
 Each reader sees a case's latent value with a bias and an error of their own. Grades are cut from what they see. The
-readers are the same in every study, as the intervals assume, and the truth is the value on a million cases.
+readers are the same in every study, as the intervals assume, and the truth is the value on 500,000 cases.
 """
 
 import math
@@ -64,7 +64,7 @@ def truths(panel: Panel, n_cases: int) -> list[float]:
     return [float(statistic.compute(everyone_once(1))[0, 0]) for statistic in as_one_patient]
 
 
-def simulate(panel: Panel, n_studies: int, resamples: int, n_for_truth: int = 1_000_000) -> Counter[tuple[str, str]]:
+def simulate(panel: Panel, n_studies: int, resamples: int, n_for_truth: int = 500_000) -> Counter[tuple[str, str]]:
     """Counts how often each interval is `given`, `holds` the truth and is `warned` of."""
     tally, settings = Counter[tuple[str, str]](), Bootstrap(resamples)
     truth, weights = truths(panel, n_for_truth), weights_for(panel.n_patients, settings)

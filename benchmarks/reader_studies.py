@@ -34,7 +34,17 @@ STUDIES: list[tuple[Design, int, int]] = [
     ("split-plot", 6, 180),
     ("sensitivity", 5, 100),
 ]
-PANELS = [Panel(*values) for values in itertools.product((15, 40, 100, 400), (0.4, 0.05), (False, True))]
+# Some are just large enough to lose their warning, which is where an interval is most likely to mislead.
+PANELS = [
+    Panel(15, 0.4, many_cases=True),
+    Panel(15, 0.05, many_cases=True),
+    Panel(60, 0.4, many_cases=True),
+    Panel(100, 0.4, many_cases=False),
+    Panel(100, 0.05, many_cases=False),
+    Panel(100, 0.05, many_cases=True),
+    Panel(250, 0.05, many_cases=True),
+    Panel(700, 0.05, many_cases=False),
+]
 INTERVALS = {"difference": "Difference", "arm": "An arm", "logit": "An arm, logit", "reader": "One reader"}
 
 

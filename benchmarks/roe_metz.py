@@ -1,4 +1,4 @@
-"""Simulated reader studies with no true difference, after Roe and Metz (1997).
+"""Simulated reader studies with no true difference, in the Roe-Metz model.
 
 A rating is the sum of normal effects of the reader, the case, the arm with each of those, the reader with the case, and
 an error. Each effect is drawn apart for the positive and the negative cases.

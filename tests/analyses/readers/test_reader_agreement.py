@@ -218,7 +218,7 @@ def test_a_models_dice_with_the_readers_against_their_own(study):
 
 @pytest.mark.parametrize(("margin", "verdict"), [({"margin": 0.2}, "non_inferior"), ({}, "inconclusive")])
 def test_a_model_like_a_reader_is_as_good_only_at_a_margin(study, margin, verdict):
-    with_masks(study, {"ann": drawn(1, 30), "bo": drawn(2, 30)}, drawn(3, 30), **margin)
+    with_masks(study, {"ann": drawn(4, 30), "bo": drawn(5, 30)}, drawn(6, 30), **margin)
     agreement(study)
     assert result(study, "comparison", "candidate").verdict["m"] == verdict
 

@@ -25,7 +25,7 @@ FLEISS_KAPPA = Metric(
     citation="Fleiss 1971",
 )
 COHEN_KAPPA = replace(FLEISS_KAPPA, name="cohen_kappa", label="Cohen's kappa", citation="")
-ICC = replace(FLEISS_KAPPA, name="icc", label="ICC", citation="Shrout and Fleiss 1979")
+ICC = replace(FLEISS_KAPPA, name="icc", label="ICC", min_patients=50, citation="Shrout and Fleiss 1979")
 DICE = Metric(name="dice", label="Dice", better="higher", lowest=0, highest=1, min_patients=20)
 ABSOLUTE_DIFFERENCE = Metric(
     name="mean_absolute_difference", label="Mean absolute difference", better="lower", lowest=0, min_patients=20
@@ -33,6 +33,7 @@ ABSOLUTE_DIFFERENCE = Metric(
 
 _ONE_WAY = Note("ONE_WAY_ICC", "This is the one-way form, ICC(1,1), because not every reader rated every case.")
 _NO_SHARED_CASE = "no case was read by two of these readers"
+_NEARLY_ALL_ALIKE = "too few patients got a rating other than the commonest one"
 _NO_VARIATION = "every resample of the patients gave the same value"
 
 
@@ -54,6 +55,8 @@ def kappas(
     """
     metric, build = (COHEN_KAPPA, Kappa.cohen) if cohen else (FLEISS_KAPPA, Kappa.fleiss)
     support, if_undefined = _support_of_ratings(categories, patients)
+    if not support.no_interval and (support.n_fewest or 0) < MIN_PATIENTS:
+        support = replace(support, no_interval=_NEARLY_ALL_ALIKE)
     weightings: tuple[Weighting, ...] = (
         ("none", "linear", "quadratic") if is_ordered and n_categories > 2 else ("none",)
     )

@@ -173,6 +173,7 @@ def _models_table(rows: Sequence[Difference], view: View) -> Table:
     margin = view.options.margin
     caption = sentences(
         f"{_label(rows[0].metric, view)} between two readers, and between a model and a reader, on the same cases.",
+        "Where only the model drew a structure, the readers agree fully." if has_structures else "",
         f"The margin is {margin:g}." if margin else "No margin was stated, so a model cannot be shown to be as good.",
     )
     header = [*labels, "Reader with reader", "Model with reader", "Difference"]

@@ -24,7 +24,7 @@ from medassay.stats.summaries import mean_of_defined
 def change_in(metric: Metric) -> Metric:
     """Returns the record of a difference between two values of the metric."""
     lowest = None if metric.highest is None else -metric.highest
-    return replace(metric, lowest=lowest, interval_scale="difference")
+    return replace(metric, lowest=lowest, interval_scale="difference", min_patients=50)
 
 
 def against_the_readers(
