@@ -1,6 +1,6 @@
 """What can make a reader study's numbers mislead, each as a finding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from medassay.verdicts import Claim
 ENOUGH_READERS, ENOUGH_PATIENTS = 5, 20
 _FEWEST_TO_DOUBT = 30  # cases; a good reader may well be right in fewer
 _MOST_COARSE_RATINGS = 7
+_WELL_UNDER_CHANCE = 0.4
 _ROUNDING = 1e-9
 
 
@@ -70,6 +71,18 @@ def reference_follows_readers(ratings: Ratings, truth: Floats, readers: Sequence
     yield reader_claim("REFERENCE_FOLLOWS_READERS", panel.path, finding)
 
 
+def unread_cases(panel: Panel) -> Iterator[Claim]:
+    """For a study of agreement alone, in which a misspelt name would otherwise pass for one more reader."""
+    n_read = panel.was_read.sum(axis=(0, 2))
+    if not panel.was_read.all():
+        fewest = int(n_read.argmin())
+        finding = (
+            f"Not every reader rated every case. The fewest ratings are those of {panel.readers[fewest]}: "
+            f"{n_read[fewest]:,} of {panel.was_read[:, fewest].size:,}."
+        )
+        yield reader_claim("NOT_FULLY_CROSSED", panel.path, finding)
+
+
 def few_readers(panel: Panel, design: Design) -> Iterator[Claim]:
     if len(design.readers) == 1:
         finding = "Only one reader was assessed, so no result holds for readers in general."
@@ -104,7 +117,7 @@ def no_spread(panel: Panel, by_arm: Sequence[Sequence[Figure]], contrasts: Seque
     """`by_arm` holds the readers' figures of every metric and arm."""
 
     def are_alike(figures: Sequence[Figure]) -> bool:
-        return len(figures) > 1 and bool(np.ptp([figure.value for figure in figures]) < _ROUNDING**1.5)
+        return len(figures) > 1 and bool(np.ptp([figure.value for figure in figures]) < _ROUNDING / 1000)
 
     alike = [own for own in contrasts if own.is_primary and are_alike(changes(own.before, own.after))]
     if alike:
@@ -123,11 +136,17 @@ def below_chance(panel: Panel, rows: Sequence[Row]) -> Iterator[Claim]:
         row.reader if row.arm == LONE_ARM else f"{row.reader} ({row.arm})"
         for row in rows
         if row.metric == "auroc" and row.reader != MEAN and row.estimate is not None
-        if (row.estimate if row.ci_high is None else row.ci_high) < 0.5
+        if row.estimate < _WELL_UNDER_CHANCE and _is_surely_under_chance(row, panel)
     ]
     if names:
-        finding = f"The AUROC of {listing(dict.fromkeys(names))} is under 0.5, which is worse than chance."
+        finding = f"The AUROC of {listing(dict.fromkeys(names))} is well under 0.5, which is worse than chance."
         yield reader_claim("READER_BELOW_CHANCE", panel.path, finding)
+
+
+def _is_surely_under_chance(row: Row, panel: Panel) -> bool:
+    if row.ci_high is None:  # as for an AUROC of 0
+        return not row.estimate and panel.n_patients >= ENOUGH_PATIENTS
+    return row.ci_high < 0.5
 
 
 def coarse_ratings(ratings: Ratings, rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim]:
@@ -144,9 +163,16 @@ def coarse_ratings(ratings: Ratings, rows: Sequence[Difference], study: ReaderSt
     yield reader_claim("COARSE_RATINGS", ratings.panel.path, finding)
 
 
-def not_compared(rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim]:
-    compared = {row.candidate for row in rows if row.is_primary}
-    if lacking := [name for name in study.models if name not in compared]:
+def not_compared(rows: Sequence[Difference], targets: Collection[str], study: ReaderStudy) -> Iterator[Claim]:
+    """A model needs a primary comparison for the whole task, or else one for each of the `targets`."""
+    lacking = []
+    for name in study.models:
+        compared = {row.target for row in rows if row.is_primary and row.candidate == name}
+        if not compared:
+            lacking.append(name)
+        elif "all" not in compared:
+            lacking += [f"{name} for {study.cohort.name_of(target)}" for target in targets if target not in compared]
+    if lacking:
         finding = (
             f"The readers were not compared with {listing(lacking)}, because one side gives only calls and the other "
             "has no threshold."

@@ -14,7 +14,6 @@ from medassay.stats import multireader
 from medassay.stats.metric import Metric
 from medassay.stats.multireader import RANDOM, Inference, Random
 from medassay.stats.multireader_figures import Figure
-from medassay.stats.special import stdtrit
 
 FEWEST_FOR_A_VERDICT = 10  # patients, on the smaller side where a figure has positives and negatives
 
@@ -44,13 +43,13 @@ def performance_rows(
 ) -> Iterator[Row]:
     """Yields each reader's row and then that of their mean, arm by arm."""
     names = [*(panel.readers[reader] for reader in design.readers), MEAN]
+    highest = _highest(merit.metric)
     for arm, figures in zip(panel.arms, by_arm, strict=True):
-        mean = multireader.panel_mean(figures, level)
-        if _is_a_proportion(merit.metric):
-            found = [*(multireader.reader_interval(figure, level) for figure in figures), mean]
+        if highest == 1:
+            found = [multireader.reader_interval(figure, level) for figure in figures]
         else:
-            found = [_uncut(multireader.panel_mean([figure], level, "cases"), level, 0) for figure in figures]
-            found.append(_uncut(mean, level, 0))
+            found = [multireader.panel_mean([figure], level, "cases", highest=highest) for figure in figures]
+        found.append(multireader.panel_mean(figures, level, highest=highest))
         for name, own in zip(names, found, strict=True):
             low, high = own.interval or (None, None)
             yield Row(arm, name, merit.target, merit.metric.name, own.estimate, low, high, _note(own))
@@ -92,9 +91,9 @@ def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> It
     """Yields the analysis with readers and cases both random, and then the two with one of them fixed."""
     metric, margin = contrast.merit.metric, study.options.margin
     for random in RANDOM:
-        found = multireader.difference(contrast.before, contrast.after, study.bootstrap.level, random)
-        if not _is_a_proportion(metric):
-            found = _uncut(found, study.bootstrap.level, -math.inf)
+        found = multireader.difference(
+            contrast.before, contrast.after, study.bootstrap.level, random, highest=_highest(metric)
+        )
         low, high = found.interval or (None, None)
         verdict, why_withheld = _verdict(found, contrast, random, study)
         p_non_inferior = None
@@ -136,22 +135,38 @@ def _verdict(found: Inference, contrast: Contrast, random: Random, study: Reader
         return "not_assessed", ""
     if contrast.n_fewest < FEWEST_FOR_A_VERDICT and random != "readers":
         return "not_assessed", f"No verdict is given with fewer than {FEWEST_FOR_A_VERDICT} patients behind the metric."
-    low, high = found.interval
-    if contrast.merit.metric.better == "lower":
-        low, high = -high, -low
-    return verdict_of(low, high, study.options.margin), ""
+    assert found.estimate is not None
+    (low, high), metric, options = found.interval, contrast.merit.metric, study.options
+    if metric.better == "lower":
+        return verdict_of(-high, -low, options.margin), ""
+    by_the_interval = verdict_of(low, high, options.margin)
+    # Superiority between arms keeps the standard test, whose error rate holds because both arms vary alike.
+    is_standard = by_the_interval == "superior" and contrast.candidate not in study.models
+    if is_standard or random == "readers" or options.rare_failures == "ignore":
+        return by_the_interval, ""
+    allowance = unseen_loss(metric, contrast.n_fewest, study.bootstrap.level)
+    verdict = verdict_of(found.estimate - math.hypot(found.estimate - low, allowance), high, options.margin)
+    if verdict == by_the_interval:
+        return verdict, ""
+    shown = "a gain" if by_the_interval == "superior" else "non-inferiority"
+    return verdict, (
+        f"The interval alone would show {shown}, but {contrast.n_fewest:,} patients cannot rule out rare failures."
+    )
 
 
-def _is_a_proportion(metric: Metric) -> bool:
-    return metric.highest == 1
+def unseen_loss(metric: Metric, n_patients: int, level: float) -> float:
+    """Returns the loss from failures that so many patients could all have escaped.
+
+    A model that happens to make no error has a jackknife variance of 0, so its interval is too short just when it
+    looks best. The exact limit for no failure in n patients bounds their rate. A failure costs a proportion a whole
+    patient, and an area half of one, since a patient who is ranked by chance still wins half of the pairs.
+    """
+    rate = 1 - math.pow((1 - level) / 2, 1 / n_patients)
+    return rate if metric.is_counted else rate / 2
 
 
-def _uncut(found: Inference, level: float, lowest: float) -> Inference:
-    """An interval is cut off at 1, as suits a proportion. This restores it for a measurement's error."""
-    if found.estimate is None or found.standard_error is None or found.df is None:
-        return found
-    half_width = float(stdtrit(found.df, (1 + level) / 2)) * found.standard_error
-    return replace(found, interval=(max(lowest, found.estimate - half_width), found.estimate + half_width))
+def _highest(metric: Metric) -> float:
+    return math.inf if metric.highest is None else metric.highest
 
 
 def _mean(figures: Sequence[Figure]) -> float | None:
@@ -161,7 +176,7 @@ def _mean(figures: Sequence[Figure]) -> float | None:
 
 def _note(found: Inference) -> str:
     if not found.reason:
-        return ""
+        return found.caution
     return (
         f"Undefined: {found.reason}." if found.estimate is None else f"No confidence interval is given: {found.reason}."
     )

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from medassay.analyses.readers import methods, report_answers, report_figures, report_tables
+from medassay.analyses.readers.agreement_report import agreement_methods, agreement_section, agreement_tables
 from medassay.analyses.readers.gate import UNMET_GOALS
+from medassay.analyses.readers.sizing_report import sizing_blocks, sizing_methods
 from medassay.analyses.readers.view import TOPIC, View
 from medassay.phrases import count, sentences
 from medassay.report.blocks import Answer, Block, Folded, Notice, Section, Table, Text
@@ -35,17 +37,21 @@ class ReadersReport(ReportPart):
         view = View.of(results)
         if not view:
             return []
-        return [Section("Reader study", _comparison_blocks(view) if view.design else [], TOPIC)]
+        return [
+            Section("Reader study", _comparison_blocks(view) if view.design else [], TOPIC),
+            agreement_section(view),
+            Section("Size of a further reader study", sizing_blocks(view)),
+        ]
 
     def study_methods(self, results: Results) -> Sequence[str]:
         view = View.of(results)
-        return methods.statements(view) if view else []
+        return [*methods.statements(view), *sizing_methods(view), *agreement_methods(view)] if view else []
 
     def paper_tables(self, results: Results) -> Sequence[Table]:
         view = View.of(results)
         if not (view and view.design):
-            return []
-        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view)]
+            return agreement_tables(view) if view else []
+        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view), *agreement_tables(view)]
 
 
 def _comparison_tables(view: View) -> list[Table]:
@@ -57,7 +63,7 @@ def _comparison_blocks(view: View) -> list[Block]:
     blocks: list[Block] = [Text(sentences(methods.who_read_what(view), arms, methods.design_in_words(view)))]
     for table in _comparison_tables(view):
         blocks += folded_if_long(table, "Every comparison")
-    blocks += [*_on_the_fixed_analyses(view), *report_figures.roc_figures(view), *report_figures.reader_figures(view)]
+    blocks += [*_on_the_fixed_analyses(view), *report_figures.figure_blocks(view)]
     blocks += folded_if_long(report_tables.performance_table(view, view.targets), "Each reader's performance")
     if view.findings.comparison:
         title = "The same differences for these readers only, and for these patients only"
