@@ -16,7 +16,7 @@ def key_of(name: str) -> str:
 
 def distinct_names(spellings: Iterable[str]) -> list[str]:
     """Returns the commonest spelling of each name, with `r2` before `r10`, whatever the order of a file's rows."""
-    counts = Counter(spellings)
+    counts = Counter(iter(spellings))  # of a mapping, it would take the values for counts
     by_key: dict[str, str] = {}
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
         by_key.setdefault(key_of(spelling), _tidied(spelling))
