@@ -36,7 +36,9 @@ def test_no_true_difference_is_rejected_3_to_7_percent_of_the_time():
 
 @pytest.mark.slow
 def test_the_intervals_of_agreement_hold_the_truth_with_many_cases_a_patient():
-    tally = reader_agreement.simulate(Panel(60, 0.4, many_cases=True), n_studies=120, resamples=200, n_for_truth=100_000)
+    tally = reader_agreement.simulate(
+        Panel(60, 0.4, many_cases=True), n_studies=120, resamples=200, n_for_truth=100_000
+    )
     coverage = [tally[name, "holds"] / tally[name, "given"] for name in reader_agreement.NAMES]
     assert min(coverage) >= 0.88  # 95%, less three and a half standard errors of so short a run
     assert 0.92 <= np.mean(coverage) <= 0.98

@@ -1,4 +1,4 @@
-"""The power of a planned reader study, from a pilot's variance components (Hillis, Obuchowski and Berbaum 2011).
+"""The power of a planned reader study, from a pilot's variance components (Hillis et al. 2011).
 
 The planned study is fully crossed, takes readers and cases as random, and has the pilot's mix of patients.
 """

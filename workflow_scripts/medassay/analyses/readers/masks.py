@@ -105,7 +105,7 @@ def _folders(study: ReaderStudy) -> dict[str, str]:
         cause = f"the pattern finds the masks of {count(len(folders), 'reader')}, and agreement needs at least two"
         remedy = "Give each reader a folder. A relative path starts at the config's folder."
         raise refuse_setting(study.settings, "readers.masks", cause, remedy, code="MISSING_FILE")
-    if len(distinct_names(folders)) < len(folders):
+    if len(distinct_names(list(folders))) < len(folders):
         cause = f"two of the folders {quoted(folders, most=20)} seem to be of the same reader"
         raise refuse_setting(study.settings, "readers.masks", cause, "Keep one folder for each reader.")
     return folders
