@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from interval_coverage import weights_for
 from medassay.analyses.readers.agreement_metrics import ABSOLUTE_DIFFERENCE, as_estimate, icc, kappas, mean_over_cases
-from medassay.analyses.readers.agreement_with_models import change_in
+from medassay.analyses.readers.agreement_with_models import change_in, value_of_change
 from medassay.settings import Bootstrap
 from medassay.stats.arrays import Floats, Ints
 from medassay.stats.bootstrap import Statistic, everyone_once
@@ -73,7 +73,11 @@ def simulate(panel: Panel, n_studies: int, resamples: int, n_for_truth: int = 50
         of_study = statistics(panel, *draw(panel, rng), panel.n_patients)
         for name, statistic, true in zip(NAMES, of_study, truth, strict=True):
             values, measure = statistic.compute(weights)[0], statistic.measures[0]
-            found = as_estimate(measure, value_of(measure, Spread(values[0], values[1:], resamples), settings.level))
+            spread, level = Spread(values[0], values[1:], resamples), settings.level
+            is_change = name == "Excess difference"
+            found = as_estimate(
+                measure, value_of_change(spread, level) if is_change else value_of(measure, spread, level)
+            )
             if found.ci_low is not None and found.ci_high is not None:
                 tally[name, "given"] += 1
                 tally[name, "holds"] += bool(found.ci_low <= true <= found.ci_high)

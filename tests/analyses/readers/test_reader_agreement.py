@@ -110,7 +110,7 @@ def rated(study, table, **settings):
 
 def test_perfect_agreement_claims_no_certainty(study):
     found = rated(study, {"r1": [0, 1] * 20, "r2": [0, 1] * 20}, task="binary").loc["r1+r2", "cohen_kappa"]
-    assert found.estimate == 1 and np.isnan(found.ci_low) and "same value" in found.note
+    assert found.estimate == 1 and found.ci_low < 0.9 and "may be too narrow" in found.note
 
 
 def test_weights_follow_the_declared_scale_and_not_the_grades_that_were_used(study):

@@ -119,8 +119,10 @@ def agreement_methods(view: View) -> list[str]:
             )
     text.append(
         "The confidence intervals of agreement came from a bootstrap of the patients. Each is the percentile interval, "
-        "widened where necessary to hold an interval from the bootstrap's standard error and Student's t. The readers "
-        "were not resampled, so the intervals hold for these readers."
+        "widened where necessary to hold an interval from the bootstrap's standard error and Student's t. Except "
+        "for a model's difference from the readers, it was widened further on the side of a long tail (Johnson 1978), "
+        "and downwards for complete disagreements too rare for the sample to show. The readers were not resampled, so "
+        "the intervals hold for these readers."
     )
     return text
 

@@ -16,7 +16,8 @@ from medassay.analyses.readers.study import Panel, ReaderStudy
 from medassay.phrases import sentences
 from medassay.stats.arrays import Floats
 from medassay.stats.bootstrap import resample
-from medassay.stats.intervals import Spread, value_of
+from medassay.stats.estimates import Value
+from medassay.stats.intervals import Spread
 from medassay.stats.metric import Metric
 from medassay.stats.summaries import mean_of_defined
 
@@ -25,6 +26,13 @@ def change_in(metric: Metric) -> Metric:
     """Returns the record of a difference between two values of the metric."""
     lowest = None if metric.highest is None else -metric.highest
     return replace(metric, lowest=lowest, interval_scale="difference", min_patients=50)
+
+
+def value_of_change(spread: Spread, level: float) -> Value:
+    """Returns the interval that a paired difference gets everywhere, which is the one that its p-value goes with."""
+    if math.isnan(spread.point):
+        return Value(None)
+    return Value(spread.point, spread.interval(level, "difference"))
 
 
 def against_the_readers(
@@ -49,7 +57,7 @@ def against_the_readers(
     measure, settings, margin = statistic.measures[0], study.bootstrap, study.options.margin
     point = float((after - before)[is_paired].mean()) if is_paired.any() else math.nan
     spread = Spread(point, resample([statistic], panel.n_patients, settings)[0][0], settings.resamples)
-    found = as_estimate(measure, value_of(measure, spread, settings.level))
+    found = as_estimate(measure, value_of_change(spread, settings.level))
 
     verdict: Verdict = "not_assessed"
     note, p_value, p_non_inferior = found.note, None, None
