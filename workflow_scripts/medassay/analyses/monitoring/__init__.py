@@ -1,0 +1,1 @@
+"""Whether a model still works as dated cases and late labels arrive."""
