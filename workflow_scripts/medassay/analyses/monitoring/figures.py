@@ -16,7 +16,7 @@ from medassay.report.canvas import COLOURS, DOUBLE_COLUMN, GREY, SINGLE_COLUMN, 
 from medassay.stats.estimates import Estimate
 
 _CHART_HEIGHT, _PERIODS_HEIGHT = 2.1, 1.7
-_MOST_PERIOD_LABELS = 4
+_PERIOD_AXIS_LETTERS = 40  # that fit side by side
 _LIMIT_DASHES = ("--", ":", "-.")
 
 
@@ -75,11 +75,10 @@ def metric_by_period(
         if baseline and baseline.ci_low is not None and baseline.ci_high is not None:
             axes.axhspan(baseline.ci_low, baseline.ci_high, color=GREY, alpha=0.25, linewidth=0)
         for x, row in enumerate(rows):
-            if row and row.estimate is not None:
+            if row and row.estimate is not None and row.ci_low is not None and row.ci_high is not None:
                 axes.plot(x, row.estimate, "o", color=COLOURS[0], markersize=4)
-            if row and row.ci_low is not None and row.ci_high is not None:
                 axes.plot([x, x], [row.ci_low, row.ci_high], color=COLOURS[0], linewidth=1)
-        ticks = range(0, len(periods), math.ceil(len(periods) / _MOST_PERIOD_LABELS))
+        ticks = range(0, len(periods), math.ceil(len(periods) * (len(periods[0]) + 2) / _PERIOD_AXIS_LETTERS))
         axes.set_xticks(ticks, [periods[tick] for tick in ticks])
         axes.set(xlim=(-0.6, len(periods) - 0.4), xlabel="Period")
         return [Line2D([], [], color=COLOURS[0], marker="o", markersize=4, linewidth=0), Patch(color=GREY, alpha=0.4)]

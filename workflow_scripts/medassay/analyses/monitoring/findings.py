@@ -7,7 +7,7 @@ from medassay.analyses.monitoring.logbook import Entry
 from medassay.analyses.monitoring.options import Monitoring
 from medassay.analyses.monitoring.periods import PeriodCount
 from medassay.analyses.monitoring.plan import Plan
-from medassay.analyses.monitoring.signals import Miscalibration, Signal, Watched
+from medassay.analyses.monitoring.signals import Miscalibration, Signal, Watched, review_of
 from medassay.stats.estimates import Estimate
 
 
@@ -19,7 +19,7 @@ class Findings:
         counts: As `count_periods` gives them.
         withdrawn: The logbook's signals that no chart shows any longer.
         plan: None until the baseline is large enough and a monitored case has a label.
-        n_charted_patients: The patients among the labelled cases since the start.
+        n_charted_patients: The patients among the labelled cases since the start, or since the last review.
         last_labelled: The date of the newest of those cases.
         worse: The periods in which the headline is clearly worse than in the baseline.
         mean_scores: By period, over all its cases, for a model that gives one number for each case.
@@ -47,9 +47,18 @@ class Findings:
     names: dict[str, str] = field(default_factory=dict)
 
     @property
-    def signals(self) -> list[Signal]:
+    def all_signals(self) -> list[Signal]:
         """The earliest comes first."""
-        return sorted((chart.signal for chart in self.watched if chart.signal), key=lambda signal: signal.date)
+        return sorted((signal for chart in self.watched for signal in chart.signals), key=lambda signal: signal.date)
+
+    @property
+    def signals(self) -> list[Signal]:
+        """Those that have not been reviewed."""
+        return [signal for signal in self.all_signals if review_of(signal.date, self.options) is None]
+
+    @property
+    def reviewed_signals(self) -> list[Signal]:
+        return [signal for signal in self.all_signals if review_of(signal.date, self.options)]
 
     @property
     def baseline(self) -> PeriodCount:

@@ -2,7 +2,8 @@
 
 from medassay.verdicts import MAJOR, MINOR
 
-DRIFT, NO_SIGNAL, NOT_ASSESSED = "drift", "no_signal", "not_assessed"  # the values of `verdict`
+# The values of `verdict`.
+DRIFT, NEEDS_REVIEW, NOT_ASSESSED, NO_SIGNAL = "drift", "needs_review", "not_assessed", "no_signal"
 
 PERFORMANCE_DRIFT = "PERFORMANCE_DRIFT"
 SIGNAL_WITHDRAWN = "SIGNAL_WITHDRAWN"
@@ -13,12 +14,13 @@ RULES = {
         MAJOR,
         "Decisions that rely on the model may be wrong more often than expected.",
         "Review the cases from that date on, and look for a change of scanner, protocol, patients or labelling. Then "
-        "follow your plan for recalibrating or withdrawing the model.",
+        "follow your plan for recalibrating or withdrawing the model. Record the review under "
+        "`monitoring.reviewed`.",
     ),
     SIGNAL_WITHDRAWN: (
         MAJOR,
         "Late labels can rightly undo a signal, but so can a change that merely hides it.",
-        "Find out why it has gone. Then give its date and what you found under `monitoring.reviewed`.",
+        "Find out why it has gone. Then give the day of your review and what you found under `monitoring.reviewed`.",
     ),
     "LOGBOOK_DAMAGED": (
         MAJOR,
@@ -29,6 +31,11 @@ RULES = {
         MINOR,
         "Only labels can show whether the model is still right. Its scores can look as before while it fails.",
         "Label the newest cases, or a random sample of them. For a sample, lower `monitoring.min_labelled`.",
+    ),
+    "SIGNAL_REVIEWED": (
+        MINOR,
+        "The results of that time may still be affected. The finding is the study team's, and was not checked.",
+        "Nothing more. The signal stays on record.",
     ),
     "HEADLINE_WORSE": (
         MINOR,

@@ -21,8 +21,8 @@ _CASES_AT_ONCE = 250_000
 _WANTED_SIGNALS, _FEWEST_SIGNALS = 10_000, 400
 _FEWEST_RUNS, _FEWEST_RUNS_WITH_A_SIGNAL = 4000, 200
 _MOST_REFERENCE_VALUES = 1000
+_MOST_REDRAWN_PATIENTS = 5000  # a larger baseline's own error is negligible
 _CASES_FOR_THE_DELAY, _FEWEST_SIGNALS_FOR_A_FIGURE = 200_000, 10
-_MOST_PAIRED_CASES = 20  # each case is paired with this many later ones of its patient
 
 
 @dataclass(frozen=True)
@@ -87,21 +87,17 @@ def reference_of(series: Series, values: Floats) -> Floats:
 
 
 def shared_outcome_chance(baseline: Series) -> float:
-    """Returns how often a simulated patient's outcomes must come from one random number, to be as alike as observed.
+    """Returns how often a simulated patient must have one outcome for all their cases, to be as alike as observed.
 
-    With one random number, two outcomes of risks p and q have the covariance min(p, q) - p q, and otherwise none.
+    It is 1 less the pairs of one patient's cases whose outcomes differ, over the number that independence would give.
     """
     assert baseline.risks is not None
-    order = np.argsort(baseline.patients, kind="stable")
-    patients, risks = baseline.patients[order], baseline.risks[order]
-    residuals = baseline.values[order] - risks
-    observed = if_shared = 0.0
-    for lag in range(1, _MOST_PAIRED_CASES + 1):
-        first = np.flatnonzero(patients[:-lag] == patients[lag:])
-        second = first + lag
-        observed += float((residuals[first] * residuals[second]).sum())
-        if_shared += float((np.minimum(risks[first], risks[second]) - risks[first] * risks[second]).sum())
-    return min(1.0, max(0.0, observed / if_shared)) if if_shared > 0 else 0.0
+    patients, risks = baseline.patients, baseline.risks
+    n_differing = np.bincount(patients, baseline.values) * np.bincount(patients, 1 - baseline.values)
+    if_independent = np.bincount(patients, risks) * np.bincount(patients, 1 - risks)
+    if_independent -= np.bincount(patients, risks * (1 - risks))  # a case is no pair with itself
+    expected = float(if_independent[np.bincount(patients) > 1].sum())
+    return max(0.0, 1 - float(n_differing.sum()) / expected) if expected > 0 else 0.0
 
 
 class _Simulation:
@@ -163,7 +159,7 @@ class _Simulation:
         horizon = min(wanted, HORIZON)
         chance = -math.expm1(-horizon / wanted)  # of a false alarm within the horizon, at the wanted run length
         peaks = np.empty(max(_FEWEST_RUNS, math.ceil(_FEWEST_RUNS_WITH_A_SIGNAL / chance)))
-        n_patients = min(len(self._sizes), _MOST_REFERENCE_VALUES * 5)
+        n_patients = min(len(self._sizes), _MOST_REDRAWN_PATIENTS)
         for run in range(len(peaks)):
             reference = reference_of(self._baseline, self._values_of(self._draw_patients(n_patients)[0]))
             values = self._values_of(self._draw_cases(horizon)[0])
@@ -203,11 +199,13 @@ class _Simulation:
     def _risk_steps(self, n_cases: int, true_odds_ratio: float = 1.0) -> Floats:
         assert self._baseline.risks is not None
         cases, patients = self._draw_cases(n_cases)
-        risks, numbers = self._baseline.risks[cases], self._rng.random(n_cases)
+        risks = self._baseline.risks[cases]
+        outcomes = (self._rng.random(n_cases) < with_odds_multiplied(risks, true_odds_ratio)).astype(float)
         if self._shared_chance:
-            is_shared = self._rng.random(patients[-1] + 1) < self._shared_chance
-            numbers = np.where(is_shared[patients], self._rng.random(len(is_shared))[patients], numbers)
-        outcomes = (numbers < with_odds_multiplied(risks, true_odds_ratio)).astype(float)
+            mean_risks = np.bincount(patients, risks) / np.bincount(patients)
+            shared = self._rng.random(len(mean_risks)) < with_odds_multiplied(mean_risks, true_odds_ratio)
+            is_shared = self._rng.random(len(mean_risks)) < self._shared_chance
+            outcomes = np.where(is_shared[patients], shared[patients], outcomes)
         return risk_steps(outcomes, risks, odds_ratio_of(self._baseline.chart, self._options))
 
     def _draw_cases(self, n_cases: int) -> tuple[Ints, Ints]:

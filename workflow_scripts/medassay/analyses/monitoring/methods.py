@@ -43,9 +43,12 @@ def _charts(results: Results, models: Sequence[Monitored], options: Monitoring) 
     statements = [
         "Labelled cases entered cumulative sum (CUSUM) charts (Page 1954) by date, and within a day by their ids.",
         "Each chart started at S = 0, and each case with the weight W moved it to max(0, S + W).",
-        "A value above the limit was a signal. The chart was not reset after one.",
+        "A value above the limit was a signal. A signal alone did not reset the chart.",
         "The start of a change was estimated as the first case after the chart had last been at 0.",
     ]
+    if options.reviewed:
+        days = listing(sorted(options.reviewed), most=len(options.reviewed))
+        statements.append(f"A chart that had signalled was set to 0 after the day of its review ({days}).")
     if results.unit != "case" and LARGER_ERROR not in charts:
         statements.append(f"The cases of one {results.unit} and one day were combined, and entered the chart as one.")
     if MORE_EVENTS in charts:
@@ -90,8 +93,9 @@ def _limits(models: Sequence[Monitored], options: Monitoring) -> list[str]:
     statements.append("The simulation drew patients from the baseline with replacement, each with all their cases.")
     if MORE_EVENTS in charts:
         statements.append(
-            "Outcomes were drawn with the predicted probabilities. A patient's outcomes shared one random number as "
-            "often as was needed to match the baseline's covariance of y - p within patients."
+            "Outcomes were drawn with the predicted probabilities. A share of the patients got one outcome for all "
+            "their cases, drawn with their mean probability. That share was 1 minus the ratio of the observed to the "
+            "expected number of pairs with differing outcomes within the baseline's patients."
         )
     if charts & {WRONG_CALLS, LARGER_ERROR}:
         statements.append(
@@ -111,7 +115,7 @@ def _limits(models: Sequence[Monitored], options: Monitoring) -> list[str]:
 
 def _label_free() -> list[str]:
     return [
-        "The model's numerical outputs and the shares of the subgroups were also compared without labels.",
+        "Numerical outputs and the shares of the subgroups were also compared without labels.",
         "The newest period and all monitored cases were compared with the baseline, and labelled cases with the "
         "unlabelled ones of the same period.",
         f"A difference of at least {100 * SMALLEST_DIFFERENCE:g} points, in a share or in the outputs' mean percentile, "

@@ -75,8 +75,8 @@ class Monitoring(Options):
     )
     reviewed: dict[Day, Text] = Field(
         {},
-        description="For each earlier signal that the charts no longer show, its date and what its review found. "
-        "Until it is listed here, such a signal fails the run.",
+        description="The day of each review of a signal, with what it found. The signals up to that day then no "
+        "longer fail the run, and their charts start again from 0. The report quotes the finding.",
     )
 
 

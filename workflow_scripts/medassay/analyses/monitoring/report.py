@@ -6,16 +6,17 @@ from typing import ClassVar
 from medassay.analyses.monitoring.gate import (
     DRIFT,
     DRIFT_NOT_ASSESSED,
+    NEEDS_REVIEW,
     NO_SIGNAL,
     PERFORMANCE_DRIFT,
     SIGNAL_WITHDRAWN,
 )
 from medassay.analyses.monitoring.methods import methods_of
 from medassay.analyses.monitoring.options import MonitoringOptions
-from medassay.analyses.monitoring.report_tables import model_blocks
+from medassay.analyses.monitoring.report_tables import model_blocks, period_table, two_digits
 from medassay.analyses.monitoring.shown import TOPIC, Monitored, monitored_models
 from medassay.phrases import count, sentences
-from medassay.report.blocks import Answer, Block, Cell, Notice, Section, Text
+from medassay.report.blocks import Answer, Block, Cell, Notice, Section, Table, Text
 from medassay.report.parts import Methods, ReportPart
 from medassay.report.results import Results
 from medassay.report.verdict import of_models
@@ -79,6 +80,9 @@ class MonitoringReport(ReportPart):
             blocks += model_blocks(results, model)
         return [Section(_TITLE, blocks, topic=TOPIC)]
 
+    def paper_tables(self, results: Results) -> list[Table]:
+        return [period_table(results, model) for model in monitored_models(results)]
+
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         models = monitored_models(results)
         return {Methods.ANALYSES: methods_of(results, models)} if models else {}
@@ -87,6 +91,7 @@ class MonitoringReport(ReportPart):
 def _answer(model: Monitored, *, is_named: bool) -> Cell:
     """The findings themselves follow among the threats, so this says only the verdict and its dates."""
     name, facts = f"{model.name}: " if is_named else "", model.facts
+    new = "new " if facts["reviewed_signals"] or facts["withdrawn_signals"] else ""
     changes = [signal for signal in facts["signals"] if signal["cause"] != "baseline"]
     if changes:
         since, date = min(signal["since"] for signal in changes), changes[0]["date"]
@@ -95,12 +100,16 @@ def _answer(model: Monitored, *, is_named: bool) -> Cell:
     if facts["signals"]:
         detail = f"The signal of {facts['signals'][0]['date']} reflects that, and shows no change. {_labels(model)}"
         return Cell(f"{name}Its probabilities were already off in the baseline.", detail, tone="fail")
+    if model.verdict == NEEDS_REVIEW:
+        return Cell(f"{name}Unclear.", "An earlier signal may have been lost; see the failed check below.", tone="fail")
     if model.verdict != NO_SIGNAL:
-        so_far = f"The labelled cases, up to {facts['last_labelled']}, give no signal." if facts["charts"] else ""
+        so_far = f"The labelled cases, up to {facts['last_labelled']}, give no {new}signal." if facts["charts"] else ""
         return Cell(f"{name}Not assessed.", sentences(model.gate.not_checked[PERFORMANCE_DRIFT], so_far), tone="warn")
     has_doubts = bool(model.gate.claims)
     detail = sentences(_labels(model), _blind_spell(model), "See the findings below." if has_doubts else "")
-    return Cell(f"{name}No signal of drift up to {facts['last_labelled']}.", detail, tone="warn" if has_doubts else "")
+    return Cell(
+        f"{name}No {new}signal of drift up to {facts['last_labelled']}.", detail, tone="warn" if has_doubts else ""
+    )
 
 
 def _labels(model: Monitored) -> str:
@@ -112,7 +121,7 @@ def _blind_spell(model: Monitored) -> str:
     delays = [chart["delay"] for chart in model.facts["charts"]]
     if None in delays:
         return "Some changes would take very long to show."
-    return f"A change can take about {max(delays):,} labelled cases to show."
+    return f"A change can take about {two_digits(max(delays)):,} labelled cases to show."
 
 
 def _drift_banner(models: Sequence[Monitored]) -> Notice:

@@ -33,6 +33,10 @@ def model_blocks(results: Results, model: Monitored) -> list[Block]:
     return blocks
 
 
+def _all_signals(facts: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [*facts["reviewed_signals"], *facts["signals"]]
+
+
 def _chart_figures(results: Results, model: Monitored) -> Figures:
     facts, paths = model.facts, model.results.figures[results.first_split][TOPIC]
     by_target = grouped((chart["target"], (chart, path)) for chart, path in zip(facts["charts"], paths, strict=True))
@@ -45,7 +49,7 @@ def _chart_figures(results: Results, model: Monitored) -> Figures:
     for target in drawn:
         title = f"{model.name}, {class_name(results.name_of(target))}" if len(by_target) > 1 else model.name
         charts, its_paths = zip(*by_target[target], strict=True)
-        signals = [signal for signal in facts["signals"] if signal["target"] == target]
+        signals = [signal for signal in _all_signals(facts) if signal["target"] == target]
         figures.append(Figure(f"CUSUM chart of {title}", cusum_chart(title, charts, its_paths, signals), wide=True))
     caption = sentences(
         "A cumulative sum (CUSUM) chart adds up evidence of a change, one labelled case at a time.",
@@ -58,7 +62,7 @@ def _chart_figures(results: Results, model: Monitored) -> Figures:
 def _chart_table(results: Results, model: Monitored) -> Table:
     facts = model.facts
     has_classes = len({chart["target"] for chart in facts["charts"]}) > 1
-    signals = {(signal["chart"], signal["target"]): signal for signal in facts["signals"]}
+    signals = {(signal["chart"], signal["target"]): signal for signal in _all_signals(facts)}  # the last
     rows = []
     for chart in facts["charts"]:
         signal = signals.get((chart["chart"], chart["target"]))
@@ -67,9 +71,9 @@ def _chart_table(results: Results, model: Monitored) -> Table:
             [
                 *labels,
                 Cell(chart_name(chart["chart"])),
-                _signal_cell(signal),
+                _signal_cell(signal, is_open=signal in facts["signals"]),
                 *(Cell(f"{chart[key]:.2f}") for key in ("limit", "highest", "latest")),
-                *(Cell("very many") if chart[key] is None else _rounded(chart[key]) for key in ("run_length", "delay")),
+                *(_cases_cell(chart[key]) for key in ("run_length", "delay")),
             ]
         )
     header = ["Chart", "Signal", "Limit", "Highest", "Latest", "Cases to a false alarm", "Cases to detect a change"]
@@ -87,9 +91,13 @@ def _chart_table(results: Results, model: Monitored) -> Table:
     return Table(caption, ["Class", *header] if has_classes else header, rows, n_labels=2 + has_classes)
 
 
-def _rounded(n_cases: int) -> Cell:
+def two_digits(n_cases: int) -> int:
     """A simulated average is good to two digits."""
-    return count_cell(int(float(f"{n_cases:.2g}")))
+    return int(float(f"{n_cases:.2g}"))
+
+
+def _cases_cell(n_cases: int | None) -> Cell:
+    return Cell("very many") if n_cases is None else count_cell(two_digits(n_cases))
 
 
 def _chance_of_a_false_alarm(charts: Sequence[Mapping[str, Any]]) -> str:
@@ -100,9 +108,11 @@ def _chance_of_a_false_alarm(charts: Sequence[Mapping[str, Any]]) -> str:
     return f"Over the cases so far, chance alone would give about {expected:.2g} false alarms on all charts together."
 
 
-def _signal_cell(signal: Mapping[str, Any] | None) -> Cell:
+def _signal_cell(signal: Mapping[str, Any] | None, *, is_open: bool) -> Cell:
     if signal is None:
         return Cell("none")
+    if not is_open:
+        return Cell(signal["date"], "reviewed", tone="warn")
     return Cell(signal["date"], _CAUSES.get(signal["cause"], f"rising since {signal['since']}"), tone="fail")
 
 
@@ -122,13 +132,14 @@ def _period_figures(results: Results, model: Monitored) -> list[Block]:
     figures = []
     for figure in _figures_of(results, model, model.facts["headline"][0]) if model.facts["headline"] else ():
         rows = [_row(results, model, period, figure) for period in periods]
-        if defined := [row for row in rows if row and row.estimate is not None]:
+        if defined := [row for row in rows if row and row.ci_low is not None]:
             title = f"{summary_name(figure[0], defined[0].definition)} of {model.name}"
             drawing = metric_by_period(title, periods, rows, _row(results, model, BASELINE, figure))
             figures.append(Figure(f"{title} by period", drawing))
     caption = (
         f"Each period against the baseline (line and band), with {results.intervals}. Among many periods, some will "
-        "lie outside the band by chance, so the verdict rests on the CUSUM chart."
+        "lie outside the band by chance, so the verdict rests on the CUSUM chart. A period with too few cases for an "
+        "interval is left blank."
     )
     return [Figures(caption, figures)] if figures else []
 

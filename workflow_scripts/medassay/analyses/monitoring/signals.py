@@ -1,6 +1,7 @@
 """Runs each chart over the monitored cases, and tells a change from a fault that the baseline already had."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -38,6 +39,7 @@ class Signal:
     Attributes:
         position: Among the chart's monitored cases, from 1.
         since: The date of the first case of the rise that led to it, which estimates when the change began.
+        below_since: The date from which the chart has been back at or below its limit, if it is.
         cause: `baseline` where the model's miscalibration in the baseline explains the signal.
     """
 
@@ -47,6 +49,7 @@ class Signal:
     since: str
     position: int
     case_id: str
+    below_since: str | None
     cause: Cause
 
 
@@ -58,7 +61,7 @@ class Watched:
     case_ids: list[str]
     dates: list[str]
     path: Floats
-    signal: Signal | None
+    signals: list[Signal]  # all but the last have been reviewed
 
 
 def miscalibration_of(baseline: Series, options: Monitoring, n_targets: int) -> Miscalibration | None:
@@ -84,16 +87,37 @@ def watch(
     case_ids: Sequence[str],
     dates: Sequence[str],
 ) -> Watched:
-    """The chart is not reset after a signal. `case_ids` and `dates` are those of the cohort's cases."""
-    path = cusum(steps_of(monitored, np.array(fixed.reference), options))
+    """A chart runs on after a signal, until a review. `case_ids` and `dates` are those of the cohort's cases."""
+    steps = steps_of(monitored, np.array(fixed.reference), options)
     its_ids, its_dates = ([texts[case] for case in monitored.cases.tolist()] for texts in (case_ids, dates))
-    above, signal = np.flatnonzero(path > fixed.limit), None
-    if len(above):
-        first = int(above[0])
-        rise = int(np.flatnonzero(np.r_[0, path[:first]] == 0)[-1])
-        cause = _cause(monitored, fixed, options, miscalibration)
-        signal = Signal(fixed.chart, fixed.target, its_dates[first], its_dates[rise], first + 1, its_ids[first], cause)
-    return Watched(fixed, its_ids, its_dates, path, signal)
+    path, signals, start = np.zeros(len(steps)), [], 0
+    for end in (*(bisect_right(its_dates, day) for day in sorted(options.reviewed)), len(steps)):
+        path[start:end] = cusum(steps[start:end])
+        above = start + np.flatnonzero(path[start:end] > fixed.limit)
+        if not len(above):
+            continue  # a review of another chart's signal takes no evidence from this one
+        first, after_last = int(above[0]), int(above[-1]) + 1
+        rise = start + int(np.flatnonzero(np.r_[0, path[start:first]] == 0)[-1])
+        signal = Signal(
+            chart=fixed.chart,
+            target=fixed.target,
+            date=its_dates[first],
+            since=its_dates[rise],
+            position=first + 1,
+            case_id=its_ids[first],
+            below_since=its_dates[after_last] if after_last < end else None,
+            cause=_cause(monitored.only(slice(start, end)), fixed, options, miscalibration),
+        )
+        signals.append(signal)
+        start = end
+    return Watched(fixed, its_ids, its_dates, path, signals)
+
+
+def review_of(date: str, options: Monitoring) -> str | None:
+    """Returns the day of the review that covers a signal of this date, which is the first on or after it."""
+    days = sorted(options.reviewed)
+    position = bisect_left(days, date)
+    return days[position] if position < len(days) else None
 
 
 def _cause(monitored: Series, fixed: FixedChart, options: Monitoring, known: Miscalibration | None) -> Cause:
@@ -108,15 +132,14 @@ def _cause(monitored: Series, fixed: FixedChart, options: Monitoring, known: Mis
 def record_signals(signals: Sequence[Signal], options: Monitoring, logbook: Logbook) -> list[Entry]:
     """Adds the new signals to the logbook, and returns the earlier ones that no chart shows any longer.
 
-    Late labels can move a signal's date. That is still the same signal, until it has been reviewed.
+    Late labels can move a signal's date. It is still the same signal, unless a review lies between the two dates.
     """
+
+    def is_the_same(entry: Entry, signal: Signal) -> bool:
+        is_of_the_chart = (entry["chart"], entry["target"]) == (signal.chart, signal.target)
+        return is_of_the_chart and review_of(entry["date"], options) == review_of(signal.date, options)
+
     for signal in signals:
-        dates = [entry["date"] for entry in logbook.of_kind(SIGNAL) if _is_of_chart(entry, signal)]
-        if signal.date not in dates and all(date in options.reviewed for date in dates):
-            fields = ("chart", "target", "date", "since", "cause")
-            logbook.add(SIGNAL, {name: getattr(signal, name) for name in fields})
-    return [entry for entry in logbook.of_kind(SIGNAL) if not any(_is_of_chart(entry, signal) for signal in signals)]
-
-
-def _is_of_chart(entry: Entry, signal: Signal) -> bool:
-    return (entry["chart"], entry["target"]) == (signal.chart, signal.target)
+        if not any(is_the_same(entry, signal) for entry in logbook.of_kind(SIGNAL)):
+            logbook.add(SIGNAL, {name: getattr(signal, name) for name in ("chart", "target", "date", "since", "cause")})
+    return [entry for entry in logbook.of_kind(SIGNAL) if not any(is_the_same(entry, signal) for signal in signals)]

@@ -51,7 +51,7 @@ def monitor(
         worse=by_period.worse,
     )
     found = _with_label_free_findings(_with_charts(found, task, run, dates, logbook), task, run, request, timeline)
-    withdrawn = record_signals(found.signals, options, logbook)
+    withdrawn = record_signals(found.all_signals, options, logbook)
     return replace(found, changes_of_plan=changes_of_plan(logbook), withdrawn=withdrawn)
 
 
@@ -68,10 +68,11 @@ def _with_charts(found: Findings, task: Task, run: Evaluation, dates: list[str],
         if series.chart == MORE_EVENTS
     }
     charted = np.unique(np.concatenate([series.cases for series in monitored])).tolist()
+    last_review = max(options.reviewed, default="")
     found = replace(
         found,
         miscalibrated=list(filter(None, miscalibrated.values())),
-        n_charted_patients=len({cohort.patients[case] for case in charted}),
+        n_charted_patients=len({cohort.patients[case] for case in charted if dates[case] > last_review}),
         last_labelled=max((dates[case] for case in charted), default=None),
         names={target: cohort.name_of(target) for target in targets} if len(targets) > 1 else {},
     )

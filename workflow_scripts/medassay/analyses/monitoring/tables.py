@@ -43,7 +43,7 @@ def drawn_paths(found: Findings) -> list[dict[str, Any]]:
     """Returns each chart's dates and values, thinned so that no peak is lost."""
     paths = []
     for chart in found.watched:
-        kept = {chart.signal.position - 1} if chart.signal else set()
+        kept = {signal.position - 1 for signal in chart.signals}
         for stretch in filter(len, np.array_split(np.arange(len(chart.path)), _MOST_STRETCHES)):
             values = chart.path[stretch]
             kept |= {int(stretch[values.argmin()]), int(stretch[values.argmax()])}

@@ -8,6 +8,7 @@ from medassay.analyses.monitoring.findings import Findings
 from medassay.analyses.monitoring.gate import (
     DRIFT,
     DRIFT_NOT_ASSESSED,
+    NEEDS_REVIEW,
     NO_SIGNAL,
     NOT_ASSESSED,
     PERFORMANCE_DRIFT,
@@ -17,13 +18,13 @@ from medassay.analyses.monitoring.gate import (
 from medassay.analyses.monitoring.label_free import Difference
 from medassay.analyses.monitoring.periods import BASELINE
 from medassay.analyses.monitoring.plan import FEWEST_PATIENTS
-from medassay.analyses.monitoring.signals import Signal
+from medassay.analyses.monitoring.signals import Signal, review_of
 from medassay.analyses.monitoring.wording import chart_name, in_period, of_class, what_happened
 from medassay.phrases import count, listing, quoted, sentences
 from medassay.report.tables import number
 from medassay.settings import Assessment
 from medassay.stats.labels import in_a_sentence, period_subgroup, summary_name
-from medassay.verdicts import MAJOR, MINOR, Claim, GateResult
+from medassay.verdicts import MAJOR, Claim, GateResult
 
 GATE = "monitoring"
 
@@ -33,14 +34,13 @@ _MOST_NAMED = 3
 def gate_monitoring(found: Findings, settings: Assessment) -> GateResult:
     where, unassessed = settings.key("monitoring"), _why_not_assessed(found)
     claims = [_drift_claim(signal, found, where) for signal in found.signals]
-    claims += _withdrawn_claims(found, where)
+    claims += _earlier_signals(found, where)
     if unassessed and not found.signals:
         claim = _claim(DRIFT_NOT_ASSESSED, where, f"Drift was not assessed. {unassessed}")
         # With no label at all, the run has no result either, so its exit code must not read as a pass.
         claims.append(claim if found.estimates else replace(claim, severity=MAJOR, remedy="Add the labels."))
     claims += [_claim(code, where, finding) for code, finding in _other_findings(found) if finding]
 
-    verdict = NOT_ASSESSED if unassessed else NO_SIGNAL
     not_checked = {PERFORMANCE_DRIFT: unassessed} if unassessed and not found.signals else {}
     if found.unread_scores:
         not_checked["CASE_MIX_SHIFT"] = f"The predictions of the unlabelled cases were not read: {found.unread_scores}."
@@ -48,7 +48,7 @@ def gate_monitoring(found: Findings, settings: Assessment) -> GateResult:
         f"Of {count(found.monitored.n_cases, 'case')} from {found.options.start} on, {found.monitored.n_labelled:,} "
         f"had a label. The baseline had {count(found.baseline.n_labelled, 'labelled case')}."
     )
-    facts = {"verdict": DRIFT if found.signals else verdict, GATE: _facts(found)}
+    facts = {"verdict": _verdict(claims), GATE: _facts(found)}
     return GateResult(GATE, claims, basis, not_checked, facts)
 
 
@@ -59,6 +59,15 @@ def gate_to_json(gate: GateResult) -> dict[str, Any]:
     if content["verdict"] == NOT_ASSESSED and not gate.fails:
         content["summary"]["verdict"] = "NOT_ASSESSED"
     return content
+
+
+def _verdict(claims: list[Claim]) -> str:
+    codes = {claim.verdict for claim in claims}
+    if PERFORMANCE_DRIFT in codes:
+        return DRIFT
+    if codes & {SIGNAL_WITHDRAWN, "LOGBOOK_DAMAGED"}:
+        return NEEDS_REVIEW
+    return NOT_ASSESSED if DRIFT_NOT_ASSESSED in codes else NO_SIGNAL
 
 
 def _claim(code: str, where: str, finding: str) -> Claim:
@@ -85,38 +94,41 @@ def _why_not_assessed(found: Findings) -> str:
             cases = f"{counted.n_labelled:,} of {counted.n_cases:,} cases {in_period(counted.period)}"
             return f"Labels have arrived for only {cases}."
     if found.n_charted_patients < FEWEST_PATIENTS:
-        return f"Fewer than {FEWEST_PATIENTS} patients from {start} on have a label."
+        since = f"after the review of {max(reviews)}" if (reviews := found.options.reviewed) else f"from {start} on"
+        return f"Fewer than {FEWEST_PATIENTS} patients {since} have a label."
     return ""
 
 
 def _drift_claim(signal: Signal, found: Findings, where: str) -> Claim:
     happened = what_happened(signal.chart, signal.target, found.names)
-    finding = f"Since about {signal.since}, {happened}. The chart crossed its limit on {signal.date}."
+    finding = f"From about {signal.since}, {happened}. The chart crossed its limit on {signal.date}."
     if signal.cause == "baseline":
         finding = (
             f"{happened[0].upper()}{happened[1:]}, and the chart crossed its limit on {signal.date}. The model "
             "already erred this way in the baseline, which explains the signal: there is no evidence of a change."
         )
     elif signal.cause == "baseline_and_change":
-        finding += " The model already erred this way in the baseline, but that does not explain all of it."
+        finding += " The model already erred this way in the baseline, but the signal remains after allowing for that."
+    if signal.below_since:
+        finding += f" It has been back below the limit since {signal.below_since}."
     claim = replace(
         _claim(PERFORMANCE_DRIFT, where, finding), ids=f"The first case above it: {quoted([signal.case_id])}."
     )
     return replace(claim, remedy=RULES["BASELINE_MISCALIBRATED"][2]) if signal.cause == "baseline" else claim
 
 
-def _withdrawn_claims(found: Findings, where: str) -> Iterator[Claim]:
-    for entry in found.withdrawn:
+def _earlier_signals(found: Findings, where: str) -> Iterator[Claim]:
+    for entry in (*map(asdict, found.reviewed_signals), *found.withdrawn):
         chart = in_a_sentence(chart_name(entry["chart"])) + of_class(entry["target"], found.names)
-        finding = (
-            f"An earlier run, on {entry['time'][:10]}, found a signal dated {entry['date']} ({chart}). With today's "
-            "data and settings, the chart no longer shows it."
-        )
-        claim = _claim(SIGNAL_WITHDRAWN, where, finding)
-        if reason := found.options.reviewed.get(entry["date"]):
-            finding = f"The earlier signal of {entry['date']} ({chart}) no longer shows. Its review found: “{reason}”"
-            claim = replace(claim, severity=MINOR, finding=finding, remedy="Nothing more. It stays on record.")
-        yield claim
+        if day := review_of(entry["date"], found.options):
+            finding = f"The signal of {entry['date']} ({chart}) was reviewed on {day}: “{found.options.reviewed[day]}”"
+            yield _claim("SIGNAL_REVIEWED", where, finding)
+        else:
+            finding = (
+                f"An earlier run, on {entry['time'][:10]}, found a signal dated {entry['date']} ({chart}). With "
+                "today's data and settings, the chart no longer shows it."
+            )
+            yield _claim(SIGNAL_WITHDRAWN, where, finding)
 
 
 def _other_findings(found: Findings) -> Iterator[tuple[str, str]]:
@@ -211,6 +223,7 @@ def _facts(found: Findings) -> dict[str, Any]:
         ],
         "charts": charts,
         "signals": [asdict(signal) for signal in found.signals],
+        "reviewed_signals": [asdict(signal) for signal in found.reviewed_signals],
         "withdrawn_signals": [
             {key: entry[key] for key in ("time", "chart", "target", "date")} for entry in found.withdrawn
         ],

@@ -7,12 +7,12 @@ from medassay.stats.labels import class_name
 
 # For each chart: its name, and what it means when it signals.
 CHARTS = {
-    "more_events": ("More positives than predicted", "more cases have been positive{of} than the model predicted"),
-    "fewer_events": ("Fewer positives than predicted", "fewer cases have been positive{of} than the model predicted"),
-    "wrong_calls": ("More wrong decisions", "the model has been wrong more often than in the baseline"),
-    "larger_error": ("Larger errors", "the model's errors have been larger than in the baseline"),
-    "higher_bias": ("Bias upwards", "the predictions have been higher, against the reference, than in the baseline"),
-    "lower_bias": ("Bias downwards", "the predictions have been lower, against the reference, than in the baseline"),
+    "more_events": ("More positives than predicted", "more cases were positive{of} than the model predicted"),
+    "fewer_events": ("Fewer positives than predicted", "fewer cases were positive{of} than the model predicted"),
+    "wrong_calls": ("More wrong decisions", "the model was wrong more often than in the baseline"),
+    "larger_error": ("Larger errors", "the model's errors were larger than in the baseline"),
+    "higher_bias": ("Bias upwards", "the predictions were higher, against the reference, than in the baseline"),
+    "lower_bias": ("Bias downwards", "the predictions were lower, against the reference, than in the baseline"),
 }
 
 
