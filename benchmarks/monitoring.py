@@ -91,7 +91,7 @@ ABSOLUTE = ErrorSetting("absolute error", "SD doubles", LARGER_ERROR, lambda z, 
 BIAS = ErrorSetting("bias", "1 SD", HIGHER_BIAS, lambda z, changed: z + changed, 200)
 DICE = ErrorSetting("1 - Dice", "0.88 to 0.80", LARGER_ERROR, lambda z, changed: expit(-2 + 0.6 * (z + changed)), 100)
 CALLS = ErrorSetting(
-    "wrong calls", "10% to 18%", WRONG_CALLS, lambda z, changed: 1.0 * (z > 1.2816 - 0.373 * changed), 500
+    "wrong calls", "10% to 18%", WRONG_CALLS, lambda z, changed: np.where(z > 1.2816 - 0.373 * changed, 1.0, 0.0), 500
 )
 ERRORS = [
     ABSOLUTE,
@@ -147,7 +147,7 @@ def try_errors(
         alarms.append((is_above[:HORIZON].any(), is_above.any()))
         changed = setting.draw(rng, 2000, changed=True)
         is_above = cusum(steps_of(changed, np.array(chart.reference), options)) > chart.limit
-        delays.append(is_above.argmax() + 1 if is_above.any() else math.inf)
+        delays.append(float(is_above.argmax() + 1) if is_above.any() else math.inf)
     early, late = np.mean(alarms, axis=0)
     return float(np.mean(limits)), float(early), float(late), float(np.median(delays))
 

@@ -28,9 +28,11 @@ rule monitor_model:
     params:
         step=RUN.step,
         logbook=paths.LOGBOOK,
+        witness=paths.LOGBOOK_WITNESS,
     shell:
         "{params.step:q} monitoring --settings {input.settings:q} --cohort {input.cohort:q}"
         " --all-cases {input.all_cases:q} --audit {input.audit:q} --scores-record {input.scores_record:q}"
-        " --scores {input.scores:q} --logbook {params.logbook:q} --periods {output.periods:q}"
+        " --scores {input.scores:q} --logbook {params.logbook:q} --witness {params.witness:q}"
+        " --periods {output.periods:q}"
         " --cusum {output.cusum:q} --gate {output.gate:q} --replicates {output.replicates:q}"
         " --record {output.record:q} --fingerprint {output.fingerprint:q} 3>&2 >{log:q} 2>&1"

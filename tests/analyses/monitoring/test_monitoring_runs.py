@@ -1,6 +1,7 @@
 """Monitoring through the rules: its results, its verdicts, and what it remembers between runs."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -183,6 +184,8 @@ def test_a_review_restarts_the_chart_and_hides_no_later_signal(study):
     )
 
     (study.results / "s/monitoring/m.jsonl").unlink()
+    assert codes(monitor(study, lasting, monitoring=keys))["LOGBOOK_DAMAGED"] == "Major"
+    shutil.rmtree(study.results)
     repaired = lasting.assign(label=lasting.label.mask(lasting.date > "2024-03-31", risk_cases(12).label))
     gate = monitor(study, repaired, monitoring=keys, with_report=True)
     assert (gate["verdict"], exit_code(study)) == ("no_signal", 0)
@@ -265,10 +268,11 @@ def test_masks_that_get_worse_signal_and_a_missing_reference_is_counted(study):
         "mean_score": None,
     }
 
-    (study.folder / "ref/c0.npy").rename(study.folder / "ref/misnamed.npy")
-    assert "named for no known case" in study.refusal()
     for path in (study.folder / "ref").iterdir():
         path.unlink()
+    misnamed = scans.save(study.folder / "ref/misnamed.npy", scans.square())
+    assert "named for no known case" in study.refusal()
+    misnamed.unlink()
     assert study.assess() == []
     assert codes(result(study))["DRIFT_NOT_ASSESSED"] == "Major"
 
@@ -359,3 +363,16 @@ def test_cases_that_cannot_be_monitored_are_refused(study, change, settings, wor
 def test_a_config_that_cannot_be_monitored_is_refused(study, settings, words):
     with pytest.raises(InputError, match=words):
         load_config(write(study, None, **settings).config)
+
+
+@pytest.mark.slow
+def test_logits_in_arrays_without_ids_beside_a_tuning_split(study):
+    cases = risk_cases(odds=5).assign(split=lambda cases: np.where(cases.index % 5, "test", "val"))
+    for split, rows in cases.groupby("split"):
+        np.save(study.folder / f"{split}.npy", np.log(rows.score / (1 - rows.score)))
+    table = without_labels(cases, (cases.split == "test") & (cases.index % 7 == 0)).drop(columns="score")
+    model = {"predictions": {"val": "val.npy", "test": "test.npy"}, "scores": "logit"}
+    gate = monitor(study, table, model=model, threshold="youden", split_source=None, split_seed=1, monitoring=HIGH)
+    assert gate["verdict"] == "drift"
+    monitored = cases[(cases.split == "test") & (cases.date >= START)]
+    assert gate["monitoring"]["periods"][-1]["mean_score"] == pytest.approx(monitored.score.mean())

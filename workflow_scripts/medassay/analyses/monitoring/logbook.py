@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from medassay.formats.write import FORMAT_VERSION, replacing
+from medassay.formats.write import FORMAT_VERSION, replacing, write_text
 from medassay.notes import Note
 from medassay.settings import Assessment, Model, Need
 
@@ -23,12 +23,15 @@ PLAN, SIGNAL = "plan", "signal"  # the kinds of line
 class Logbook:
     """One model's lines.
 
+    Args:
+        witness: A working file that holds the hash of the last line, by which lines lost from the end are missed.
+
     Attributes:
-        n_damaged: The number of lines that were edited, or that do not follow the line they were written after.
+        n_damaged: The number of places at which a line was edited or lost.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, witness: Path | None = None) -> None:
+        self._path, self._witness = path, witness
         self._content = path.read_bytes() if path.exists() else b""
         self._entries: list[Entry] = []
         self._last_hash: str | None = None
@@ -40,6 +43,9 @@ class Logbook:
             if entry is not None:
                 self._entries.append(entry)
                 self._last_hash = entry["sha256"]
+        if witness and witness.exists() and all(entry["sha256"] != witness.read_text() for entry in self._entries):
+            self.n_damaged = self.n_damaged or 1
+            self._witness = None  # it keeps the lost line's hash, so that the loss shows until that line is back
 
     def of_kind(self, kind: str) -> list[Entry]:
         """Returns those lines, oldest first."""
@@ -56,6 +62,8 @@ class Logbook:
         self._content += json.dumps(entry, allow_nan=False).encode() + b"\n"
         with replacing(self._path, durably=True) as scratch:
             scratch.write_bytes(self._content)
+        if self._witness:
+            write_text(self._witness, entry["sha256"])
         self._entries.append(entry)
         return entry
 

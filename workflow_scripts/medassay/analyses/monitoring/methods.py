@@ -99,9 +99,10 @@ def _limits(models: Sequence[Monitored], options: Monitoring) -> list[str]:
         )
     if charts & {WRONG_CALLS, LARGER_ERROR}:
         statements.append(
-            "To allow for chance in the baseline itself (Gandy and Kvaloy 2013), each simulated run drew a baseline of "
-            f"its own. A run length L was taken to mean a false alarm within m cases in a share 1 - exp(-m/L) of the "
-            f"runs, where m is {HORIZON:,}, or L if that is less."
+            "Chance in the baseline itself can inflate false alarms (Gandy and Kvaloy 2013), so each simulated run "
+            "drew a baseline of its own. "
+            f"A run length L was taken to mean a false alarm within c cases in a share 1 - exp(-c/L) of the "
+            f"runs, where c is {HORIZON:,}, or L if that is less."
         )
     for model in models:
         fixed, its_charts = model.facts["fixed"], model.facts["charts"]
@@ -118,7 +119,7 @@ def _label_free() -> list[str]:
         "Numerical outputs and the shares of the subgroups were also compared without labels.",
         "The newest period and all monitored cases were compared with the baseline, and labelled cases with the "
         "unlabelled ones of the same period.",
-        f"A difference of at least {100 * SMALLEST_DIFFERENCE:g} points, in a share or in the outputs' mean percentile, "
+        f"A difference of at least {100 * SMALLEST_DIFFERENCE:g} points, in a share or in the mean percentile, "
         f"gave a warning if p < {ALPHA:g} (t test with standard errors clustered by patient, Bonferroni-corrected).",
         "These comparisons never counted as evidence that the model still worked.",
     ]

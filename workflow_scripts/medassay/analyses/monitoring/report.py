@@ -15,7 +15,8 @@ from medassay.analyses.monitoring.methods import methods_of
 from medassay.analyses.monitoring.options import MonitoringOptions
 from medassay.analyses.monitoring.report_tables import model_blocks, period_table, two_digits
 from medassay.analyses.monitoring.shown import TOPIC, Monitored, monitored_models
-from medassay.phrases import count, sentences
+from medassay.audits.design.options import DesignOptions
+from medassay.phrases import count, sentences, series
 from medassay.report.blocks import Answer, Block, Cell, Notice, Section, Table, Text
 from medassay.report.parts import Methods, ReportPart
 from medassay.report.results import Results
@@ -24,6 +25,17 @@ from medassay.verdicts import Claim
 
 _TITLE = "Monitoring over time"
 _MOST_ANSWERED = 3  # models
+# They qualify the answer, and a full first screen may fold their own lines away.
+_DOUBTS = {
+    "HEADLINE_WORSE": "the main result was clearly worse than in the baseline",
+    "LIMITS_CHANGED": "the limits were changed after monitoring began",
+    "BASELINE_CHANGED": "the baseline has changed",
+    "SIGNAL_REVIEWED": "an earlier signal was reviewed",
+    "BASELINE_MISCALIBRATED": "the probabilities were already off in the baseline",
+    "SELECTIVE_LABELS": "the labelled cases are not typical",
+    "LABELS_MISSING": "some periods have few labels",
+    "CASE_MIX_SHIFT": "the scores or the patients have shifted",
+}
 
 
 class MonitoringReport(ReportPart):
@@ -60,9 +72,8 @@ class MonitoringReport(ReportPart):
             line = _answer(model, is_named=False)
             findings.append(of_models([model.name], sentences(line.text, line.detail)))
         if not findings:
-            return {
-                "monitoring": "This run holds no monitoring results, so nothing here shows that a plan is followed."
-            }
+            has_plan = DesignOptions.of(results.settings).design.monitoring is not None
+            return {"monitoring": "This run holds no monitoring results to back the plan."} if has_plan else {}
         return {"monitoring": sentences(*findings, f"See “{_TITLE}”, and each model's qc/monitoring.json.")}
 
     def opening_sections(self, results: Results) -> list[Section]:
@@ -104,12 +115,19 @@ def _answer(model: Monitored, *, is_named: bool) -> Cell:
         return Cell(f"{name}Unclear.", "An earlier signal may have been lost; see the failed check below.", tone="fail")
     if model.verdict != NO_SIGNAL:
         so_far = f"The labelled cases, up to {facts['last_labelled']}, give no {new}signal." if facts["charts"] else ""
-        return Cell(f"{name}Not assessed.", sentences(model.gate.not_checked[PERFORMANCE_DRIFT], so_far), tone="warn")
+        detail = sentences(model.gate.not_checked[PERFORMANCE_DRIFT], so_far, _doubts(model))
+        return Cell(f"{name}Not assessed.", detail, tone="warn")
     has_doubts = bool(model.gate.claims)
-    detail = sentences(_labels(model), _blind_spell(model), "See the findings below." if has_doubts else "")
+    detail = sentences(_doubts(model), _labels(model), _blind_spell(model))
     return Cell(
         f"{name}No {new}signal of drift up to {facts['last_labelled']}.", detail, tone="warn" if has_doubts else ""
     )
+
+
+def _doubts(model: Monitored) -> str:
+    codes = {claim.verdict for claim in model.gate.claims}
+    doubts = [words for code, words in _DOUBTS.items() if code in codes]
+    return f"Note that {series(doubts)}." if doubts else ""
 
 
 def _labels(model: Monitored) -> str:

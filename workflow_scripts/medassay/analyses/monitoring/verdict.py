@@ -134,8 +134,8 @@ def _earlier_signals(found: Findings, where: str) -> Iterator[Claim]:
 def _other_findings(found: Findings) -> Iterator[tuple[str, str]]:
     """Yields each further code with its finding, which is empty where there is none."""
     if found.n_damaged_lines:
-        lines = count(found.n_damaged_lines, "line")
-        yield "LOGBOOK_DAMAGED", f"The logbook of the limits and the signals was edited or damaged at {lines}."
+        places = count(found.n_damaged_lines, "place")
+        yield "LOGBOOK_DAMAGED", f"The logbook of the limits and the signals was edited, cut or deleted ({places})."
     yield "HEADLINE_WORSE", _worse_headline(found)
     if found.changes_of_plan:
         times = "once" if len(found.changes_of_plan) == 1 else f"{len(found.changes_of_plan):,} times"

@@ -27,6 +27,7 @@ def run(
     scores_record: Path,
     scores: Path,
     logbook: Path,
+    witness: Path,
     periods: Path,
     cusum: Path,
     gate: Path,
@@ -42,12 +43,12 @@ def run(
     found: Findings | None = None
     evaluation, content = None, {}
     if timeline and not any(timeline.is_labelled):
-        found = monitor_without_labels(timeline, options, Logbook(logbook))
+        found = monitor_without_labels(timeline, options, Logbook(logbook, witness))
     elif timeline and not scoring.skipped:
         evaluation = load_evaluation(job, job.model, cohort=cohort, audit=audit)
         evaluation = with_scores(evaluation, scores, scoring.content["about"])
         request = load_request(evaluation, all_cases)
-        found = monitor(load_task(settings), evaluation, request, timeline, options, Logbook(logbook))
+        found = monitor(load_task(settings), evaluation, request, timeline, options, Logbook(logbook, witness))
         figures = {evaluation.cohort.evaluate_on[0]: {GATE: tables.drawn_paths(found)}}
         content = {"estimates": estimates_to_json(found.estimates), "figures": figures}
 
