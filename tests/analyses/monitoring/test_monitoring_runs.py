@@ -93,7 +93,7 @@ def test_twelve_monthly_runs_with_late_labels_and_one_drift(study):
         today = str(np.datetime64(START, "M") + month) + "-01"
         cases = without_labels(everything, arrives >= today)[everything.date < today]
         keys = {"period": "month", "run_length": 10_000, "min_labelled": 0.2}
-        gate = monitor(study, cases, monitoring=keys, with_report=month in (5, 6, 12))
+        gate = monitor(study, cases, monitoring=keys, with_report=month in (6, 12))
         monitored = gate["monitoring"]["periods"][-1]
         assert monitored["n_labelled"] == ((cases.date >= START) & (cases.label != "")).sum() < monitored["n_cases"]
         verdicts.append(gate["verdict"])
@@ -289,7 +289,7 @@ def test_several_classes_have_charts_of_their_own(study, task):
         cases = without_labels(cases.assign(label=np.array(list("abc"))[truth]), cases.index % 9 == 0)
     else:
         cases[["a", "b", "c"]] = np.where((cases.index % 9 == 0)[:, None], np.nan, np.eye(3)[truth])
-    gate = monitor(study, cases, task=task, classes=list("abc"), with_report=True)
+    gate = monitor(study, cases, task=task, classes=list("abc"), with_report=task == "multiclass")
     assert ("more_events", "c") in {(signal["chart"], signal["target"]) for signal in gate["monitoring"]["signals"]}
     assert [chart["run_length"] for chart in gate["monitoring"]["charts"]] == [900] * 6
     assert pd.read_csv(study.model_file("cusum.csv")).groupby(["target", "chart"]).size().tolist() == [160] * 6
