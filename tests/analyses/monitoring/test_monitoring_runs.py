@@ -124,6 +124,7 @@ def test_without_labels_a_shift_warns_and_nothing_passes(study, since):
     assert "scanner new in 100% against 0%" in finding(gate, "CASE_MIX_SHIFT")
     assert ("mean score" in finding(gate, "CASE_MIX_SHIFT")) == (since == START)
     assert exit_code(study) == (0 if since == START else 1)
+    assert ("Monitoring: not assessed." if since == START else "Not assessed: no case") in study.report()
     assert "Not assessed." in study.report().partition("Is it still working?")[2][:400]
     assert pd.read_csv(study.model_file("monitoring.csv")).groupby("period").n_cases.first().sum() == len(cases)
     assert not (study.results / "s/monitoring").exists()
