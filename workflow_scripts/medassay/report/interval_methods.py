@@ -186,9 +186,12 @@ def _unseen_failures(results: Results) -> list[str]:
         "That value was the worse end of the metric's range, unless stated here, and a metric without such an end "
         "was not widened.",
         *_values_of_failures(results),
-        f"For a metric that depends on a smaller group, such as the {unit}s with {results.task.finding}, n was the size "
-        "of that group.",
     ]
+    if any(row.n_events for row in _rows(results, "bootstrap")):
+        text.append(
+            f"For a metric that depends on a smaller group, such as the {unit}s with {results.task.finding}, n was "
+            "the size of that group."
+        )
     if any(row.target == "macro" for row in _rows(results, "bootstrap")):
         text.append(
             f"For a mean over several groups, n was the number of groups times the size of the smallest, up to the "
