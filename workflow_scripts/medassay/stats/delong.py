@@ -1,5 +1,8 @@
 """DeLong's variance of an AUROC, or of a difference between two, with placement values summed by patient."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from medassay.stats.arrays import Bools, Floats, Ints
@@ -22,13 +25,15 @@ def placements(scores: Floats, positive: Bools) -> Floats:
 
 
 def variance(values: Floats, positive: Bools, patients: Ints) -> float:
-    """Returns the variance of an AUROC, or of a difference between two, for clustered cases (Obuchowski 1997).
+    """Returns the variance of an AUROC, or of a difference between two, for clustered cases.
 
-        variance = I1 / (I1 - 1) * sum(a^2) + I0 / (I0 - 1) * sum(b^2) + 2 * I / (I - 1) * sum(a * b)
+        variance = the sum over patients of (a / sqrt(1 - v) + b / sqrt(1 - w))^2
 
-    The sums run over the I patients, of whom I1 have a positive case and I0 a negative one. For each patient, a is the
-    sum of (value - the mean value of all positives) over that patient's positives, divided by the number of all
-    positives. b is the same for the negatives.
+    For each patient, a is the sum of (value - the mean value of all positives) over that patient's positives, divided
+    by the number of all positives, and v is the patient's share of all positives. b and w are the same for the
+    negatives. The sums a and b are those of Obuchowski 1997. A patient with many cases pulls the mean towards their own
+    values, which makes their a too small, and the division undoes that. A jackknife would divide by 1 - v itself,
+    which overshoots.
 
     With one case per patient this is DeLong's variance. It is NaN where a class has fewer than two patients.
 
@@ -37,21 +42,42 @@ def variance(values: Floats, positive: Bools, patients: Ints) -> float:
         positive: Whether each case is positive, shape (n_cases,).
         patients: The index of each case's patient, shape (n_cases,).
     """
-    deviations_by_class = []
-    within_classes = 0.0
-    for in_class in (positive, ~positive):
-        n_patients_in_class = len(np.unique(patients[in_class]))
-        if n_patients_in_class < 2:
-            return np.nan
-        centred = values[in_class] - values[in_class].mean()
-        deviations = np.bincount(patients[in_class], centred, patients.max() + 1) / in_class.sum()
-        within_classes += n_patients_in_class / (n_patients_in_class - 1) * np.square(deviations).sum()
-        deviations_by_class.append(deviations)
+    if any(len(np.unique(patients[in_class])) < 2 for in_class in (positive, ~positive)):
+        return np.nan
+    of_positives, of_negatives = (_of_class(values, in_class, patients) for in_class in (positive, ~positive))
+    return float(np.square(of_positives.deviations + of_negatives.deviations).sum())
 
-    of_positives, of_negatives = deviations_by_class
-    n_patients = len(np.unique(patients))
-    between_classes = 2 * n_patients / (n_patients - 1) * (of_positives * of_negatives).sum()
-    return max(0.0, float(within_classes + between_classes))
+
+def degrees_of_freedom(values: Floats, positive: Bools, patients: Ints) -> float:
+    """Returns those of the `variance`, by Satterthwaite's rule for a sum of two variances.
+
+        degrees = (s1 + s0)^2 / (s1^2 / (k1 - 1) + s0^2 / (k0 - 1))
+
+    s1 is the part of the variance that comes from the positives alone, and k1 = 1 / sum(v^2) is their effective number
+    of patients. s0 and k0 are the same for the negatives.
+
+    With one case per patient they are infinite, since DeLong's own test uses the normal law.
+    """
+    if len(np.unique(patients)) == len(patients) or not variance(values, positive, patients) > 0:
+        return math.inf
+    classes = [_of_class(values, in_class, patients) for in_class in (positive, ~positive)]
+    variances = np.array([np.square(one.deviations).sum() for one in classes])
+    degrees = np.array([1 / np.square(one.shares).sum() - 1 for one in classes])
+    return max(1.0, float(variances.sum() ** 2 / (np.square(variances) / degrees).sum()))
+
+
+class _OfClass(NamedTuple):
+    """What each patient adds to the positives, or to the negatives."""
+
+    shares: Floats  # of the class's cases
+    deviations: Floats  # a / sqrt(1 - v)
+
+
+def _of_class(values: Floats, in_class: Bools, patients: Ints) -> _OfClass:
+    n_patients, n_cases = patients.max() + 1, in_class.sum()
+    shares = np.bincount(patients[in_class], minlength=n_patients) / n_cases
+    sums = np.bincount(patients[in_class], values[in_class] - values[in_class].mean(), n_patients)
+    return _OfClass(shares, sums / n_cases / np.sqrt(1 - shares))
 
 
 def _share_below(scores: Floats, other_scores: Floats) -> Floats:
