@@ -122,8 +122,15 @@ def test_the_bootstrap_difference_is_a_scikit_learn_loop_over_the_same_patients(
     slope = rows.loc["bootstrap", "all", "1", "calibration_slope"]
     assert slope.difference == pytest.approx(fit.params[-1], abs=1e-6)
     assert [slope.ci_low, slope.ci_high] == pytest.approx(fit.conf_int()[-1], abs=0.5 * fit.bse[-1])
-    sites = rows.loc["delong"].drop("all")
-    plain = 2 * stats.norm.sf(sites.difference.abs() / (sites.ci_high - sites.difference) * stats.norm.ppf(0.975))
+    sites, cases = rows.loc["delong"].drop("all"), binary_tables(200)[0]
+    plain = []
+    for subgroup, _, _ in sites.index:
+        at_site = (cases.set_index("case_id").site[old.case_id] == subgroup.removeprefix("site=")).to_numpy()
+        labels = old.label.to_numpy()[at_site] == 1
+        gaps = np.subtract(*(delong.placements(own.score.to_numpy()[at_site], labels) for own in (new, old)))
+        paired = gaps, labels, patients[at_site]
+        statistic = gaps[labels].mean() / delong.variance(*paired) ** 0.5
+        plain.append(2 * stats.t.sf(abs(statistic), delong.degrees_of_freedom(*paired)))
     assert sites.p_value.tolist() == pytest.approx(multipletests(plain, method="holm")[1])
     assert {"auprc", "sensitivity", "ppv", "brier"} < set(
         rows.loc["bootstrap", "site=north"].index.get_level_values("metric")
@@ -187,7 +194,9 @@ def test_a_candidate_that_is_worse_by_the_margin_is_rarely_let_through(trials):
 def test_each_verdict(study, noise, verdict):
     found = outcome(write(study, noise, release={"enforce": True, "rare_failures": "ignore"}))
     assert found["verdict"] == verdict and "AUROC" in found["reason"]
-    assert (found["patients_needed"] or 0) > 100 if verdict == "inconclusive" else found["patients_needed"] is None
+    # The noisy candidate is significantly worse, so a size for equal models would mislead.
+    assert found["patients_needed"] is None
+    assert ("the loss may exceed the limit" in found["reason"]) == (verdict == "inconclusive")
     text = shown(study)
     assert ("**Release blocked.**" not in text) == (verdict == "replace")
     assert text.index("## Release") < text.index("## Checks")
@@ -203,8 +212,8 @@ def test_the_patients_needed_give_a_verdict_most_of_the_time():
 
     needed = verdict(0.005, 50).patients_needed
     assert np.mean(
-        [verdict(mean, needed).verdict == "replace" for mean in rng.normal(0.005, 0.2 / np.sqrt(needed), 2000)]
-    ) == pytest.approx(0.8, abs=0.03)
+        [verdict(mean, needed).verdict == "replace" for mean in rng.normal(0, 0.2 / np.sqrt(needed), 2000)]
+    ) == pytest.approx(0.83, abs=0.03)
 
 
 def test_no_difference_among_few_patients_is_no_proof_of_none(study):

@@ -88,7 +88,10 @@ def test_an_unbounded_metric_is_judged_in_its_own_direction(better, shift, verdi
     old, new = task.side("old", values), task.side("new", values + gaps)
     entry = compare(task, old, new, criteria_for(old, margin=5), allow_for_rare_failures=True).to_json()
     (row,) = entry["criteria"]
-    assert (entry["verdict"], row["better"], row["unseen_loss"]) == (verdict, better, 0)
+    assert (entry["verdict"], row["better"]) == (verdict, better)
+    results = (values + gaps) * (1 if better == "higher" else -1)
+    assert row["unseen_loss"] == pytest.approx(3 * (np.sort(results)[1:].mean() - results.mean()))
+    assert ("has no worst value" in entry["reason"]) == (verdict == "replace")
     reach = 2.001 * gaps.std(ddof=1) / np.sqrt(N_PATIENTS)  # Student's paired interval
     assert [row["ci_low"], row["ci_high"]] == pytest.approx([shift - reach, shift + reach], abs=0.2 * reach)
 
@@ -132,7 +135,7 @@ def test_the_record_says_what_is_compared_and_what_warns_of_a_collapse(better, m
     new = task.side("new", noise(0) + noise(3) / 10, worse + noise(4) / 50, noise(2))
     comparison = compare(task, old, new, [Criterion("test", "all", "all", NOVEL, 1)], allow_for_rare_failures=True)
     assert [row.metric for row in comparison.rows] == ["novel", "watched"]
-    assert [(note.code, note.fields["moves"]) for note in comparison.remarks] == [
+    assert [(note.code, note.fields["moves"]) for note in comparison.remarks[:1]] == [
         ("COLLAPSE_AT_OPERATING_POINT", moves)
     ]
 

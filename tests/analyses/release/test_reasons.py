@@ -48,9 +48,32 @@ def test_a_likely_loss_is_named_even_where_another_criterion_needs_more_patients
     assert text.startswith("AUROC") and "sensitivity changed by -0.200" in text and "would be unacceptable" in text
 
 
-@pytest.mark.parametrize(("difference", "shown"), [(0.01, "is within this limit"), (-0.1, "is unacceptably worse")])
-def test_the_patients_needed_come_with_the_answer_that_they_would_give(difference, shown):
-    assert f"80% chance of showing that new {shown}" in reason(evidence("AUROC", difference, 0.2))
+@pytest.mark.parametrize("difference", [0.01, -0.049, -0.1])
+def test_the_patients_needed_are_for_equal_models_whatever_was_observed(difference):
+    verdict = judge([evidence("AUROC", difference, 0.2)], 0.95)[0]
+    assert verdict.patients_needed == pytest.approx(110 * (0.2 / 1.96 * (1.96 + 0.8416) / 0.05) ** 2, abs=2)
+    assert "If the two models are truly equal, about 3,597 patients" in str(verdict.reason)
+
+
+def test_a_test_of_superiority_is_sized_only_for_a_stated_gain():
+    unstated = evidence("AUROC", 0.01, 0.2, margin=0)
+    assert judge([unstated], 0.95)[0].patients_needed is None
+    stated = replace(unstated, criterion=replace(unstated.criterion, expected_gain=0.05))
+    assert "If new is truly better by 0.05, about 3,597 patients" in reason(stated)
+
+
+@pytest.mark.parametrize(
+    ("difference", "reach", "words"), [(-0.04, 0.02, "significantly worse"), (-0.03, 0.031, "There are already 100")]
+)
+def test_more_patients_are_not_advised_where_too_few_are_not_the_trouble(difference, reach, words):
+    verdict = judge([evidence("AUROC", difference, reach)], 0.95)[0]
+    assert (verdict.verdict, verdict.patients_needed) == ("inconclusive", None) and words in str(verdict.reason)
+
+
+def test_the_widening_is_explained_once():
+    widened = [replace(evidence(name, 0, 0.02), unseen_loss=0.1) for name in ("AUROC", "NSD")]
+    assert reason(*widened).count("rare kinds of") == 1
+    assert reason(widened[0], evidence("NSD", 0, 0.4)).count("rare kinds of") == 1
 
 
 def test_the_criterion_that_needs_the_most_growth_decides_and_not_the_largest_count():
@@ -58,14 +81,15 @@ def test_the_criterion_that_needs_the_most_growth_decides_and_not_the_largest_co
     subgroup = evidence("AUROC", 0, 0.1)
     verdict = judge([whole, subgroup], 0.95)[0]
     assert str(verdict.reason).startswith("AUROC")
-    assert verdict.patients_needed == pytest.approx(100 * (0.1 / 1.96 * (1.96 + 0.8416) / 0.05) ** 2, abs=1)
+    assert verdict.patients_needed == pytest.approx(110 * (0.1 / 1.96 * (1.96 + 0.8416) / 0.05) ** 2, abs=2)
 
 
 def test_a_clear_loss_is_told_even_where_its_criterion_is_met():
     undecided = evidence("AUROC", 0.01, 0.2)
-    text = reason(undecided, evidence("Sensitivity", -0.03, 0.01))
-    assert "Sensitivity did become worse, by 0.030, but its CI rules out the limit, a loss of 0.05." in text
-    assert "did become worse" not in reason(undecided, evidence("Sensitivity", -0.005, 0.01))
+    worse = evidence("Sensitivity", -0.03, 0.01)
+    for text in (reason(undecided, worse), reason(worse), reason(evidence("AUROC", -0.2, 0.02), worse)):
+        assert "Sensitivity is significantly worse with new, by 0.030, but that is within the 0.05 allowed." in text
+    assert "significantly" not in reason(undecided, evidence("Sensitivity", -0.005, 0.01))
 
 
 def test_a_reason_counts_the_other_criteria_that_were_met():

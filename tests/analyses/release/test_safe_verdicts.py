@@ -90,6 +90,16 @@ def test_the_methods_give_the_terms_that_reproduce_the_allowance(study):
     assert "whichever was smaller" in shown(study)
 
 
+def test_several_criteria_are_a_table_on_the_first_screen_where_it_fits(study, monkeypatch):
+    write_pair(study, lambda scores: scores**1.1, criteria=[{"metric": "brier", "margin": 0.2}])
+    first_screen = shown(study).partition("\n## ")[0]
+    assert "| Criterion | Result | Change (95% CI) | Worst case | Limit |" in first_screen
+    assert "changed by" not in first_screen and "truly equal" in first_screen
+    monkeypatch.setattr("medassay.report.answers._LINES_ON_A_SCREEN", 10)
+    first_screen = shown(study).partition("\n## ")[0]
+    assert "| Criterion |" not in first_screen and "rare kinds of" in first_screen
+
+
 def write_masks(study, references, old, new, **release):
     for number, mask in enumerate(old):
         scans.save(study.folder / "old" / f"c{number}.npy", mask)

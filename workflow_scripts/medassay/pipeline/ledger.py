@@ -17,6 +17,7 @@ Entry = dict[str, Any]
 # Two evaluations that agree in all of these, and in their baseline, are the same one.
 IDENTITY = ("model", "predictions_sha256", "test_set_sha256", "labels_sha256", "plan_sha256")
 _REQUIRED_TYPES = {**dict.fromkeys(IDENTITY, str), "time": str, "plan": dict, "headline": dict, "n_cases": int}
+_TYPES_OF_A_GRANT = {"comparison_sha256": str, "error_rate": float}
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,12 @@ def record(path: Path, evaluations: Sequence[Mapping[str, Any]]) -> Ledger:
     return Ledger(entries, current, n_broken)
 
 
+def read(path: Path) -> Ledger:
+    """Returns the ledger as it stands, which is empty before the first run."""
+    entries, n_broken, _ = _read(path.read_bytes() if path.exists() else b"")
+    return Ledger(entries, [], n_broken)
+
+
 def _read(content: bytes) -> tuple[list[Entry], int, str | None]:
     """Returns the entries, the number of broken lines, and the hash of the last line."""
     entries = []
@@ -78,19 +85,27 @@ def _parse(line: bytes) -> Entry | None:
         entry = json.loads(line)
     except ValueError:
         return None
-    if isinstance(entry, dict) and all(isinstance(entry.get(key), kind) for key, kind in _REQUIRED_TYPES.items()):
-        return entry
-    return None
+    if not _has_types(entry, _REQUIRED_TYPES):
+        return None
+    if "error_budget" in entry and not _has_types(entry["error_budget"], _TYPES_OF_A_GRANT):
+        return None
+    return dict(entry)
+
+
+def _has_types(value: object, types: Mapping[str, type]) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), kind) for key, kind in types.items())
 
 
 def _find(evaluation: Mapping[str, Any], entries: Sequence[Entry]) -> Entry | None:
     """Returns the first entry that records this evaluation.
 
-    A comparison with another baseline is a new evaluation. A model that has ceased to be a candidate is not.
+    A comparison with another baseline is a new evaluation. A model that has ceased to be a candidate is not. Nor may a
+    line stand for a comparison whose spending from an error budget it does not record.
     """
     for entry in entries:
         has_same_baseline = evaluation["baseline_sha256"] in (None, entry.get("baseline_sha256"))
-        if has_same_baseline and all(entry[key] == evaluation[key] for key in IDENTITY):
+        has_same_spending = evaluation.get("error_budget") in (None, entry.get("error_budget"))
+        if has_same_baseline and has_same_spending and all(entry[key] == evaluation[key] for key in IDENTITY):
             return entry
     return None
 

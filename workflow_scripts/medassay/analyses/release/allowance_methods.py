@@ -10,6 +10,7 @@ from medassay.phrases import sentences, series
 from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
+from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
 from medassay.stats.labels import in_a_sentence, summary_name
 
 Entry = Mapping[str, Any]  # one criterion of release.json
@@ -37,6 +38,7 @@ def statements(results: Results, criteria: Sequence[Entry], counted: str) -> lis
         "The allowance was therefore a = 3c/n, where c was the loss from such a failure, on the scale of the metric.",
         "The distance d from the estimated difference to the unfavourable limit of its CI was increased to √(d² + a²).",
         "The reported CIs do not include the allowance.",
+        *_adjustments(results, criteria),
         NEW_PARAGRAPH,
     ]
     if len(results.candidates) > 1:
@@ -50,6 +52,19 @@ def statements(results: Results, criteria: Sequence[Entry], counted: str) -> lis
         text += [_cost(results, rows[0], counted), _patients(results, rows[0], counted)]
         text += [_values(results, rows), NEW_PARAGRAPH]
     return [*text, *_without_allowance(results, [row for row in criteria if not row["unseen_loss"]])]
+
+
+def _adjustments(results: Results, criteria: Sequence[Entry]) -> list[str]:
+    text = []
+    terms = [row["allowance"] for row in criteria if row["unseen_loss"] and row["allowance"]]
+    if has_repeated_patients(results) and any(own["cost_from"] != "worst_patient" for own in terms):
+        text.append(
+            "Where a metric counted cases or lesions, each number of patients below was their effective number, "
+            "(Σm)²/Σm² rounded down, where m was a patient's number of the cases or lesions concerned."
+        )
+    if any(own.get("multiplier", 3) != 3 for own in terms):
+        text.append("Under the error budget, 3 was replaced by minus the natural logarithm of the significance level.")
+    return text
 
 
 def _label(results: Results, row: Entry) -> str:
@@ -69,6 +84,16 @@ def _cost(results: Results, row: Entry, counted: str) -> str:
     if row["allowance"]["cost_from"] == "no_width":
         cost = sentences("1", definition.unit_in(results.task.file_units(results.measured[0])))
         return f"For {label}, c was set to {cost}, because both limits of the CI were 0 although the models differed."
+    if row["allowance"]["cost_from"] == "worst_patient":
+        effect = "change in the candidate's deviation from the ideal" if definition.distance_of else "improvement"
+        left_out = f"one {counted.removesuffix('s')}"
+        if results.cohort and results.cohort.partitions[row["cohort"]]["patients"] > MOST_JACKKNIFE_GROUPS:
+            left_out = f"one of the {MOST_JACKKNIFE_GROUPS} groups of the jackknife"
+        of_whom = "" if definition.distance_of else " in the candidate's result"
+        return (
+            f"For {label}, which has no worst value, c was n times the largest {effect}{of_whom} when {left_out} was "
+            "left out."
+        )
     worst = value_of_a_failure(definition)
     result = f"the candidate's {label}"
     cost = f"the difference between {result} and {worst:g}" if worst else f"equal to {result}"
@@ -144,5 +169,5 @@ def _why_none(results: Results, row: Entry) -> str:
     if definition.is_median:
         return "rare failures do not change a median"
     if value_of_a_failure(definition) is None:
-        return "the metric has no worst value that is the same for every case"
+        return "the metric has no worst value, and no patient stood out from the others"
     return "the candidate's result was already no better than that of a failure"

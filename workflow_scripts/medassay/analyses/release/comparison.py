@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from medassay.analyses.release import reasons, remarks
+from medassay.analyses.release.budget import at_error_rate
 from medassay.analyses.release.changes import ChangedPatient, TargetChanges, patient_changes, subgroup_changes
 from medassay.analyses.release.criteria import Criterion, with_companions
 from medassay.analyses.release.differences import (
@@ -65,6 +66,7 @@ class Comparison:
             entry["by_fold"] = [row.to_json() for row in self.by_fold]
         return {
             **entry,
+            "beyond_the_numbers": reasons.beyond_the_numbers(self.verdict.reason),
             "remarks": [str(remark) for remark in self.remarks],
             "collapse": remarks.collapse_in_brief(self.remarks),
             "criteria": [
@@ -73,6 +75,9 @@ class Comparison:
                     "better": item.row.definition.better,
                     "unseen_loss": item.unseen_loss,
                     "allowance": asdict(item.allowance) if item.allowance else None,
+                    "error_rate": item.error_rate,
+                    "worst_case": item.criterion.sign * item.worst_case if item.row.gain_interval else None,
+                    "expected_gain": item.criterion.expected_gain,
                 }
                 for item in self.criteria
             ],
@@ -85,13 +90,20 @@ class Comparison:
 
 
 def compare(
-    task: Task, baseline: Side, candidate: Side, criteria: Sequence[Criterion], *, allow_for_rare_failures: bool
+    task: Task,
+    baseline: Side,
+    candidate: Side,
+    criteria: Sequence[Criterion],
+    *,
+    allow_for_rare_failures: bool,
+    error_rate: float | None = None,
 ) -> Comparison:
     """Judges a candidate against its baseline. Both must have been scored on the same cases.
 
     Args:
         criteria: Those of the config, to which the task may add their companions.
         allow_for_rare_failures: Whether `replace` must survive failures that are too rare to show in the test set.
+        error_rate: The chance of a false `replace` that an error budget allows this comparison.
     """
     baseline, candidate = task.comparable(baseline, candidate)
     criteria = with_companions(criteria, task, baseline, candidate)
@@ -100,7 +112,10 @@ def compare(
     evidence = [_evidence(task, baseline, candidate, criterion, bootstrap_rows) for criterion in criteria]
     if not allow_for_rare_failures:
         evidence = [replace(item, unseen_loss=0, allowance=None) for item in evidence]
-    verdict, judged_rows = judge(evidence, candidate.run.bootstrap.level)
+    level = candidate.run.bootstrap.level
+    if error_rate is not None:
+        evidence = [at_error_rate(item, error_rate, level) for item in evidence]
+    verdict, judged_rows = judge(evidence, level)
     bootstrap_rows |= {row.key: row for row in judged_rows}
 
     notes = []
@@ -109,6 +124,8 @@ def compare(
     if notes:  # advice to test more patients would suggest that nothing else stands in the way
         verdict = replace(verdict, reason=reasons.without_size_needed(verdict.reason))
     notes += remarks.likeness(baseline, candidate)
+    if verdict.verdict == REPLACE:
+        notes += remarks.unbounded_loss(evidence)
     if not allow_for_rare_failures:
         notes.append(remarks.IGNORES_RARE_FAILURES)
 

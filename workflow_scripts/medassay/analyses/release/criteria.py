@@ -32,6 +32,7 @@ class Criterion:
     target: str
     definition: Metric
     margin: float
+    expected_gain: float = 0.0  # the true gain that the number of patients needed assumes
 
     @property
     def key(self) -> Key:
@@ -126,7 +127,7 @@ class _Reader:
         summary = find_metric(definition.name, headline, rows)
         for subgroup in self._subgroups(rows):
             for target in self._targets(rows, summary[0] if summary else EACH):
-                yield Criterion(split, subgroup, target, definition, margin)
+                yield Criterion(split, subgroup, target, definition, margin, self.keys.expected_gain)
 
     def _split(self) -> str:
         split = split_names(self.settings).name(self.keys.cohort or self.cohort.evaluate_on[0])

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from medassay.analyses.release.budget import Account, Grant
 from medassay.analyses.release.comparison import Comparison, compare
 from medassay.analyses.release.criteria import Criterion, read_criteria
 from medassay.analyses.release.options import Release
@@ -41,6 +42,7 @@ class Decision:
 
     baseline: str
     comparison: Comparison
+    grant: Grant | None = None  # from the error budget
 
     @classmethod
     def invalid(cls, baseline: str, reason: Note) -> "Decision":
@@ -56,12 +58,14 @@ class ReleaseStudy:
         load_side: Loads one measured model as a `Side` of a comparison, that is, as its baseline or its candidate. A
             side has the model's scored cases, its estimates and their values in every resample, which are too large
             to hold for all models at once.
+        account: Of the error budget, where the config sets one.
     """
 
     task: Task
     release: Release
     models: Mapping[str, ModelResults]
     load_side: Callable[[str], Side]
+    account: Account | None = None
 
     def resolve_criteria(self) -> list[Criterion]:
         """Returns the config's criteria, or none where no model was measured. It raises an `InputError` at bad ones."""
@@ -101,13 +105,18 @@ class ReleaseStudy:
         if reason := self._why_incomparable(old, new):
             return Decision.invalid(baseline, reason)
         allows = self.release.allows_for_rare_failures
+        grant = self.account.offer(baseline, candidate) if self.account else None
+        error_rate = grant.error_rate if grant else None
         # The comparison runs even if a gate failed, so that its differences are still there to inspect.
         # A failed gate then overrides only the verdict.
-        comparison = compare(self.task, old, new, criteria, allow_for_rare_failures=allows)
+        comparison = compare(self.task, old, new, criteria, allow_for_rare_failures=allows, error_rate=error_rate)
         for name in (candidate, baseline):
             if reason := self._why_unreliable(name):
                 return Decision(baseline, replace(comparison, verdict=Verdict(INVALID, reason), remarks=[]))
-        return Decision(baseline, comparison)
+        if not (self.account and grant) or comparison.verdict.verdict == INVALID:
+            return Decision(baseline, comparison)
+        self.account.spend(grant)
+        return Decision(baseline, comparison, grant)
 
     def _why_unmeasured(self, name: str) -> Note | None:
         model = self.models.get(name)
@@ -147,14 +156,19 @@ class ReleaseStudy:
         )
 
 
-def decisions_to_json(release: Release, decisions: Mapping[str, Decision]) -> dict[str, Any]:
+def decisions_to_json(
+    release: Release, decisions: Mapping[str, Decision], account: Account | None = None
+) -> dict[str, Any]:
     """Returns the content of `release.json`."""
-    candidates = {
-        name: {**decision.comparison.to_json(), "baseline": decision.baseline} for name, decision in decisions.items()
-    }
+    candidates = {}
+    for name, decision in decisions.items():
+        candidates[name] = {**decision.comparison.to_json(), "baseline": decision.baseline}
+        if decision.grant:
+            candidates[name]["error_budget"] = asdict(decision.grant)
     return {
         "enforce": release.enforce,
         "rare_failures": release.rare_failures,
+        **({"error_budget": account.to_json()} if account else {}),
         "candidates": _with_null_for_non_finite(candidates),
     }
 

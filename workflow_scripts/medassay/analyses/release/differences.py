@@ -118,19 +118,21 @@ def spread_of(baseline: Side, candidate: Side, row: Difference) -> Spread:
     """Returns the row's difference in each resample. Both models were resampled with the same patient weights."""
     assert row.difference is not None
     if row.definition.distance_of:
-        signed = row.cohort, row.subgroup, row.target, row.definition.distance_of
-        return DistanceSpread.between(_deviation(candidate, signed), _deviation(baseline, signed))
+        return DistanceSpread.between(own_spread(candidate, row), own_spread(baseline, row))
     with np.errstate(invalid="ignore"):  # two infinite PSNRs
         gaps = candidate.replicates[row.key] - baseline.replicates[row.key]
     return Spread(row.difference, gaps, candidate.run.bootstrap.resamples)
 
 
-def _deviation(side: Side, key: Key) -> Spread:
-    """Returns the spread of an estimate's deviation from its metric's ideal value."""
-    row = side.estimates[key]
-    assert row.estimate is not None
-    point, resampled = deviation(row.definition, row.estimate), deviation(row.definition, side.replicates[key])
-    return Spread(float(point), resampled, side.run.bootstrap.resamples)
+def own_spread(side: Side, row: Difference) -> Spread:
+    """Returns the spread of one model's result. For a distance from an ideal, it is that of the signed deviation."""
+    key = row.cohort, row.subgroup, row.target, row.definition.distance_of or row.metric
+    own, resampled = side.estimates[key], side.replicates[key]
+    assert own.estimate is not None
+    if not row.definition.distance_of:
+        return Spread(own.estimate, resampled, side.run.bootstrap.resamples)
+    point = float(deviation(own.definition, own.estimate))
+    return Spread(point, deviation(own.definition, resampled), side.run.bootstrap.resamples)
 
 
 def with_interval(row: Difference, spread: Spread, level: float) -> Difference:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from medassay.analyses.release import allowance_methods
+from medassay.analyses.release.sizing import RESERVE
 from medassay.analyses.release.wording import in_subgroup, metric_name
 from medassay.grouping import grouped
-from medassay.phrases import listing, sentences, series
+from medassay.phrases import count, listing, sentences, series
 from medassay.report.headline import has_median
 from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.parts import NEW_PARAGRAPH
@@ -20,6 +21,11 @@ _PAIRED_TESTS = {
     "jafroc": "Differences in AFROC, wAFROC, AFROC1 and wAFROC1 were also tested with a t test, using the standard "
     "error from a leave-one-out jackknife over {counted}.",
 }
+_FOR_CLUSTERS = (
+    ", with placement values summed by patient (Obuchowski 1997). Each patient's sum of deviations within a class was "
+    "divided by √(1 - v), where v was that patient's share of the cases of the class. The test used Student's t, with "
+    "Satterthwaite's degrees of freedom over the two classes, each of which had 1/Σv² - 1"
+)
 
 
 def statements(results: Results) -> list[str]:
@@ -143,11 +149,12 @@ def _rule(results: Results, criteria: Sequence[Entry]) -> list[str]:
     is_single = len(criteria) == 1
     limit = "the unfavourable limit of the CI of the difference"
     rejection = "the whole CI" if is_single else "the whole CI for any criterion"
-    test = "This corresponds to"
+    left_aside = ["the error budget (described below)"] if results.release.get("error_budget") else []
     if allowance_methods.has_allowance(criteria):
         limit += ", extended by an allowance for rare failures (described below),"
         rejection += ", without the allowance,"
-        test = "Without the allowance, this corresponds to"
+        left_aside.insert(0, "the allowance")
+    test = f"Without {series(left_aside, 'or')}, this corresponds to" if left_aside else "This corresponds to"
     holm = " and this was confirmed after correction for multiple testing" if _is_corrected(criteria) else ""
     return [
         f"{'The' if is_single else 'A'} criterion was met if {limit} excluded a deterioration as large as the margin.",
@@ -180,9 +187,33 @@ def _correction(results: Results, criteria: Sequence[Entry], n_candidates: int) 
             "The unadjusted p-value was the larger of two values: the p-value of a t test with the bootstrap standard "
             "error, and the proportion of resamples in which the deterioration did not exceed the margin.",
         ]
-    if n_candidates > 1:
+    if account := results.release.get("error_budget"):
+        text += _budget(results, account)
+    elif n_candidates > 1:
         text.append("No correction was made for the number of candidates.")
     return text
+
+
+def _budget(results: Results, account: Entry) -> list[str]:
+    rates = grouped(
+        (decision["error_budget"]["error_rate"], name)
+        for name, decision in results.candidates.items()
+        if "error_budget" in decision
+    )
+    text = [
+        "The chance of wrongly accepting any of the candidates that were ever compared on this test set was limited to "
+        f"{account['budget']:g} by Bonferroni's method.",
+        f"Each new comparison was given a one-sided significance level of {account['share']:g}, until that error "
+        "budget was spent.",
+        "A comparison that had been made before kept its earlier level, and was counted once.",
+        "For acceptance, the unfavourable confidence limit was recalculated at that level. The reported CIs were not.",
+    ]
+    for rate, names in rates.items():
+        if rate:
+            text.append(f"The level was {rate:g} for {listing(names, most=10)}.")
+        else:
+            text.append(f"Nothing was left for {listing(names, most=10)}, which therefore could not be accepted.")
+    return [*text, f"In all, {account['spent']:g} had been spent on {count(account['n_comparisons'], 'comparison')}."]
 
 
 def _enforcement(results: Results) -> list[str]:
@@ -195,18 +226,24 @@ def _size_needed(results: Results, decisions: Sequence[Entry], criteria: Sequenc
     if not any(decision["patients_needed"] for decision in decisions):
         return []
     counted = _counted(results)
+    assumption = "assuming that the two models were truly equal"
+    if gains := [row for row in criteria if row.get("expected_gain")]:
+        each = (f"{row['expected_gain']:g} in {results.definition(row['metric']).label}" for row in gains)
+        assumption = f"assuming a true gain of {series(list(dict.fromkeys(each)))}"
+        assumption += ", and of 0 in the other criteria" if len(gains) < len(criteria) else ""
     allowance = ""
     if allowance_methods.has_allowance(criteria):
         allowance = f", and the allowance was assumed to be inversely proportional to the number of {counted}"
     text = [
-        f"For an inconclusive comparison, the number of {counted} needed was estimated by taking the observed "
-        "difference as the true one.",
-        "This number gave 80% power to meet the criterion or, if the observed deterioration exceeded the margin, to "
-        "show that the margin was exceeded.",
+        f"For an inconclusive comparison, the number of {counted} needed was the smallest that gave 80% power to meet "
+        f"the criterion, {assumption}.",
+        f"It was then increased by {RESERVE:.0%}, because the standard error was itself an estimate.",
         "The standard error was derived from the width of the CI by the normal approximation.",
         f"The standard error was assumed to be inversely proportional to the square root of the number of {counted}"
         f"{allowance}.",
     ]
+    if any((row.get("allowance") or {}).get("cost_from") == "worst_patient" for row in criteria):
+        text.append("For a metric without a worst value, the allowance was instead scaled like the standard error.")
     if len(criteria) > 1:
         text.append(
             "Where several criteria were inconclusive, the number was reported for the one that required the largest "
@@ -219,7 +256,7 @@ def _size_needed(results: Results, decisions: Sequence[Entry], criteria: Sequenc
 
 def _further_tests(results: Results, decisions: Sequence[Entry]) -> list[str]:
     methods = {method for decision in decisions for method in decision.get("paired_tests", ())}
-    clustered = ", in the form for clustered data (Obuchowski 1997)" if has_repeated_patients(results) else ""
+    clustered = _FOR_CLUSTERS if has_repeated_patients(results) else ""
     text = [
         words.format(counted=_counted(results), clustered=clustered)
         for method, words in _PAIRED_TESTS.items()

@@ -2,13 +2,24 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from medassay.analyses.options import AnalysisOptions
 from medassay.options.base import Complaint, Draft, Options
-from medassay.options.types import Boolean, Choice, NonEmpty, NotNegative, Text, Texts, as_list
+from medassay.options.types import (
+    AS_NUMBER,
+    Boolean,
+    Choice,
+    Count,
+    NonEmpty,
+    NotNegative,
+    Number,
+    Text,
+    Texts,
+    as_list,
+)
 from medassay.phrases import quoted, suggestion
 from medassay.settings import Assessment, Model
 
@@ -35,6 +46,11 @@ class CriterionKeys(Options):
         "all", description="One subgroup as `factor=level`, or a factor alone to test each of its levels."
     )
     cohort: Text | None = Field(None, description="The split to compare on. The default is the first in `evaluate_on`.")
+    expected_gain: Number = Field(
+        0,
+        description="By how much the candidate is assumed to be truly better, in the unit of the metric. It changes "
+        "only the estimate of the patients needed.",
+    )
 
 
 class FurtherCriterion(CriterionKeys):
@@ -59,6 +75,14 @@ class Release(CriterionKeys):
         "allow_for",
         description="With `allow_for`, the decision allows for outright failures that are too rare to appear in the "
         "test set. With `ignore` it does not, and the first screen of the report says so.",
+    )
+    error_budget: Annotated[float, Field(gt=0, lt=0.5), AS_NUMBER] | None = Field(
+        None,
+        description="The largest acceptable chance, such as 0.05, that any candidate is wrongly accepted among all "
+        "that this test set judges, in past and future runs too. Without it, each candidate is judged on its own.",
+    )
+    planned_candidates: Count = Field(
+        10, description="The number of candidates among which the `error_budget` is divided."
     )
     enforce: Boolean = Field(
         False, description="Whether any verdict other than `replace` fails the run, with exit code 1."
@@ -113,12 +137,15 @@ class ReleaseOptions(AnalysisOptions):
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
         release = self.release
+        if release and release.is_stated("planned_candidates") and release.error_budget is None:
+            cause = "this has no effect without an `error_budget` beside it"
+            yield Complaint(("release", "planned_candidates"), cause, "Add `error_budget: 0.05`, or remove this key.")
         if release is None or release.margin is not None:
             return
         if release.metric or not release.criteria:
             remedy = "Give the non-inferiority margin, which is the largest acceptable loss. It has no default."
             yield Complaint(("release",), "the key 'margin' is missing", remedy, "MISSING_KEY")
-        elif idle := [key for key in ("cohort", "subgroup", "targets") if release.is_stated(key)]:
+        elif idle := [key for key in ("cohort", "subgroup", "targets", "expected_gain") if release.is_stated(key)]:
             cause = "this has no effect without a `margin` beside it"
             yield Complaint(("release", idle[0]), cause, "Put it in each of the `criteria`.")
 

@@ -4,7 +4,7 @@ They stand on the first screen, so they call a margin the limit set for release.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from medassay.analyses.release.evidence import POWER, Evidence
 from medassay.analyses.release.wording import signed
@@ -27,26 +27,23 @@ def why_invalid(evidence: Evidence) -> Note:
     )
 
 
-def why_replace(evidence: Evidence, level: float, n_criteria: int) -> Note:
+def why_replace(evidence: Evidence, met: Sequence[Evidence], level: float) -> Note:
     change, margin = _change(evidence, level), evidence.criterion.margin
     meaning = f"rules out {_loss(evidence)}, the limit set for release" if margin else "shows an improvement"
-    if n_criteria == 1:
-        return Note("CRITERION_HOLDS", "{change}, which {meaning}.", change=change, meaning=meaning, margin=margin)
-    return Note(
-        "ALL_CRITERIA_HOLD",
-        "Of the {n_criteria} criteria, this one was met most narrowly: {change}, which {meaning}.",
-        n_criteria=n_criteria,
-        change=change,
-        meaning=meaning,
-        margin=margin,
-    )
+    code, template = "CRITERION_HOLDS", "{change}, which {meaning}.{losses}"
+    if len(met) > 1:
+        code = "ALL_CRITERIA_HOLD"
+        template = "Of the {n_criteria} criteria, this one was met most narrowly: {change}, which {meaning}.{losses}"
+    losses = _tolerated_losses(met)
+    return Note(code, template, n_criteria=len(met), change=change, meaning=meaning, margin=margin, losses=losses)
 
 
 def why_keep(evidence: Evidence, met: Sequence[Evidence], level: float, n_criteria: int) -> Note:
     return Note(
         "LOSS_BEYOND_MARGIN",
-        "{change}. The whole interval {meaning}.{other}",
+        "{change}. The whole interval {meaning}.{other}{losses}",
         other=_other_criteria(evidence, met, n_criteria),
+        losses=_tolerated_losses(met),
         change=_change(evidence, level),
         meaning=_beyond_the_margin(evidence),
         margin=evidence.criterion.margin,
@@ -58,36 +55,41 @@ def why_inconclusive(
 ) -> Note:
     """Says why `evidence` decides nothing. Of the `undecided`, it needs the test set to grow the most."""
     row, margin = evidence.row, evidence.criterion.margin
-    change, n_criteria = _change(evidence, level), len(undecided) + len(met)
-    other = _also_undecided(evidence, undecided, met, level) + _remaining_criteria(evidence, undecided, met)
+    change, losses = _change(evidence, level), _tolerated_losses(met)
+    if evidence.error_rate == 0:
+        cause = " Other comparisons have used up the error budget, so this candidate needs a new test set."
+        return Note("ERROR_BUDGET_SPENT", "{change}.{cause}", change=change, cause=cause)
+    other = _also_undecided(evidence, undecided, level) + _remaining_criteria(evidence, undecided, met)
     if row.gain_interval is None:
         code, obstacle = "TOO_FEW_TO_COMPARE", f"there are too few {evidence.counted}s for a confidence interval"
         if math.isinf(row.gain):
             code, obstacle = "INFINITE_DIFFERENCE", "an infinite difference has no confidence interval"
-        return Note(code, "{change}, but {obstacle}.{other}", change=change, obstacle=obstacle, other=other)
+        template = "{change}, but {obstacle}.{other}{losses}"
+        return Note(code, template, change=change, obstacle=obstacle, other=other, losses=losses)
 
     lowest_gain, highest_gain = row.gain_interval
     if highest_gain < -margin:
         return Note(
             "LOSS_COULD_BE_CHANCE",
-            "{change}. The whole interval {meaning}, but with {n} criteria tested, that could be due to chance.",
+            "{change}. The whole interval {meaning}.{cause}{losses}",
             change=change,
             meaning=_beyond_the_margin(evidence),
+            cause=f" With {len(undecided) + len(met)} criteria tested, a loss beyond the limit could be due to chance.",
             margin=margin,
-            n=n_criteria,
+            losses=losses,
         )
-    if lowest_gain > -margin:
-        code, template = "RARE_FAILURES_UNSEEN", "{change}. {meaning}.{remedy}{other}"
-        meaning = _rare_failures(evidence)
+    if _fails_only_when_widened(evidence):
+        code, template = "RARE_FAILURES_UNSEEN", "{change}. {meaning}.{remedy}{other}{losses}"
+        meaning = _widening(evidence)
         if lowest_gain == highest_gain == row.gain == 0:
             change = f"{evidence.name} was identical for the two models"
     else:
-        code, template = "MARGIN_IN_INTERVAL", "{change}, which {meaning}.{remedy}{other}"
-        meaning = "does not show the improvement that is required"
-        if margin:
-            meaning = f"does not rule out {_loss(evidence)}, the limit set for release"
+        code, template = "MARGIN_IN_INTERVAL", "{change}, which {meaning}.{remedy}{other}{losses}"
+        meaning = _shortfall(evidence) + (", the limit set for release" if margin else "")
     remedy = _size_needed(evidence, n_needed)
-    return Note(code, template, change=change, meaning=meaning, margin=margin, remedy=remedy, other=other)
+    return Note(
+        code, template, change=change, meaning=meaning, margin=margin, remedy=remedy, other=other, losses=losses
+    )
 
 
 def without_size_needed(reason: Note) -> Note:
@@ -97,7 +99,22 @@ def without_size_needed(reason: Note) -> Note:
     return Note(reason.code, reason.template, **{**reason.fields, "remedy": ""})
 
 
-def _rare_failures(evidence: Evidence) -> str:
+def beyond_the_numbers(reason: Note) -> str:
+    """Returns those of the reason's sentences that a table of the criteria does not replace."""
+    return "".join(str(reason.fields.get(name, "")) for name in ("cause", "remedy", "losses")).strip()
+
+
+def _fails_only_when_widened(undecided: Evidence) -> bool:
+    return undecided.row.gain_interval is not None and undecided.row.gain_interval[0] > -undecided.criterion.margin
+
+
+def _shortfall(evidence: Evidence) -> str:
+    if evidence.criterion.margin:
+        return f"does not rule out {_loss(evidence)}"
+    return "does not show the improvement that is required"
+
+
+def _widening(evidence: Evidence) -> str:
     """Says why a criterion is undecided although its confidence interval is acceptable."""
     alone, widened = "shows an improvement", "no longer does"
     if evidence.criterion.margin:
@@ -105,14 +122,13 @@ def _rare_failures(evidence: Evidence) -> str:
             f"rules out {_loss(evidence)}, the limit set for release",
             f"extends to {_widened_limit(evidence)}, beyond that limit",
         )
+    causes = ["the number of candidates that this test set may judge"] if evidence.error_rate else []
+    if evidence.unseen_loss:
+        causes.append(f"failures in rare kinds of {evidence.counted} that a test set of this size may not contain")
     return (
-        f"The confidence interval {alone}. But the release rule widens it to allow for {_rare_kind(evidence)}, "
+        f"The confidence interval {alone}. But the release rule widens it to allow for {' and for '.join(causes)}, "
         f"and the widened interval {widened}"
     )
-
-
-def _rare_kind(evidence: Evidence) -> str:
-    return f"failures in rare kinds of {evidence.counted} that a test set of this size may not contain"
 
 
 def _widened_limit(evidence: Evidence) -> str:
@@ -120,17 +136,21 @@ def _widened_limit(evidence: Evidence) -> str:
 
 
 def _size_needed(evidence: Evidence, n_needed: int | None) -> str:
+    name, candidate, gain = in_a_sentence(evidence.name), evidence.row.candidate, evidence.criterion.expected_gain
     if not n_needed:
+        if evidence.criterion.margin and evidence.row.gain_interval and evidence.row.gain_interval[1] < 0:
+            return f" {evidence.name} is significantly worse with {candidate}, and the loss may exceed the limit."
         return ""
-    place = "" if evidence.row.subgroup == EVERYONE else " in that subgroup"
-    if evidence.is_estimated_beyond_margin:
-        shown = "is unacceptably worse" if evidence.criterion.margin else "is worse"
-    else:
-        shown = "is within this limit" if evidence.criterion.margin else "is better"
+    assumed = "the two models are truly equal"
+    if gain:
+        assumed = sentences(f"{candidate} is truly {'better' if gain > 0 else 'worse'} by {abs(gain):g}", evidence.unit)
+    size = count(n_needed, evidence.counted) + ("" if evidence.row.subgroup == EVERYONE else " in that subgroup")
+    chance = f"an {POWER:.0%} chance of meeting the criterion on {name}"
+    if n_needed > evidence.n_patients:
+        return f" If {assumed}, about {size} (there are {evidence.n_patients:,} now) would give {chance}."
     return (
-        f" If the true difference equals the observed one, about {count(n_needed, evidence.counted)}{place} (there are "
-        f"{evidence.n_patients:,} now) would give an {POWER:.0%} chance of showing that {evidence.row.candidate} "
-        f"{shown}."
+        f" If {assumed}, about {size} would give {chance}. There are already {evidence.n_patients:,}, so either "
+        f"{candidate} is worse than that, or this sample was unlucky."
     )
 
 
@@ -141,23 +161,29 @@ def _other_criteria(deciding: Evidence, met: Sequence[Evidence], n_criteria: int
         return " No other criterion was met." if n_others else ""
     names = _metrics_in_brackets(met, deciding)
     if len(met) < n_others:
-        return f" Of the other {n_others} criteria, {count(len(met), 'was', 'were')} met{names}.{_tolerated_loss(met)}"
+        return f" Of the other {n_others} criteria, {count(len(met), 'was', 'were')} met{names}."
     if n_others == 1:
-        return f" The other criterion{names} was met.{_tolerated_loss(met)}"
-    return f" The other {n_others} criteria{names} were met.{_tolerated_loss(met)}"
+        return f" The other criterion{names} was met."
+    return f" The other {n_others} criteria{names} were met."
 
 
-def _tolerated_loss(met: Sequence[Evidence]) -> str:
+def _tolerated_losses(met: Sequence[Evidence]) -> str:
     """A criterion can be met although the candidate is clearly worse in it, which a reader must not overlook."""
     losses = [item for item in met if item.row.gain_interval and item.row.gain_interval[1] < 0]
     if not losses:
         return ""
     worst = min(losses, key=lambda item: item.row.gain / item.criterion.margin)
     loss, margin = sentences(number(-worst.row.gain), worst.unit), sentences(f"{worst.criterion.margin:g}", worst.unit)
-    return f" {worst.name} did become worse, by {loss}, but its CI rules out the limit, a loss of {margin}."
+    text = (
+        f" {worst.name} is significantly worse with {worst.row.candidate}, by {loss}, but that is within the "
+        f"{margin} allowed."
+    )
+    if len(losses) > 1:
+        text += f" The same is true of {count(len(losses) - 1, 'other criterion', 'other criteria')}."
+    return text
 
 
-def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence], level: float) -> str:
+def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], level: float) -> str:
     """Names the other inconclusive criteria. One that looks unacceptable must not hide among them."""
     others = [item for item in undecided if item is not deciding]
     if not others:
@@ -166,7 +192,7 @@ def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], met: Sequ
         # After a sentence on a subgroup, this one would seem to be about it too.
         is_wider = deciding.row.subgroup != EVERYONE and others[0].row.subgroup == EVERYONE
         scope = f", on the whole {split_name(others[0].row.cohort)}," if is_wider else ""
-        why = _why_undecided(others[0], [*undecided, *met], level)
+        why = _why_undecided(others[0], level, is_widening_explained=_fails_only_when_widened(deciding))
         return f" A second criterion{scope} is also inconclusive: {why}."
     names = [in_a_sentence(item.name) for item in others]
     text = f" Another {len(others)} criteria are also inconclusive"
@@ -177,35 +203,17 @@ def _also_undecided(deciding: Evidence, undecided: Sequence[Evidence], met: Sequ
     return text
 
 
-def _why_undecided(evidence: Evidence, criteria: Sequence[Evidence], level: float) -> str:
-    change, interval = in_a_sentence(_change(evidence, level)), evidence.row.gain_interval
+def _why_undecided(evidence: Evidence, level: float, *, is_widening_explained: bool) -> str:
+    change = in_a_sentence(_change(evidence, level))
     if evidence.is_estimated_beyond_margin:
         return f"{change}, which would be unacceptable if it were confirmed"
-    if interval is None:
+    if evidence.row.gain_interval is None:
         return f"{change}, with no confidence interval"
-    shortfall = "does not show the improvement that is required"
-    if evidence.criterion.margin:
-        shortfall = f"does not rule out {_loss(evidence)}"
-    if interval[0] <= -evidence.criterion.margin:
-        return f"{change}, which {shortfall}"
-    beyond = f"beyond the largest change allowed ({_loss(evidence)})"
-    return (
-        f"{change}. This interval alone would meet the criterion. The CIs are shown as calculated, but before "
-        f"judging them, the release rule widens {_which_are_widened(evidence, criteria)}, to allow for "
-        f"{_rare_kind(evidence)}. Once widened, the interval for {in_a_sentence(evidence.row.definition.label)} "
-        f"reaches {_widened_limit(evidence)}, {beyond if evidence.criterion.margin else 'which is no improvement'}"
-    )
-
-
-def _which_are_widened(evidence: Evidence, criteria: Sequence[Evidence]) -> str:
-    def labels(items: Iterable[Evidence]) -> list[str]:
-        return list(dict.fromkeys(in_a_sentence(item.row.definition.label) for item in items))
-
-    widened = labels([evidence, *(item for item in criteria if item.unseen_loss)])
-    exempt = [label for label in labels(criteria) if label not in widened]
-    if not exempt:
-        return "the interval of every criterion"
-    return f"the interval for {series(widened)} (but not for {series(exempt, 'or')})"
+    if not _fails_only_when_widened(evidence):
+        return f"{change}, which {_shortfall(evidence)}"
+    if is_widening_explained:
+        return f"{change}. Widened likewise, it extends to {_widened_limit(evidence)}, and so {_shortfall(evidence)}"
+    return f"{change}. {_widening(evidence)}"
 
 
 def _remaining_criteria(deciding: Evidence, undecided: Sequence[Evidence], met: Sequence[Evidence]) -> str:
@@ -214,7 +222,7 @@ def _remaining_criteria(deciding: Evidence, undecided: Sequence[Evidence], met: 
     if len(undecided) == 1:
         return _other_criteria(deciding, met, len(met) + 1)
     remaining = "criterion was" if len(met) == 1 else f"{len(met)} criteria were"
-    return f" The remaining {remaining} met.{_tolerated_loss(met)}"
+    return f" The remaining {remaining} met."
 
 
 def _metrics_in_brackets(others: Sequence[Evidence], deciding: Evidence) -> str:

@@ -1,13 +1,16 @@
 """What a reader must know beside a verdict, which its criteria alone would hide."""
 
+import math
 from collections.abc import Sequence
 
 from medassay.analyses.release.differences import Difference
+from medassay.analyses.release.evidence import Evidence
 from medassay.analyses.release.likeness import give_the_same_results, rank_alike
 from medassay.evaluation.pairing import Side
 from medassay.evaluation.slices import EVERYONE
 from medassay.notes import Note
 from medassay.phrases import count, sentences, series
+from medassay.report.tables import number
 from medassay.stats.estimates import Estimate
 from medassay.stats.labels import class_name, is_a_class, split_name
 
@@ -65,6 +68,32 @@ def collapse(baseline: Side, candidate: Side, rows: Sequence[Difference], target
         before=old.estimate,
         after=new.estimate,
         others=others,
+    )
+    return [note]
+
+
+def unbounded_loss(criteria: Sequence[Evidence]) -> list[Note]:
+    """Remarks on a criterion that was met although its metric has no worst value.
+
+    No allowance covers every failure there. The remark says how large a one the narrowest such criterion would survive.
+    """
+    limits = []
+    for item in criteria:
+        if item.allowance and item.allowance.cost_from == "worst_patient" and not item.row.definition.distance_of:
+            room, reach = item.row.gain + item.criterion.margin, item.row.gain - item.lowest_gain
+            limits.append((math.sqrt(room**2 - reach**2) / item.allowance.loss, item, item.allowance))
+    if not limits:
+        return []
+    times_the_cost, item, allowance = min(limits, key=lambda limit: limit[0])
+    note = Note(
+        "UNBOUNDED_LOSS",
+        "{figure} has no worst value, so a rare large error could still reverse this result. These data cannot rule "
+        "out a failure in 1 of {one_in:,} {counted}s, and the criterion holds only if such a failure is less than "
+        "{cost} worse than the average.",
+        figure=item.name,
+        one_in=max(1, round(allowance.n_patients / allowance.multiplier)),
+        counted=item.counted,
+        cost=sentences(number(times_the_cost * allowance.cost), item.unit),
     )
     return [note]
 

@@ -4,43 +4,46 @@ from collections.abc import Mapping, Sequence
 
 from medassay.analyses.release import figures as draw
 from medassay.analyses.release import methods
+from medassay.analyses.release.first_screen import (
+    CRITERION_WORDS,
+    NO_CANDIDATE,
+    TONES,
+    TOPIC,
+    answer,
+    name_of_result,
+    tone,
+)
 from medassay.analyses.release.titles import Decision, Difference, title
-from medassay.analyses.release.wording import result_name
-from medassay.phrases import count, listing, sentences
-from medassay.report.answers import muted
+from medassay.phrases import listing, sentences
 from medassay.report.blocks import Answer, Block, Bullets, Cell, Figure, Figures, Folded, Notice, Section, Table, Text
 from medassay.report.parts import Methods, ReportPart
 from medassay.report.results import Results, curves_by_target
 from medassay.report.tables import count_cell, folded_if_long, number, value_cell
 from medassay.stats.labels import split_name, subgroup_name
 
-_TOPIC = "release"
-_TONES = {"replace": "pass", "inconclusive": "warn", "keep": "fail", "invalid": "fail"}
 _DECISION_WORDS = {
     "replace": "May be released",
     "inconclusive": "Inconclusive",
     "keep": "Worse than its baseline",
     "invalid": "No valid comparison",
 }
-_CRITERION_WORDS = {"replace": "Met", "inconclusive": "Inconclusive", "keep": "Failed", "invalid": "Not calculable"}
-_NO_CANDIDATE = "There is no new model to compare with the baseline yet."
 _MOST_DETAILED, _MOST_DRAWN_ROWS, _MOST_CURVES = 3, 30, 16
 
 
 class ReleaseReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
-        return [Answer("Release", _answer(results), _TOPIC)]
+        return [answer(results)]
 
     def opening_sections(self, results: Results) -> list[Section]:
         if not results.release:
             return []
         if not results.candidates:
-            return [Section("Release", [Text(_NO_CANDIDATE)], _TOPIC)]
+            return [Section("Release", [Text(NO_CANDIDATE)], TOPIC)]
         name, decision = _newest_first(results)[0]
         blocks = _against_margins(results, name, decision) or [Text(decision["reason"])]
         if len(results.candidates) > 1:
             blocks.append(_all_candidates(results))
-        return [Section("Release", blocks, _TOPIC)]
+        return [Section("Release", blocks, TOPIC)]
 
     def further_sections(self, results: Results) -> list[Section]:
         blocks: list[Block] = []
@@ -64,34 +67,6 @@ def _newest_first(results: Results) -> list[tuple[str, Decision]]:
     return list(reversed(results.candidates.items()))
 
 
-def _tone(decision: Decision) -> str:
-    return "warn" if decision["verdict"] == "replace" and decision.get("remarks") else _TONES[decision["verdict"]]
-
-
-def _answer(results: Results) -> list[Cell]:
-    if not results.release:
-        if results.settings.compares:
-            return [muted("No release decision could be made, because the comparison did not finish.")]
-        return [muted("No release decision was requested.")]
-    if not results.candidates:
-        return [muted(_NO_CANDIDATE)]
-    (name, decision), *earlier = _newest_first(results)
-    remarks = decision.get("remarks", [])
-    # The reason ends with the remarks, which get lines of their own here.
-    reason = decision["reason"].removesuffix(sentences(*remarks)).strip()
-    if earlier:
-        reason += f" {count(len(earlier), 'other candidate is', 'other candidates are')} listed below."
-    lines = [Cell(f"{title(results, name, decision)}.", reason, tone=_tone(decision))]
-    if collapse := decision.get("collapse"):  # it opens the first remark
-        on_collapse, *remarks = remarks
-        detail = on_collapse.removeprefix(collapse).strip()
-        if decision["verdict"] == "replace":  # the collapse then matters more than the verdict
-            lines.insert(0, Cell(f"Caution: {collapse}", detail, tone="fail"))
-        else:
-            lines.append(Cell(f"A separate problem: {collapse}", detail, tone="fail"))
-    return [*lines, *(Cell(remark, tone="warn") for remark in remarks)]
-
-
 def _all_candidates(results: Results) -> Folded:
     rows = []
     for name, decision in _newest_first(results):
@@ -104,13 +79,7 @@ def _all_candidates(results: Results) -> Folded:
 
 
 def _verdict_cell(verdict: str, words: Mapping[str, str]) -> Cell:
-    return Cell(words[verdict], tone=_TONES[verdict])
-
-
-def _result_name(results: Results, row: Difference) -> str:
-    definition = results.definition(row["metric"])
-    noun = results.target_noun
-    return result_name(definition, row["cohort"], row["subgroup"], row["target"], results.name_of, noun)
+    return Cell(words[verdict], tone=TONES[verdict])
 
 
 def _short_name(results: Results, criterion: Difference) -> str:
@@ -148,7 +117,7 @@ def _against_margins(results: Results, name: str, decision: Decision) -> list[Bl
 
 def _details(results: Results, name: str, decision: Decision) -> list[Block]:
     return [
-        Notice(_tone(decision), title(results, name, decision), [("Why", decision["reason"])]),
+        Notice(tone(decision), title(results, name, decision), [("Why", decision["reason"])]),
         *_criteria(results, name, decision),
         *_missed_and_caught(results, name, decision),
         _subgroups(results, decision),
@@ -192,7 +161,7 @@ def _subgroups(results: Results, decision: Decision) -> Bullets:
     if worst := decision["worst_subgroup"]:
         change = _difference_cell(results, worst)
         items.append(
-            f"{_result_name(results, worst)} changed by {change.text} ({100 * results.bootstrap.level:g}% CI "
+            f"{name_of_result(results, worst)} changed by {change.text} ({100 * results.bootstrap.level:g}% CI "
             f"{change.detail.strip('()')}; Holm-adjusted p = {worst['p_value']:.2g}). This was the least favourable "
             "change in any subgroup."
         )
@@ -219,8 +188,8 @@ def _criteria(results: Results, name: str, decision: Decision) -> list[Block]:
     rows = []
     for criterion in decision["criteria"]:
         cells = [
-            Cell(_result_name(results, criterion)),
-            _verdict_cell(criterion["verdict"], _CRITERION_WORDS),
+            Cell(name_of_result(results, criterion)),
+            _verdict_cell(criterion["verdict"], CRITERION_WORDS),
             _difference_cell(results, criterion),
             Cell(f"{criterion['margin']:g}"),
         ]

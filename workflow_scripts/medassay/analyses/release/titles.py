@@ -26,6 +26,8 @@ def title(results: Results, name: str, decision: Decision) -> str:
         return f"Yes: {name} may replace {baseline}, because it meets {criteria_met(decision)}"
     if decision.get("collapse"):
         return f"No: the data do not show that {_claim(results, name, baseline, deciding)}"
+    if decision.get("error_budget", {}).get("error_rate") == 0:
+        return f"Not on this test set: its error budget is spent, so it cannot show that {name} may replace {baseline}"
     answer = "Not yet" if may_pass_with_more_data(decision) else "Not on these results"
     return f"{answer}: {_what_is_undecided(results, name, decision, deciding)}"
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from medassay.analyses.release import reasons
 from medassay.analyses.release.differences import Difference
-from medassay.analyses.release.evidence import POWER, Evidence
+from medassay.analyses.release.evidence import Evidence
+from medassay.analyses.release.sizing import patients_needed
 from medassay.notes import Note
 from medassay.stats.significance import holm
-from medassay.stats.special import ndtri
 
 REPLACE, KEEP, INCONCLUSIVE, INVALID = "replace", "keep", "inconclusive", "invalid"
 
@@ -40,35 +40,16 @@ def judge(evidence: Sequence[Evidence], level: float) -> tuple[Verdict, list[Dif
         # A subgroup is only part of the test set, so criteria are ranked by how many times over it must grow.
         worst = max(deciding, key=lambda item: (patients_needed(item, level) or math.inf) / max(item.n_patients, 1))
         needed = patients_needed(worst, level)
-        return Verdict(overall, reasons.why_inconclusive(worst, deciding, met, level, needed), needed), rows
+        reason = reasons.why_inconclusive(worst, deciding, met, level, needed)
+        return Verdict(overall, reason, needed if needed and needed > worst.n_patients else None), rows
     worst = min(deciding, key=_clearance)
     if overall == INVALID:
         reason = reasons.why_invalid(worst)
     elif overall == KEEP:
         reason = reasons.why_keep(worst, met, level, len(evidence))
     else:
-        reason = reasons.why_replace(worst, level, len(evidence))
+        reason = reasons.why_replace(worst, met, level)
     return Verdict(overall, reason), rows
-
-
-def patients_needed(evidence: Evidence, level: float) -> int | None:
-    """Returns how many patients in all give an 80% chance of a verdict, if the difference is as estimated.
-
-    With f times the patients, the sampling error falls with the square root of f, and the unseen loss with f. So f
-    solves reach² / f + unseen² / f² = room², where the room is the way from the estimate to the margin, and the reach
-    is the standard error times the sum of the normal quantiles of the level and of the power.
-    """
-    room = evidence.row.gain + evidence.criterion.margin
-    if evidence.row.gain_interval is None or abs(room) < 1e-12:
-        return None
-    z = float(ndtri((1 + level) / 2))
-    standard_error = (evidence.row.gain_interval[1] - evidence.row.gain_interval[0]) / (2 * z)
-    reach = standard_error * (z + float(ndtri(POWER)))
-    unseen = evidence.unseen_loss if room > 0 else 0  # it stands in the way of `replace` only
-    factor = (reach**2 + math.hypot(reach**2, 2 * room * unseen)) / (2 * room**2)
-    if not math.isfinite(factor):
-        return None
-    return max(evidence.n_patients + 1, math.ceil(evidence.n_patients * factor))
 
 
 def _corrected_verdicts(evidence: Sequence[Evidence], level: float) -> list[str]:
