@@ -75,25 +75,26 @@ def collapse(baseline: Side, candidate: Side, rows: Sequence[Difference], target
 def unbounded_loss(criteria: Sequence[Evidence]) -> list[Note]:
     """Remarks on a criterion that was met although its metric has no worst value.
 
-    No allowance covers every failure there. The remark says how large a one the narrowest such criterion would survive.
+    No allowance covers every failure there. The remark says how much further harm the narrowest such criterion would
+    survive.
     """
     limits = []
     for item in criteria:
-        if item.allowance and item.allowance.cost_from == "worst_patient" and not item.row.definition.distance_of:
+        if item.allowance and item.allowance.cost_from == "worst_patient":
             room, reach = item.row.gain + item.criterion.margin, item.row.gain - item.lowest_gain
-            limits.append((math.sqrt(room**2 - reach**2) / item.allowance.loss, item, item.allowance))
+            limits.append((math.sqrt(room**2 - reach**2), item, item.allowance))
     if not limits:
         return []
-    times_the_cost, item, allowance = min(limits, key=lambda limit: limit[0])
+    harm, item, allowance = min(limits, key=lambda limit: limit[0] / limit[2].loss)
     note = Note(
         "UNBOUNDED_LOSS",
-        "{figure} has no worst value, so a rare large error could still reverse this result. These data cannot rule "
-        "out a failure in 1 of {one_in:,} {counted}s, and the criterion holds only if such a failure is less than "
-        "{cost} worse than the average.",
+        "{figure} has no worst value, so a rare large error could reverse this result. These data cannot rule out a "
+        "failure in 1 of {one_in:,} {counted}s. The criterion holds only if such failures worsen the result by less "
+        "than {harm}.",
         figure=item.name,
         one_in=max(1, round(allowance.n_patients / allowance.multiplier)),
         counted=item.counted,
-        cost=sentences(number(times_the_cost * allowance.cost), item.unit),
+        harm=sentences(number(harm), item.unit),
     )
     return [note]
 
