@@ -52,14 +52,14 @@ def test_a_likely_loss_is_named_even_where_another_criterion_needs_more_patients
 def test_the_patients_needed_are_for_equal_models_whatever_was_observed(difference):
     verdict = judge([evidence("AUROC", difference, 0.2)], 0.95)[0]
     assert verdict.patients_needed == pytest.approx(110 * (0.2 / 1.96 * (1.96 + 0.8416) / 0.05) ** 2, abs=2)
-    assert "If the two models are truly equal, about 3,597 patients" in str(verdict.reason)
+    assert "If the two models are truly equal, the criterion on AUROC needs about 3,597 patients" in str(verdict.reason)
 
 
 def test_a_test_of_superiority_is_sized_only_for_a_stated_gain():
     unstated = evidence("AUROC", 0.01, 0.2, margin=0)
     assert judge([unstated], 0.95)[0].patients_needed is None
     stated = replace(unstated, criterion=replace(unstated.criterion, expected_gain=0.05))
-    assert "If new is truly better by 0.05, about 3,597 patients" in reason(stated)
+    assert "If new is truly better by 0.05, the criterion on AUROC needs about 3,597 patients" in reason(stated)
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def _budget(results: Results, name: str, decision: Decision) -> list[Cell]:
         f"The chance that this test set wrongly accepts any model is limited to {percent(account['budget'])}. So far, "
         f"{count(account['n_comparisons'], 'comparison has', 'comparisons have')} spent {percent(account['spent'])}"
     )
-    text += f", of which that of {name} spent {percent(rate)}." if rate else "."
+    text += f", including {percent(rate)} for {name}." if rate and account["n_comparisons"] > 1 else "."
     if account["spent"] > account["budget"]:
         text += " That is over the limit, which therefore does not hold for all of the earlier decisions."
         return [Cell("Error budget:", text, tone="warn")]

@@ -145,12 +145,13 @@ def _size_needed(evidence: Evidence, n_needed: int | None) -> str:
     if gain:
         assumed = sentences(f"{candidate} is truly {'better' if gain > 0 else 'worse'} by {abs(gain):g}", evidence.unit)
     size = count(n_needed, evidence.counted) + ("" if evidence.row.subgroup == EVERYONE else " in that subgroup")
-    chance = f"an {POWER:.0%} chance of meeting the criterion on {name}"
+    needs = f" If {assumed}, the criterion on {name} needs about {size}"
+    chance = f"for an {POWER:.0%} chance of being met"
     if n_needed > evidence.n_patients:
-        return f" If {assumed}, about {size} (there are {evidence.n_patients:,} now) would give {chance}."
+        return f"{needs} (there are {evidence.n_patients:,} now) {chance}."
     return (
-        f" If {assumed}, about {size} would give {chance}. There are already {evidence.n_patients:,}, so either "
-        f"{candidate} is worse than that, or this sample was unlucky."
+        f"{needs} {chance}. There are already {evidence.n_patients:,}, so either {candidate} is worse than that, or "
+        "this sample was unlucky."
     )
 
 

@@ -44,4 +44,4 @@ def patients_needed(evidence: Evidence, level: float) -> int | None:
     while enough - too_few > 1:
         middle = (too_few + enough) // 2
         too_few, enough = (too_few, middle) if is_enough(middle) else (middle, enough)
-    return math.ceil(enough * (1 + RESERVE))
+    return round(enough * (1 + RESERVE))
