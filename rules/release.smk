@@ -31,9 +31,11 @@ rule compare_models:
         runtime=RUN.minutes("tables"),
     params:
         step=RUN.step,
+        ledger=paths.LEDGER,
     shell:
         "{params.step:q} release --settings {input.settings:q} --cohort {input.cohort:q}"
         " --audit {input.audit:q} --design {input.design:q} --measurements {input.measurements:q}"
         " --gates {input.gates:q} --scores {input.scores:q} --replicates {input.replicates:q}"
+        " --ledger {params.ledger:q}"
         " --comparison {output.comparison:q} --changed-patients {output.changed_patients:q}"
         " --verdicts {output.verdicts:q} --record {output.record:q} 3>&2 >{log:q} 2>&1"

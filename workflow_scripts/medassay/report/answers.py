@@ -38,6 +38,12 @@ def answers(results: Results, topics: Collection[str]) -> list[Answer]:
     findings, gaps = threats.findings(results), threats.gaps(results, topics)
     n_added_questions = sum(answer.question not in (HOW_GOOD, MAY_BE_RELEASED) for answer in earlier)
     room = _LINES_ON_A_SCREEN - sum(map(_height, earlier)) - _n_lines(gaps) - _LINES_OF_A_QUESTION * n_added_questions
+    room_for_threats = min(_n_lines(findings), _n_lines(findings[:_FEWEST_OPEN_THREATS]) + 1) or 1
+    for position, answer in enumerate(earlier):
+        if answer.with_table:
+            growth = _height(answer.with_table) - _height(answer)
+            if growth <= max(0, room - room_for_threats):
+                earlier[position], room = answer.with_table, room - growth
     n_open = len(findings)
     if _n_lines(findings) > room:
         while n_open > _FEWEST_OPEN_THREATS and _n_lines(findings[:n_open]) > room - 1:  # the fold takes a line
@@ -67,14 +73,19 @@ def _brief(question: str, lines: Sequence[Cell]) -> BriefAnswer:
 def _answers_of_the_parts(results: Results) -> list[Answer]:
     """Returns the answer on the release, and then any others."""
     on_release: list[Cell] = []
+    with_table = None
     others = []
     for part in results.parts:
         for answer in part.answers(results):
             if answer.topic == _RELEASE:
                 on_release += answer.lines
+                with_table = answer.with_table or with_table
             else:
                 others.append(answer)
-    return [Answer(MAY_BE_RELEASED, _release_lines(results, on_release), _RELEASE), *others]
+    if with_table:
+        lines = _release_lines(results, list(with_table.lines))
+        with_table = replace(with_table, question=MAY_BE_RELEASED, lines=lines)
+    return [Answer(MAY_BE_RELEASED, _release_lines(results, on_release), _RELEASE, with_table=with_table), *others]
 
 
 def _release_lines(results: Results, of_the_comparison: list[Cell]) -> list[Cell]:

@@ -112,6 +112,7 @@ class Answer:
     table: Table | None = None
     figure: Figure | None = None
     folded_lines: Sequence[Cell] = ()  # those that do not fit on the screen
+    with_table: "Answer | None" = None  # the same answer with its numbers in a table, shown where that fits
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The sentences of the Methods that say how uncertainty was assessed."""
 
 from medassay.analyses.uncertainty.options import Conformal, OutOfDistribution, Selective, Uncertainty
+from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.results import Results
 from medassay.stats.labels import split_name
 from medassay.tasks import task_options
@@ -102,6 +103,18 @@ def _conformal_sets(results: Results, conformal: Conformal) -> list[str]:
         "To test for coverage below the target, coverage was averaged within each patient and compared with the "
         "beta-binomial distribution expected of valid sets (Vovk 2012), in a one-sided test at the 5% level with "
         "Holm's correction over classes and evaluated sets.",
+        *on_coverage_by_case(results),
+    ]
+
+
+def on_coverage_by_case(results: Results) -> list[str]:
+    """Returns the sentences on the second test of coverage, which runs only where a patient has several cases."""
+    if not has_repeated_patients(results):
+        return []
+    return [
+        "The coverage over cases, c, was tested in the same way, and under the same correction.",
+        "For this test, the sample size was c(1 - c) divided by the variance of c with patients as clusters, rounded "
+        "down. It was at least (Σm)²/Σm², where m was each patient's number of cases, and at most the number of cases.",
     ]
 
 

@@ -222,4 +222,5 @@ def _statements_on_intervals(results: Results, conformal: Conformal) -> list[str
         "To test for coverage below the target, coverage was averaged within each patient and compared with the "
         "beta-binomial distribution expected of valid intervals (Vovk 2012), in a one-sided test at the 5% level with "
         "Holm's correction over structures and evaluated sets.",
+        *methods.on_coverage_by_case(results),
     ]

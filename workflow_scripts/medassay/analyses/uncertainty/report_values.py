@@ -55,4 +55,5 @@ def statements(results: Results, options: Uncertainty) -> list[str]:
         "To test for a coverage below the target, the sum of the patients' mean coverages was compared with the "
         "beta-binomial distribution expected of valid conformal intervals (Vovk 2012). The test was one-sided at the "
         "5% level, with Holm's correction over the evaluated sets.",
+        *methods.on_coverage_by_case(results),
     ]

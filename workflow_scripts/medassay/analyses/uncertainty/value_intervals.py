@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from medassay.analyses.uncertainty import metrics
-from medassay.analyses.uncertainty.conformal import fewest_patients, one_of_each, quantile_of, shortfall_p
+from medassay.analyses.uncertainty.conformal import fewest_patients, one_of_each, quantile_of
 from medassay.analyses.uncertainty.options import Conformal
 from medassay.analyses.uncertainty.quantities import ReadQuantity
 from medassay.analyses.uncertainty.result import ALL_CLASSES, MethodResult
 from medassay.analyses.uncertainty.shortfall import (
-    CoverageTest,
+    Calibrated,
+    by_patient_and_by_case,
     declare_coverage,
     list_shortfalls,
     significant_shortfalls,
@@ -28,7 +29,6 @@ from medassay.stats.bootstrap import Statistic
 from medassay.stats.estimates import Estimate, Measure, Support, Value, to_estimate
 from medassay.stats.labels import split_name
 from medassay.stats.shares import Share
-from medassay.stats.summaries import mean_by_group
 
 _ROUNDING = 1 + 1e-9  # two errors that are equal as decimals may differ in their last bits
 
@@ -97,9 +97,8 @@ def measure_value_intervals(run: Evaluation, options: Conformal, read: ReadQuant
         result.add_per_case("interval_high", whole, ALL_CLASSES, predicted + margin.value)
         result.add_flags_per_case("covered", whole, ALL_CLASSES, covered)
         if split in splits_apart_from(tune_on, run.cohort):
-            by_patient, _ = mean_by_group(covered, whole.patients)
-            p_value = shortfall_p(by_patient.sum(), [len(by_patient)], [margin.n_patients], coverage)
-            tests.append(CoverageTest(split, "all cases", True, float(by_patient.mean()), p_value, len(by_patient)))
+            tested = Calibrated(covered, whole.patients, margin.n_patients)
+            tests += by_patient_and_by_case([tested], coverage, split, "all cases", is_overall=True)
 
     shortfalls = significant_shortfalls(tests, coverage)
     result.methods = ["conformal"]

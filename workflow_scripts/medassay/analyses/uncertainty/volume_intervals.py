@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from medassay.analyses.uncertainty import metrics
-from medassay.analyses.uncertainty.conformal import fewest_patients, one_of_each, quantile_of, shortfall_p
+from medassay.analyses.uncertainty.conformal import fewest_patients, one_of_each, quantile_of
 from medassay.analyses.uncertainty.options import Conformal
 from medassay.analyses.uncertainty.result import MethodResult
 from medassay.analyses.uncertainty.shortfall import (
+    Calibrated,
     CoverageTest,
+    by_patient_and_by_case,
     declare_coverage,
     list_shortfalls,
     significant_shortfalls,
@@ -34,7 +36,6 @@ from medassay.stats.estimates import Estimate, Measure, Support, Value, to_estim
 from medassay.stats.labels import split_name
 from medassay.stats.metric import Metric
 from medassay.stats.shares import Share
-from medassay.stats.summaries import mean_by_group
 from medassay.tasks.segmentation.columns import PREDICTED_VOLUME_COLUMN, REFERENCE_VOLUME_COLUMN
 
 _ROUNDING = 1 + 1e-9  # two errors of the same number of voxels may differ in their last bits
@@ -212,12 +213,11 @@ def _coverage_tests(
     tests = []
     is_only_structure = len(run.about["structures"]) == 1
     for structure in structures:
-        by_patient, _ = mean_by_group(structure.margin.covers(*structure.volumes_in(whole)), whole.patients)
-        by_patient = by_patient[~np.isnan(by_patient)]
-        if len(by_patient):
-            p_value = shortfall_p(by_patient.sum(), [len(by_patient)], [structure.margin.n_patients], coverage)
-            subject, mean = run.cohort.name_of(structure.name), float(by_patient.mean())
-            tests.append(CoverageTest(whole.split, subject, is_only_structure, mean, p_value, len(by_patient)))
+        covered = structure.margin.covers(*structure.volumes_in(whole))
+        is_tested = ~np.isnan(covered)
+        tested = Calibrated(covered[is_tested], whole.patients[is_tested], structure.margin.n_patients)
+        subject = run.cohort.name_of(structure.name)
+        tests += by_patient_and_by_case([tested], coverage, whole.split, subject, is_overall=is_only_structure)
     return tests
 
 

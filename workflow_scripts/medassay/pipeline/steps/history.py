@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from medassay.cohort.cohort import Cohort
 from medassay.pipeline import ledger
 from medassay.pipeline.hashes import content_hash
 from medassay.report.results import ModelResults, Results
-from medassay.settings import Assessment
+from medassay.settings import Assessment, Bootstrap, Model
 from medassay.tasks import load_task, task_options
 
 # The shared settings that belong to the analysis plan. Every key of a task or an analysis does too.
@@ -31,72 +32,89 @@ def record_evaluations(
     """
     if not (results.cohort and results.lead and results.measured):
         return ledger.record(path, [])
-    study = _Study(results, results.cohort, results.lead, file_digests)
-    test_set, plan = study.test_set(), study.shared_plan(release)
-    return ledger.record(path, [study.entry_of(model, test_set, plan) for model in results.measured])
+    reference = file_digests[results.measured[0].name]["reference"]
+    basis = Basis(results.settings, results.bootstrap, results.cohort, reference, release)
+    study = _Study(results, basis, results.lead, file_digests)
+    return ledger.record(path, [study.entry_of(model) for model in results.measured])
 
 
 @dataclass(frozen=True)
 class _Study:
     results: Results
-    cohort: Cohort
+    basis: "Basis"
     headline: tuple[str, str]
     file_digests: Mapping[str, Mapping[str, str]]
 
-    @property
-    def evaluated_cases(self) -> list[int]:
-        return [case for split in self.cohort.evaluate_on for case in self.cohort.splits[split]]
-
-    def test_set(self) -> dict[str, Any]:
-        cohort = self.cohort
-        labels = _labels_hash(self.results.settings, cohort, self.evaluated_cases)
-        return {
-            "test_set_sha256": _cases_hash(cohort, cohort.evaluate_on),
-            "splits_sha256": {split: _cases_hash(cohort, [split]) for split in cohort.evaluate_on},
-            "labels_sha256": labels or self.file_digests[self.results.measured[0].name]["reference"],
-        }
-
-    def shared_plan(self, release: Mapping[str, Any] | None) -> dict[str, Any]:
-        settings = self.results.settings
-        plan = {key: getattr(settings, key) for key in _PLANNED}
-        wording_keys = task_options(settings).wording_keys
-        plan |= {key: value for key, value in settings.options.items() if key not in wording_keys}
-        plan |= {"bootstrap": vars(self.results.bootstrap), "release": release}
-        if further_data := self._further_data():
-            plan["data"] = further_data
-        return plan
-
-    def entry_of(self, measured: ModelResults, test_set: dict[str, Any], shared_plan: dict[str, Any]) -> dict[str, Any]:
+    def entry_of(self, measured: ModelResults) -> dict[str, Any]:
         model = measured.model
         digests = {other.name: self.file_digests[other.name]["predictions"] for other in self.results.measured}
         decision = self.results.release.get("candidates", {}).get(model.name, {})
-        of_model: dict[str, Any] = {"scores": model.scores, "threshold": model.threshold, "where": model.where}
-        if "cut_points" in model.options:
-            of_model["cut_points"] = model.options["cut_points"]
-        plan = _portable({**shared_plan, "model": of_model})
+        plan = self.basis.plan_of(model)
         return {
             "time": self.results.provenance["created"],
             "model": model.name,
             "predictions_sha256": digests[model.name],
             "baseline": decision.get("baseline"),
             "baseline_sha256": digests.get(decision.get("baseline", "")),
-            **test_set,
+            **self.basis.test_set,
             "plan_sha256": content_hash(plan),
-            "n_cases": len(self.evaluated_cases),
+            "n_cases": len(self.basis.evaluated_cases),
             "headline": self._headline_of(measured),
             "verdict": decision.get("verdict"),
+            **({"error_budget": decision["error_budget"]} if "error_budget" in decision else {}),
             "plan": plan,
             "version": __version__,
         }
 
     def _headline_of(self, measured: ModelResults) -> dict[str, Any]:
         target, metric = self.headline
-        row = measured.find(self.cohort.evaluate_on[0], target, metric)
+        row = measured.find(self.basis.cohort.evaluate_on[0], target, metric)
         headline: dict[str, Any] = {"target": target, "metric": metric}
         for column in ("estimate", "ci_low", "ci_high"):
             value = getattr(row, column, None)
             headline[column] = value if value is not None and math.isfinite(value) else None
         return headline
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The test set and the analysis plan that all of a run's evaluations share."""
+
+    settings: Assessment
+    bootstrap: Bootstrap
+    cohort: Cohort
+    reference_digest: str  # of the reference standard's files
+    release: Mapping[str, Any] | None
+
+    @property
+    def evaluated_cases(self) -> list[int]:
+        return [case for split in self.cohort.evaluate_on for case in self.cohort.splits[split]]
+
+    @cached_property
+    def test_set(self) -> dict[str, Any]:
+        cohort = self.cohort
+        labels = _labels_hash(self.settings, cohort, self.evaluated_cases)
+        return {
+            "test_set_sha256": _cases_hash(cohort, cohort.evaluate_on),
+            "splits_sha256": {split: _cases_hash(cohort, [split]) for split in cohort.evaluate_on},
+            "labels_sha256": labels or self.reference_digest,
+        }
+
+    def plan_of(self, model: Model) -> dict[str, Any]:
+        of_model: dict[str, Any] = {"scores": model.scores, "threshold": model.threshold, "where": model.where}
+        if "cut_points" in model.options:
+            of_model["cut_points"] = model.options["cut_points"]
+        return dict(_portable({**self._shared_plan, "model": of_model}))
+
+    @cached_property
+    def _shared_plan(self) -> dict[str, Any]:
+        plan = {key: getattr(self.settings, key) for key in _PLANNED}
+        wording_keys = task_options(self.settings).wording_keys
+        plan |= {key: value for key, value in self.settings.options.items() if key not in wording_keys}
+        plan |= {"bootstrap": vars(self.bootstrap), "release": self.release}
+        if further_data := self._further_data():
+            plan["data"] = further_data
+        return plan
 
     def _further_data(self) -> dict[str, str]:
         """Short hashes of the other data that the results depend on."""
@@ -110,7 +128,7 @@ class _Study:
             )
         if cohort.tune_on:
             cases = cohort.splits[cohort.tune_on]
-            labels = _labels_hash(self.results.settings, cohort, cases)
+            labels = _labels_hash(self.settings, cohort, cases)
             hashes["tuning set"] = content_hash([[cohort.case_keys[case] for case in cases], labels])
         return {name: digest[:12] for name, digest in hashes.items()}
 

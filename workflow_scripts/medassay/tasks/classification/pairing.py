@@ -32,8 +32,8 @@ def delong_tests(baseline: Sample, candidate: Sample) -> Iterator[Test]:
         labels = baseline.labels[rows, target]
         baseline_placements = delong.placements(baseline.scores[rows, target], labels)
         candidate_placements = delong.placements(candidate.scores[rows, target], labels)
-        variance = delong.variance(candidate_placements - baseline_placements, labels, baseline.patients[rows])
-        yield Test(name, AUROC.name, "delong", variance, np.inf)
+        paired = candidate_placements - baseline_placements, labels, baseline.patients[rows]
+        yield Test(name, AUROC.name, "delong", delong.variance(*paired), delong.degrees_of_freedom(*paired))
 
 
 def delong_variances(split: str, sample: Sample) -> Iterator[Estimate]:
