@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from medassay.analyses.release.resolution import value_of_a_failure
 from medassay.analyses.release.wording import result_name
 from medassay.grouping import grouped
 from medassay.phrases import sentences, series
@@ -94,7 +93,7 @@ def _cost(results: Results, row: Entry, counted: str) -> str:
             f"For {label}, which has no worst value, c was n times the largest {effect}{of_whom} when {left_out} was "
             "left out."
         )
-    worst = value_of_a_failure(definition)
+    worst = definition.worst
     result = f"the candidate's {label}"
     cost = f"the difference between {result} and {worst:g}" if worst else f"equal to {result}"
     if definition.base_name == "auroc":
@@ -168,6 +167,6 @@ def _why_none(results: Results, row: Entry) -> str:
         return "the difference had no CI"
     if definition.is_median:
         return "rare failures do not change a median"
-    if value_of_a_failure(definition) is None:
+    if definition.worst is None:
         return "the metric has no worst value, and no patient stood out from the others"
     return "the candidate's result was already no better than that of a failure"

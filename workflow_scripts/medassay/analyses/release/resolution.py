@@ -63,7 +63,7 @@ def allowance_without_a_worst_value(definition: Metric, candidate: Spread, n_pat
     Args:
         candidate: The spread of its own result, or of its deviation from the ideal, where either direction is a harm.
     """
-    if definition.is_median or value_of_a_failure(definition) is not None:
+    if definition.is_median or definition.worst is not None:
         return None
     changes = candidate.replicates[candidate.n_resamples :] - candidate.point
     changes = changes[np.isfinite(changes)]
@@ -89,22 +89,10 @@ def cost_of_a_failure(definition: Metric, estimate: float) -> float:
     """
     if definition.is_counted:
         return 1.0
-    worst = value_of_a_failure(definition)
+    worst = definition.worst
     if definition.is_median or worst is None:
         return 0.0
     return max(0.0, definition.direction * (estimate - worst))
-
-
-def value_of_a_failure(definition: Metric) -> float | None:
-    """Returns what an outright failure scores, or None where the metric has no worst value."""
-    if definition.highest is None:
-        return None
-    if definition.better == "lower":
-        return definition.highest
-    if definition.highest <= 0:
-        return definition.lowest
-    # An agreement such as kappa or SSIM can be negative, but an output that has nothing to do with the case scores 0.
-    return max(0, definition.lowest or 0)
 
 
 def _patients_behind(task: Task, candidate: Side, row: Difference) -> tuple[int, str, int]:
