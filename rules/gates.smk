@@ -5,7 +5,11 @@ rule write_manifest:
         cohort=paths.COHORT,
         scores_record=paths.SCORES_RECORD,
         stage_records=RUN.each(
-            paths.METRICS_RECORD, paths.CALIBRATION_RECORD, paths.UNCERTAINTY_RECORD, paths.SALIENCY_RECORD
+            paths.METRICS_RECORD,
+            paths.CALIBRATION_RECORD,
+            paths.UNCERTAINTY_RECORD,
+            paths.SALIENCY_RECORD,
+            paths.MONITORING_RECORD,
         ),
         downstream_designs=RUN.each_downstream(paths.DESIGN_RECORD),
         downstream_cohorts=RUN.each_downstream(paths.COHORT),

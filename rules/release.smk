@@ -13,6 +13,7 @@ rule compare_models:
             paths.CALIBRATION_REPLICATES,
             paths.UNCERTAINTY_REPLICATES,
             paths.SALIENCY_REPLICATES,
+            paths.MONITORING_REPLICATES,
         ),
     output:
         comparison=paths.COMPARISON,

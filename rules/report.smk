@@ -38,6 +38,7 @@ rule build_report:
         paper=paths.PAPER,
         paper_listing=paths.PAPER_LISTING,
         ledger=paths.LEDGER,
+        logbooks=paths.LOGBOOKS,
     shell:
         "{params.step:q} report --settings {input.settings:q} --cohort-record {input.cohort_record:q}"
         " --cohort {input.cohort:q} --pixels {input.pixels:q} --audit {input.audit:q}"
@@ -47,6 +48,7 @@ rule build_report:
         " --export-folder {params.export_folder:q} --figures {params.figures:q}"
         " --figures-listing {params.figures_listing:q} --paper {params.paper:q}"
         " --paper-listing {params.paper_listing:q} --ledger {params.ledger:q} --report {output.report:q}"
+        " --logbooks {params.logbooks:q}"
         " --summary {output.summary:q} --provenance {output.provenance:q} --brief {output.brief:q}"
         " --outcome {output.outcome:q} >{log:q} 2>&1"
 

@@ -72,6 +72,7 @@ REFERENCE_CONFIGS = [
     "abdomen/config.yaml",
     "adrenalmnist3d/config.yaml",
     "breastmnist/config.yaml",
+    "cardiac-surgery/config.yaml",
     "chestxray8-boxes/config.yaml",
     "clam-nsclc/config.yaml",
     "clam-nsclc/external.yaml",
@@ -103,5 +104,6 @@ def test_every_reference_config_runs_through_the_wheel(reference, tmp_path):
         name = f"{config.parent.name}-{config.stem}"
         ended[name] = subprocess.run([command, "run", config, "--output-dir", name], **options).returncode
         call(command, "verify", name, **options)
-    assert {name: code for name, code in ended.items() if code} == {"dermamnist-lesions": 1}  # its real leak
+    failed = {name: code for name, code in ended.items() if code}
+    assert failed == {"dermamnist-lesions": 1, "cardiac-surgery-config": 1}  # a real leak, and a real drift
     assert_pages_are_sound(*work.glob("*/*/report.html"))

@@ -110,6 +110,14 @@ Field and Welsh 2007:
   volume: '69'
   pages: 369-390
   doi: 10.1111/j.1467-9868.2007.00593.x
+Gandy and Kvaloy 2013:
+  authors: Gandy, A.; Kvaloy, J. T.
+  title: Guaranteed conditional performance of control charts via bootstrap methods
+  venue: Scandinavian Journal of Statistics
+  year: 2013
+  volume: '40'
+  pages: 647-668
+  doi: 10.1002/sjos.12006
 Graf et al. 1999:
   authors: Graf, E.; Schmoor, C.; Sauerbrei, W.; Schumacher, M.
   title: Assessment and comparison of prognostic classification schemes for survival data
@@ -242,6 +250,14 @@ Obuchowski 2005:
   year: 2005
   volume: '12'
   pages: 1198-1204
+Page 1954:
+  authors: Page, E. S.
+  title: Continuous inspection schemes
+  venue: Biometrika
+  year: 1954
+  volume: '41'
+  pages: 100-115
+  doi: 10.1093/biomet/41.1-2.100
 PROBAST+AI:
   authors: Moons, K. G. M.; Damen, J. A. A.; Kaul, T.; others
   title: 'PROBAST+AI: an updated quality, risk of bias, and applicability assessment tool for prediction models
@@ -315,6 +331,13 @@ STARD-AI:
   venue: Nature Medicine
   year: 2025
   doi: 10.1038/s41591-025-03953-8
+Steiner et al. 2000:
+  authors: Steiner, S. H.; Cook, R. J.; Farewell, V. T.; Treasure, T.
+  title: Monitoring surgical performance using risk-adjusted cumulative sum charts
+  venue: Biostatistics
+  year: 2000
+  volume: '1'
+  pages: 441-452
 TRIPOD+AI:
   authors: Collins, G. S.; Moons, K. G. M.; Dhiman, P.; others
   title: 'TRIPOD+AI statement: updated guidance for reporting clinical prediction models that use regression or

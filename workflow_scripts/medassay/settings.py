@@ -50,6 +50,7 @@ class Need(StrEnum):
     TUNING_SPLIT_IF_PRESENT = "tuning_split_if_present"
     SITES = "sites"
     DATES = "dates"
+    TIMELINE = "timeline"  # every evaluated case has a date, and may still wait for its label
     RAW_OUTPUTS = "raw_outputs"  # a model's numbers as its file has them, beside the probabilities
 
 

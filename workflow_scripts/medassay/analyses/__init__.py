@@ -8,6 +8,7 @@ ANALYSES = (
     "uncertainty",
     "saliency",
     "release",
+    "monitoring",
 )
 
 

@@ -18,6 +18,7 @@ from medassay.audits.design.gate import audit_design
 from medassay.cli import check_model
 from medassay.cohort.all_cases import AllCases
 from medassay.cohort.cohort import Cohort, read_cohort
+from medassay.cohort.timeline import NoLabelsYetError
 from medassay.cohort.unread_files import describe_unread
 from medassay.config.entries import Entry
 from medassay.config.load import Config, load_config
@@ -107,6 +108,9 @@ def _check_assessment(entry: Entry, problems: Problems) -> bool:
             _say(f"A run will export these splits as {postfix} files: {', '.join(splits)}.")
     try:
         cohort, all_cases = read_cohort(settings, load_task(settings), with_characteristics=False)
+    except NoLabelsYetError:
+        _say("No case has a label yet. A run will count the cases, and give the verdict that nothing was assessed.")
+        return True
     except InputError as error:
         problems.add(*error.problems)
         _say("The predictions cannot be matched to the cases until the problems below are fixed.")

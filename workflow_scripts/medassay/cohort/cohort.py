@@ -27,12 +27,13 @@ from medassay.cohort.ids import Ids
 from medassay.cohort.partitions import Membership, SplitNames, is_fold
 from medassay.cohort.profile import profile_splits
 from medassay.cohort.selection import Selection, plan_splits, select_cases
+from medassay.cohort.timeline import Waiting, rows_in_time, set_aside_unlabelled, timeline_of
 from medassay.errors import Problems
 from medassay.formats.tables import Table
 from medassay.formats.values import read_numbers
 from medassay.notes import Note, notes_from_json, notes_to_json
 from medassay.phrases import count
-from medassay.settings import Assessment, refuse_setting
+from medassay.settings import Assessment, Need, refuse_setting
 from medassay.stats.labels import is_of_folds
 
 
@@ -83,6 +84,9 @@ class CohortReader(Protocol):
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         """Returns the keys of the cases with a reference standard, where only some of those `known` have one."""
 
+    def unlabelled_rows(self, cases: Cases, rows: Collection[int], settings: Assessment) -> Collection[int]:
+        """Returns those of these rows that have no reference standard yet."""
+
     def resolve_unsure_labels(
         self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment
     ) -> ResolvedLabels:
@@ -130,6 +134,7 @@ class Cohort:
     target_names: dict[str, str] = field(default_factory=dict)
     characteristics: dict[str, Any] = field(default_factory=dict)  # for a paper's Table 1
     folds: Folds | None = None  # only where the config has `folds` or `{fold}`
+    timeline: dict[str, Any] = field(default_factory=dict)  # a `Timeline` as JSON, only with `monitoring`
 
     def scheme_of(self, split: str) -> str:
         """Returns words such as `5-fold cross-validation` for the split of the held-out cases, and otherwise none."""
@@ -218,9 +223,12 @@ def read_cohort(
         selection.keep_annotated(annotated)
     # A model saves its scores for unsure cases too, so they count among an array's rows.
     rows_in_arrays = {split: sorted(selection.rows[split]) for split in selection.plan.scored}
-    resolved = task.resolve_unsure_labels(cases.table, rows_in_arrays, settings)
+    waiting = set_aside_unlabelled(selection, task.unlabelled_rows) if Need.TIMELINE in settings.needs else None
+    labelled_rows = {split: sorted(selection.rows[split]) for split in rows_in_arrays} if waiting else rows_in_arrays
+    resolved = task.resolve_unsure_labels(cases.table, labelled_rows, settings)
     cases = replace(cases, table=resolved.table)
     selection.leave_out_unsure(resolved.left_out)
+    timeline = _timeline(selection, waiting, rows_in_arrays) if waiting else {}
     lineup = line_up(selection, names)
     rows = lineup.rows
 
@@ -284,8 +292,17 @@ def read_cohort(
         folds=lineup.folds,
         target_names=reference.target_names,
         characteristics=characteristics,
+        timeline=timeline,
     )
     return cohort, cases.all_cases
+
+
+def _timeline(selection: Selection, waiting: Waiting, rows_in_arrays: dict[str, list[int]]) -> dict[str, Any]:
+    cases, settings, listed = selection.cases, selection.settings, rows_in_arrays[selection.plan.evaluate_on[0]]
+    rows = rows_in_time(selection, waiting)
+    factors, _ = _read_factors(cases, np.array(rows), selection.patients, settings)
+    array_rows = dict(zip(listed, _array_rows(cases.table, settings, listed), strict=True))
+    return timeline_of(selection, waiting, array_rows, factors).to_json()
 
 
 def _take(texts: Sequence[str], rows: NDArray[np.intp]) -> list[str]:

@@ -1,18 +1,19 @@
 """Joins folders that hold a file for each case to the cohort, for the tasks that score such files."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from medassay.cohort.case_files import POSTPROCESSED, CaseFinder, refuse_files
+from medassay.cohort.cases import Cases
 from medassay.cohort.cohort import CaseRows
 from medassay.cohort.folder_cases import cases_in
 from medassay.cohort.predictions import account_for_missing, prediction_sources
 from medassay.errors import InputError, Problem, Problems
 from medassay.evaluation.task import Request
-from medassay.formats.folders import format_of
+from medassay.formats.folders import files_under, format_of
 from medassay.formats.tables import Table
 from medassay.notes import Note
 from medassay.phrases import count, quoted
@@ -76,6 +77,17 @@ def find_references(cases: CaseRows, settings: Assessment) -> tuple[list[str | N
         remedy = "Name each file after its case id. A case with nothing to segment needs an empty mask."
         raise InputError(Problem(str(settings.reference), "", cause, remedy, quoted(missing), code="MISSING_CASE"))
     return files, notes
+
+
+def rows_without_reference(cases: Cases, rows: Collection[int], settings: Assessment) -> list[int]:
+    """Returns the rows whose case has no file in the `reference` folder yet. The folder may still be empty."""
+    folder = Path(str(settings.reference))
+    if folder.is_dir() and not any(files_under(folder)):
+        return list(rows)
+    files_by_key, strays = CaseFinder(cases.all_cases.patient_of_case, settings.ids).sort(str(folder))
+    if not files_by_key:  # masks that are all misnamed would otherwise pass for ones that have not arrived
+        refuse_strays(str(folder), strays)
+    return [row for row in rows if cases.ids.keys[row] not in files_by_key]
 
 
 def find_predictions(request: Request, folder: str | None = None) -> Found:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.cohort.all_cases import AllCases
+from medassay.cohort.cases import Cases
 from medassay.cohort.characteristics import RowLabels
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead, ResolvedLabels
 from medassay.cohort.patients import Patient
@@ -155,6 +156,14 @@ class Task(ABC):
     def cases_to_score(self, settings: Assessment, known: Collection[str]) -> Collection[str] | None:
         """The keys of the cases that can be evaluated, where not all the `known` ones can."""
         return None
+
+    def unlabelled_rows(self, cases: Cases, rows: Collection[int], settings: Assessment) -> Collection[int]:
+        """Those of these rows that have no reference standard yet. Only a monitored study asks."""
+        return ()
+
+    def placeholder_reference(self, cohort: Cohort, n_cases: int) -> dict[str, Any]:
+        """A `reference` for that many cases without a label, so that `score_cases` can read their predictions."""
+        return cohort.reference
 
     def resolve_unsure_labels(
         self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment

@@ -25,7 +25,7 @@ from medassay.pipeline.layout import Paths
 from medassay.pipeline.model_files import per_case_paths, table_paths
 from medassay.pipeline.reruns import Job, Reruns
 from medassay.pipeline.stages import Stage
-from medassay.settings import Assessment, Model
+from medassay.settings import Assessment, Model, Need
 from medassay.tasks import task_options
 
 _USUAL_BATCH_SIZE = 20
@@ -163,6 +163,9 @@ class _Planner:
             *self._add_uncertainty(audited, model, scores),
             *self._add_saliency(audited, model),
         ]
+        if Need.TIMELINE in settings.needs:  # it reads the predictions of the cases without a label
+            reads = user_files(table_paths(model, settings))
+            measuring.append(self.add(stages.MONITORING, paths, shared, reads=reads, follows=[scores]))
         manifest = self.add(
             stages.MANIFEST,
             paths,

@@ -24,6 +24,8 @@ _SIGNATURES = {
     "comparison.csv": r"\Abaseline,candidate,cohort,subgroup,",
     "subgroup_differences.csv": r"\Acohort,factor,level,against,",
     "changed_patients.csv": r"\Abaseline,candidate,cohort,patient_id,",
+    "monitoring.csv": r"\Aperiod,target,metric,estimate,",
+    "cusum.csv": r"\Acase_id,date,chart,value,",
     ".csv": r"\Acase_id,patient_id,cohort,target",
     ".html": r'content="medassay',
     ".md": r"(Built|Report created) \d{4}-\d\d-\d\d \d\d:\d\d UTC",

@@ -88,6 +88,13 @@ SALIENCY = Stage(
     (layout.PER_MAP, layout.EXPLAINABILITY, layout.EXPLAINABILITY_GATE),
     layout.SALIENCY_FINGERPRINT,
 )
+MONITORING = Stage(
+    "monitor_model",
+    f"{layout.MODEL_WORK}/monitoring",
+    (layout.MONITORING_RECORD, layout.MONITORING_REPLICATES),
+    (layout.MONITORING, layout.CUSUM, layout.MONITORING_GATE),
+    layout.MONITORING_FINGERPRINT,
+)
 MANIFEST = Stage(
     "write_manifest",
     f"{layout.MODEL_WORK}/manifest",
@@ -122,5 +129,5 @@ REPORT = Stage(
 ENFORCE = Stage("enforce", f"{layout.STATE}/enforce", (layout.PASSED,))
 
 OF_AN_ASSESSMENT = (DOWNLOAD, COHORT, PIXELS, AUDIT, EXPORT, DESIGN, RELEASE, REPORT)
-OF_A_MODEL = (SCORES, METRICS, CALIBRATION, UNCERTAINTY, SALIENCY, MANIFEST, GATE)
+OF_A_MODEL = (SCORES, METRICS, CALIBRATION, UNCERTAINTY, SALIENCY, MONITORING, MANIFEST, GATE)
 BY_RULE = {stage.rule: stage for stage in (DEMO, *OF_AN_ASSESSMENT, BATCH, *OF_A_MODEL, ENFORCE)}

@@ -49,10 +49,13 @@ def banner(results: Results, outcome: Outcome, *, n_gaps: int = 0) -> Notice:
 
 
 def _blocked(results: Results) -> Notice:
-    n_failed = sum(claim.fails for _, claim in all_claims(results))
-    if not n_failed:
+    failed = [claim for _, claim in all_claims(results) if claim.fails]
+    if not failed:
         return Notice("fail", "Release blocked", [("", _why_held_back(results))])
-    found = f"The checks found {count(n_failed, 'serious problem')}, described below."
+    for part in results.parts:
+        if own := part.blocked_banner(results, failed):
+            return own
+    found = f"The checks found {count(len(failed), 'serious problem')}, described below."
     advice = "No results are calculated until this is fixed."
     if results.measured:
         advice = "Do not rely on the numbers in this report."
@@ -97,6 +100,11 @@ def _passed(results: Results, n_gaps: int) -> Notice:
                 title = f"Read the {count(n_warnings, 'warning')} below before relying on these results"
         elif not doubt:
             tone = "neutral" if n_gaps else "pass"
+    unassessed = [
+        gate.gate for model in results.models for gate in model.gates if gate.facts.get("verdict") == "not_assessed"
+    ]
+    if unassessed and not n_overruled and not decision:
+        title = f"{unassessed[0].capitalize()}: not assessed. {title}"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""
     check = "other check" if PATIENT_OVERLAP in results.split_gate.not_checked else "check"
     gaps = f"{count(n_gaps, f'{check} was', f'{check}s were')} not done (see below)." if n_gaps else ""

@@ -143,6 +143,8 @@ def _gate_row(gate: GateResult) -> list[Cell]:
     basis = gate.basis
     if gate.fails:
         result = Cell("Failed", tone="fail")
+    elif gate.facts.get("verdict") == "not_assessed":
+        result = Cell("Not assessed", tone="warn")
     elif PATIENT_OVERLAP in gate.not_checked:
         result = Cell("Incomplete", tone="warn")
         basis += f" {gate.not_checked[PATIENT_OVERLAP]}"

@@ -16,6 +16,7 @@ Entry = Mapping[str, Any]
 
 # A change to any other setting may move the bar that a model is held to, so the first screen shows it.
 _PROSE_KEYS = ("design.comparator", "design.monitoring", "design.intended_use", "design.study", "waivers")
+_SHOWN_ELSEWHERE = ("monitoring",)  # its own verdicts say when its baseline or its limits change
 _WHY_USES_MATTER = (
     "The more often a test set is used to choose between models, the more it overestimates the performance of the "
     "chosen model."
@@ -143,7 +144,9 @@ def _changes(results: Results) -> list[_Change]:
 
 
 def _changes_to_the_study(old: Entry, new: Entry, when: str) -> Iterator[_Change]:
-    if not _only_adds_or_drops_splits(old, new):  # that is named below, as a change of `evaluate_on`
+    # New cases and labels are what a monitored study runs for.
+    has_grown = "monitoring" in old["plan"] and "monitoring" in new["plan"] and new["n_cases"] > old["n_cases"]
+    if not has_grown and not _only_adds_or_drops_splits(old, new):  # that is named below, as a change of `evaluate_on`
         if old["test_set_sha256"] != new["test_set_sha256"]:
             yield _Change(f"the test set changed {when}, from {old['n_cases']:,} to {count(new['n_cases'], 'case')}.")
         elif old["labels_sha256"] != new["labels_sha256"]:
@@ -151,12 +154,11 @@ def _changes_to_the_study(old: Entry, new: Entry, when: str) -> Iterator[_Change
     for key, (before, after) in _changed_settings(old, new).items():
         block, _, name = key.partition(".")
         if block == "data":
-            if before is not None and after is not None:
+            if before is not None and after is not None and not has_grown:
                 yield _Change(f"the {name} changed {when}.")
         elif block != "model":
-            yield _Change(
-                f"the setting `{key}` changed {_from_to(before, after)} {when}.", not key.startswith(_PROSE_KEYS)
-            )
+            moves_the_bar = not key.startswith(_PROSE_KEYS) and block not in _SHOWN_ELSEWHERE
+            yield _Change(f"the setting `{key}` changed {_from_to(before, after)} {when}.", moves_the_bar)
 
 
 def _changes_to_a_model(old: Entry, new: Entry, when: str) -> Iterator[_Change]:

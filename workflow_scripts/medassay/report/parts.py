@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, ClassVar
 
-from medassay.report.blocks import Answer, Block, Section
+from medassay.report.blocks import Answer, Block, Notice, Section, Table
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import model_table
 from medassay.stats.labels import averaged_over, split_name
+from medassay.verdicts import Claim
 
 NEW_PARAGRAPH = "\n"  # among the sentences of the Methods
 
@@ -47,6 +48,14 @@ class ReportPart:
         """
         return []
 
+    def blocked_banner(self, results: Results, failed: Sequence[Claim]) -> Notice | None:
+        """Returns the banner of a blocked run, if the `failed` verdicts are all its own and leave the numbers valid."""
+        return None
+
+    def design_evidence(self, results: Results) -> Mapping[str, str]:
+        """Returns what its results show of a key of the config's `design`, by that key."""
+        return {}
+
     def remarks(self, results: Results) -> list[str]:
         """Returns the sentences that qualify a pass, on the first screen and in `status.json`. They hold no id."""
         return []
@@ -78,6 +87,10 @@ class ReportPart:
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         """Returns its sentences for the Methods."""
         return {}
+
+    def paper_tables(self, results: Results) -> list[Table]:
+        """Returns its tables for a paper, which follow all others."""
+        return []
 
     def closing_sections(self, results: Results, earlier: Sequence[Section]) -> list[Section]:
         """Returns the sections that follow the Methods, and that may refer to the `earlier` ones."""

@@ -11,7 +11,7 @@ from medassay.errors import Problem
 from medassay.notes import Note
 from medassay.settings import Assessment, Bootstrap, Model
 from medassay.stats.estimates import Estimate
-from medassay.stats.labels import is_of_folds, split_name
+from medassay.stats.labels import is_of_folds, period_subgroup, split_name
 from medassay.stats.metric import Metric
 from medassay.verdicts import GateResult
 
@@ -186,10 +186,12 @@ class Results:
         return self.cohort.name_of(target) if self.cohort else target
 
     def estimates_on(self, split: str) -> Iterator[Estimate]:
-        """Yields every model's rows for one split, without those of its folds, which are no subgroups of patients."""
+        """Yields every model's rows for one split, except those of folds and periods, which are shown apart."""
         has_folds = self.listed_folds(split) is not None
         for model in self.measured:
             for row in model.estimates:
+                if row.subgroup.startswith(period_subgroup("")):
+                    continue
                 if row.cohort == split and not (has_folds and is_of_folds(row.subgroup)):
                     yield row
 

@@ -54,6 +54,11 @@ def fold_subgroup(fold: str) -> str:
     return f"{FOLD_FACTOR}={fold}"
 
 
+def period_subgroup(period: str) -> str:
+    """Returns the subgroup of one period of monitoring. Its name is not one that a user's factor would have."""
+    return f"monitoring_period={period}"
+
+
 def is_of_folds(subgroup: str) -> bool:
     """Whether the subgroup is one fold, or a summary of the folds."""
     return subgroup in _FOLD_SUMMARIES or subgroup.startswith(fold_subgroup(""))

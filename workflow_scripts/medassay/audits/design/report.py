@@ -93,6 +93,8 @@ def _facts_on_decisions(results: Results, cohort: Cohort) -> dict[str, str]:
     n_sites = {split: len(list(filter(None, summary["sites"]))) for split, summary in cohort.profile.items()}
     if sites := [f"{count(n, 'site')} in the {split_name(split)}" for split, n in n_sites.items() if n]:
         facts["tier"] = f"The cases come from {series(sites)}."
+    for part in results.parts:
+        facts |= part.design_evidence(results)
     return facts
 
 

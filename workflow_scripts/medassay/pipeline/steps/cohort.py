@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from medassay.cohort.cohort import read_cohort
+from medassay.cohort.timeline import NO_LABELS_YET, NoLabelsYetError
 from medassay.errors import InputError, Problem
 from medassay.formats.text import describe_encodings, recording_encodings
 from medassay.formats.write import write_json
@@ -21,6 +22,10 @@ def run(job: JobSettings, *, download: Path | None, cohort: Path, all_cases: Pat
             raise InputError(*problems)
         with recording_encodings() as encodings:
             scored_cases, every_case = read_cohort(job.assessment, load_task(job.assessment))
+    except NoLabelsYetError as waiting:
+        write_json(cohort, {"timeline": waiting.timeline.to_json()}, compact=True)
+        write_json(all_cases, {})
+        Record(NO_LABELS_YET).save(record)
     except InputError as error:
         write_json(cohort, {})
         write_json(all_cases, {})

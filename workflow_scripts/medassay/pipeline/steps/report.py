@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from medassay.analyses import analysis_packages
+from medassay.analyses.monitoring.logbook import ended_monitoring, logbooks_in
 from medassay.audits.design.report_guidelines import declared_study
 from medassay.evaluation.headline import headline_of
 from medassay.formats.write import read_json, replacing, write_json, write_text
@@ -56,6 +57,7 @@ def run(
     paper: Path,
     paper_listing: Path,
     ledger: Path,
+    logbooks: Path,
     report: Path,
     summary: Path,
     provenance: Path,
@@ -82,7 +84,7 @@ def run(
         headline=task.headline(cases, estimates) if cases else None,
         lead=headline_of(task, cases, settings, estimates) if cases else None,
         problems=[*cases_read.problems, *images.problems, *exported.problems, *compared.problems],
-        warnings=notes_from_json(job["warnings"]),
+        warnings=[*notes_from_json(job["warnings"]), *ended_monitoring(logbooks, settings, job.models)],
         pixels=images.content,
         export_notes=exported.notes,
         split_gate=Record.load(audit).required_gate(),
@@ -101,6 +103,7 @@ def run(
     write_text(summary, render_markdown(page, links))
     write_text(report, render_html(page, svgs))
     written = [report, summary, *results, ledger, *(drawn.folder / name for name in drawn.names())]
+    written += logbooks_in(logbooks)
     written += _write_paper(Listing(paper, paper_listing), _paper_files(page, assessed) if job["paper"] else {})
     written += [report.parent / name for model in gated.values() for name in model.measurements.further_results]
     ending = {

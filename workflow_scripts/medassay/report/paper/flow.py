@@ -111,6 +111,8 @@ def why_left_out(results: Results) -> str:
     """A task either keeps only the cases that its reference standard names, or leaves out those with unsure labels."""
     if results.settings.options.get("only_annotated"):
         return "without an annotation in the reference standard"
+    if results.cohort and results.cohort.timeline:
+        return "whose reference standard had not arrived yet, or was uncertain"
     if results.unit == "patient":
         return "of patients with an uncertain or missing label"
     return "with an uncertain or missing label"

@@ -10,7 +10,7 @@ from medassay.report.paper.performance import class_table, fold_table, overall_t
 from medassay.report.paper.table_one import table_one
 from medassay.report.results import Results
 
-Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "comparison"]
+Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "comparison", "further"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ def numbered_tables(results: Results) -> list[NumberedTable]:
         "classes": [class_table(results, results.measured)],
         "subgroups": [subgroup_table(results, results.measured)],
         "comparison": [comparison_table(results, results.candidates)],
+        "further": [table for part in results.parts for table in part.paper_tables(results)],
     }
     numbered: list[NumberedTable] = []
     for subject, tables in by_subject.items():

@@ -8,7 +8,7 @@ from medassay.cohort.predictions import Matched
 from medassay.errors import InputError
 from medassay.formats.tables import Column, Table, name_key
 from medassay.formats.text import refuse_file
-from medassay.formats.values import parse_number, truth, word_key
+from medassay.formats.values import is_missing, parse_number, truth, word_key
 from medassay.phrases import count, quoted, suggestion
 from medassay.settings import Assessment
 from medassay.tasks.classification.class_columns import TRUTH_WORDS, Family, find_families, stated_family
@@ -90,8 +90,10 @@ def _refuse_calls_beside_fractions(part: Matched, calls: _Candidate) -> None:
 
 def _is_graded(part: Matched, candidate: _Candidate) -> bool:
     """Tells whether any cell holds something other than a flag."""
-    columns = [candidate] if isinstance(candidate, Column) else candidate.columns.values()
-    return any(truth(column.cells[row]) is None for column in columns for row in part.rows)
+    if isinstance(candidate, Column):
+        return any(truth(candidate.cells[row]) is None for row in part.rows)
+    cells = (column.cells[row] for column in candidate.columns.values() for row in part.rows)
+    return any(truth(cell) is None and not is_missing(cell) for cell in cells)  # labels may be blank
 
 
 def holds_fractions(part: Matched, column: Column) -> bool:

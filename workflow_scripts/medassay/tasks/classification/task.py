@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from medassay.cohort.cases import Cases
 from medassay.cohort.characteristics import RowLabels
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead, ResolvedLabels
 from medassay.evaluation.pairing import Outcomes, Test
@@ -25,6 +26,7 @@ from medassay.tasks.classification.metrics import AUROC, SENSITIVITY
 from medassay.tasks.classification.options import SOLE_OUTPUTS, ClassificationOptions
 from medassay.tasks.classification.row_labels import row_labels
 from medassay.tasks.classification.sample import Sample, Sampler
+from medassay.tasks.classification.unlabelled import unlabelled_rows
 
 
 class Classification(Task):
@@ -36,6 +38,12 @@ class Classification(Task):
 
     def tunes(self, settings: Assessment) -> bool:
         return ClassificationOptions.of(settings).tunes_threshold
+
+    def unlabelled_rows(self, cases: Cases, rows: Collection[int], settings: Assessment) -> Collection[int]:
+        return unlabelled_rows(cases.table, rows, settings)
+
+    def placeholder_reference(self, cohort: Cohort, n_cases: int) -> dict[str, Any]:
+        return {**cohort.reference, "positives": [[] for _ in cohort.reference["targets"]]}
 
     def resolve_unsure_labels(
         self, table: Table, scored: Mapping[str, Collection[int]], settings: Assessment

@@ -1,6 +1,6 @@
 """Reads the reference values and a model's predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from medassay.errors import Problems
 from medassay.evaluation.task import Request, Scored, Scoring
 from medassay.formats.tables import Column, Table
 from medassay.formats.text import refuse_file
-from medassay.formats.values import read_number_array
+from medassay.formats.values import is_missing, read_number_array
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import Assessment
@@ -27,6 +27,13 @@ def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     _refuse_disagreeing_repeats(cases, column, settings)
     note = Note("REFERENCE_COLUMN", "The reference values were read from the column {column!r}.", column=column.name)
     return ReferenceRead({"values": values.tolist()}, [note])
+
+
+def unlabelled_rows(table: Table, rows: Collection[int], settings: Assessment) -> list[int]:
+    """A formula's error, such as #DIV/0!, is damage and no blank."""
+    column = _label_column(table, settings)
+    blanks = {cell for cell in column.distinct if is_missing(cell) and not cell.strip().startswith("#")}
+    return column.rows_with(blanks, among=rows)
 
 
 def _label_column(table: Table, settings: Assessment) -> Column:

@@ -1,8 +1,9 @@
 """Regression, as the rules see it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from medassay.cohort.cases import Cases
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.evaluation.task import CaseWork, Evaluation, Measured, Request, Scoring, Task
 from medassay.evaluation.units import Unit
@@ -22,6 +23,12 @@ class Regression(Task):
         """A shift brings one limit of agreement nearer to 0, so a criterion on it alone would reward a bias."""
         limits = ["loa_lower_distance", "loa_upper_distance"]
         return limits[1 - limits.index(metric)] if metric in limits else None
+
+    def unlabelled_rows(self, cases: Cases, rows: Collection[int], settings: Assessment) -> Collection[int]:
+        return read.unlabelled_rows(cases.table, rows, settings)
+
+    def placeholder_reference(self, cohort: Cohort, n_cases: int) -> dict[str, Any]:
+        return {"values": [0.0] * n_cases}
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         return read.read_reference(cases, settings)

@@ -1,12 +1,13 @@
 """Segmentation, as the rules see it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from medassay.cohort.cases import Cases
 from medassay.cohort.cohort import CaseRows, Cohort, ReferenceRead
 from medassay.evaluation.averages import cells
-from medassay.evaluation.case_files import find_predictions, find_references, table_of_reference
+from medassay.evaluation.case_files import find_predictions, find_references, rows_without_reference, table_of_reference
 from medassay.evaluation.pairing import Outcomes, Side
 from medassay.evaluation.slices import Slice
 from medassay.evaluation.task import CaseJob, CaseResult, CaseWork, Evaluation, Measured, Request, Scoring, Task
@@ -37,6 +38,9 @@ class Segmentation(Task):
 
     def cases_table(self, settings: Assessment) -> Table | None:
         return table_of_reference(settings)
+
+    def unlabelled_rows(self, cases: Cases, rows: Collection[int], settings: Assessment) -> Collection[int]:
+        return rows_without_reference(cases, rows, settings)
 
     def read_reference(self, cases: CaseRows, settings: Assessment) -> ReferenceRead:
         files, file_notes = find_references(cases, settings)
