@@ -47,7 +47,7 @@ class ReadersReport(ReportPart):
         view = View.of(results)
         return [*methods.statements(view), *sizing_methods(view), *agreement_methods(view)] if view else []
 
-    def paper_tables(self, results: Results) -> Sequence[Table]:
+    def paper_tables(self, results: Results) -> list[Table]:
         view = View.of(results)
         if not (view and view.design):
             return agreement_tables(view) if view else []
