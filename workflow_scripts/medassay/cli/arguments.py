@@ -19,7 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="medassay", description=about, epilog=_EXIT_CODES, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"medassay {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for add_command in (_add_run, _add_init, _add_check, _add_verify, _add_gate, _add_medmnist):
+    for add_command in (_add_run, _add_init, _add_check, _add_verify, _add_pool, _add_gate, _add_medmnist):
         add_command(commands)
     return parser
 
@@ -70,6 +70,26 @@ def _add_verify(commands: _Commands) -> None:
         action="store_true",
         help="check only the results, for when the config and inputs are not available",
     )
+
+
+def _add_pool(commands: _Commands) -> None:
+    pool = commands.add_parser(
+        "pool",
+        help="combine the results of several sites, from their summaries or from published estimates",
+        description="Pools the results of several sites by random effects, and gives the range to expect at a new "
+        "site. A site needs to send only the site_summary.json from its results.",
+        epilog="exit codes: 0 pooled, 2 bad input or usage, 3 a fault in medassay",
+        allow_abbrev=False,
+    )
+    pool.add_argument(
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a site_summary.json, a results folder, or a table with the columns site, metric and estimate, and "
+        "either ci_low and ci_high, or se; write NAME=PATH to give a site a name",
+    )
+    pool.add_argument("--out", type=Path, required=True, metavar="DIR", help="write sites.csv and the report here")
+    pool.add_argument("--model", metavar="NAME", help="the model to pool, where a site evaluated several")
 
 
 def _add_gate(commands: _Commands) -> None:

@@ -26,6 +26,16 @@ RULES = {  # each code's severity, why it matters and what to do
         "This type of validation cannot support the claim.",
         "Make a narrower claim in `design.claim`, or add the validation that the claim needs.",
     ),
+    "CLAIM_OUTRUNS_SITES": (
+        MAJOR,
+        "A result for all patients together does not show that the model works at each site, or at the next one.",
+        "Make a narrower claim in `design.claim`, evaluate the model at more sites, or improve it where it is weak.",
+    ),
+    "SITE_EVIDENCE_LIMITED": (
+        MINOR,
+        "The results by site support the claim only in part.",
+        "State `worst_acceptable`, and add sites, or patients at the small ones.",
+    ),
     "TIER_CONTRADICTED": (
         MAJOR,
         "The validation is weaker than it is described to be.",

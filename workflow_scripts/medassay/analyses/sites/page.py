@@ -1,0 +1,87 @@
+"""The report of `medassay pool`."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from medassay.analyses.sites import blocks, wording
+from medassay.analyses.sites.evidence import Evidence
+from medassay.analyses.sites.pooling import Pooled
+from medassay.analyses.sites.summary import Contribution
+from medassay.bibliography import cited_in
+from medassay.errors import Exit
+from medassay.phrases import count, listing, sentences
+from medassay.report.blocks import Answer, Bullets, Cell, Notice, Page, Section, Table, Text
+from medassay.report.outcome import Outcome
+
+_MOST_OPEN_WARNINGS = 5
+
+
+def pooled_page(
+    contributions: Sequence[Contribution], evidence: Evidence, all_pooled: Sequence[Pooled], warnings: Sequence[str]
+) -> Page:
+    warnings = [*wording.warnings_on_left_out(all_pooled, evidence), *warnings]
+    lines = [Cell("Warning:", warning, tone="warn") for warning in warnings]
+    lines = lines or [Cell("The checks that were run found no problem.", "They cannot detect every source of bias.")]
+    answers = [
+        Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence)], wording.TOPIC),
+        Answer("What threatens these results?", lines[:_MOST_OPEN_WARNINGS], folded_lines=lines[_MOST_OPEN_WARNINGS:]),
+    ]
+    methods = sentences(*_on_the_inputs(contributions), *wording.methods(all_pooled, evidence))
+    references = Bullets([work.in_words() for work in cited_in(methods)])
+    results = [blocks.explanation(all_pooled, evidence.level), *blocks.model_blocks(all_pooled, evidence)]
+    sections = [
+        Section("Results across sites", results, wording.TOPIC),
+        Section("Methods", [Text(methods), references], "methods"),
+        Section("What was pooled", [_inputs_table(contributions)]),
+    ]
+    verdict = (
+        "This report combines the sites' own results. It gives no verdict on whether the model is good enough, and "
+        "makes no release decision."
+    )
+    created = datetime.now(UTC).strftime("%Y-%m-%d %H:%M")
+    return Page(
+        title="Results pooled across sites",
+        subtitle=f"{count(len(evidence.sites), 'site')}. Report created {created} UTC.",
+        synthetic=any(each.is_synthetic for each in contributions),
+        verdict=Notice(
+            "warn" if warnings else "neutral", "Pooled, with warnings" if warnings else "Pooled", [("", verdict)]
+        ),
+        answers=answers,
+        outcome=Outcome(Exit.PASSED, caveats=list(warnings)),
+        sections=sections,
+    )
+
+
+def _on_the_inputs(contributions: Sequence[Contribution]) -> list[str]:
+    said = []
+    if any(each.conventions is not None for each in contributions):
+        said += [
+            "Each site evaluated the model on its own patients with medassay, with the same task, classes, threshold "
+            "and conventions.",
+            "For a classifier, the standard error of one class's AUROC was DeLong's, with each patient's cases as a "
+            "cluster (DeLong et al. 1988; Obuchowski 1997). That of its log O/E ratio was the square root of "
+            "1/O - 1/N, for O positive cases among N, likewise summed by patient.",
+            "Any other standard error was the half-width of the site's patient-level CI on the pooling scale, over the "
+            "normal quantile.",
+            "A value that could have given away a small count of patients was withheld or made approximate.",
+        ]
+    if any(each.conventions is None for each in contributions):
+        said += [
+            "A standard error in the table of estimates was converted to the pooling scale by the delta method.",
+            "Without one, it was the half-width of the 95% CI on that scale, over 1.96.",
+        ]
+    return said
+
+
+def _inputs_table(contributions: Sequence[Contribution]) -> Table:
+    rows = [
+        [
+            Cell(listing((site.name for site in each.evidence.sites), most=3)),
+            Cell(Path(each.source).name),
+            Cell(each.model),
+            Cell(each.created),
+        ]
+        for each in contributions
+    ]
+    return Table("The inputs, with the date of each run.", ["Sites", "Input", "Model", "Date"], rows, n_labels=4)
