@@ -101,7 +101,8 @@ def _check_folder(out: Path, inputs: Sequence[Path]) -> None:
 
 
 def _report_files(page: Page) -> dict[str, bytes]:
-    files, svgs, links = {}, {}, {}
+    files: dict[str, bytes] = {}
+    svgs, links = {}, {}
     for figure, stem in page.figure_names().items():
         svgs[figure], png = figure.drawing.render()
         links[figure] = f"figures/{stem}.png"

@@ -24,7 +24,7 @@ class RandomEffects:
         tau2: The variance of the true values.
         i2: The share of a typical estimate's variance that is `tau2`, from 0 to 1.
         weights: Each study's share of the weight.
-        was_widened: Whether Hartung and Knapp's interval was narrower than the ordinary one, which then replaced it.
+        was_widened: Whether Hartung and Knapp's standard error was raised to its floor.
     """
 
     mean: float
@@ -43,8 +43,9 @@ def random_effects(estimates: ArrayLike, standard_errors: ArrayLike, level: floa
         confidence interval: mean +- t(k - 1) SE  (Knapp and Hartung 2003)
         prediction interval: mean +- t(k - 2) sqrt(tau^2 + SE^2)  (Debray et al. 2017)
 
-    That SE falls to 0 as the estimates happen to agree. So the confidence interval is never narrower than the ordinary
-    mean +- z / sqrt(sum(w)), and the prediction interval uses the SE that is raised to match.
+    That SE falls to 0 as the estimates happen to agree, so it has a floor. Where tau^2 is 0, the floor is the ordinary
+    1 / sqrt(sum(w)). Elsewhere it is the SE that gives the ordinary interval, mean +- z / sqrt(sum(w)). The higher floor
+    throughout would move results away from those that metafor gives, and that papers publish.
     """
     values, variances = np.asarray(estimates, dtype=float), np.square(np.asarray(standard_errors, dtype=float))
     k, tail = len(values), (1 + level) / 2
@@ -56,7 +57,9 @@ def random_effects(estimates: ArrayLike, standard_errors: ArrayLike, level: floa
 
     quantile = float(stdtrit(k - 1, tail))
     hartung_knapp = math.sqrt((weights * np.square(values - mean)).sum() / ((k - 1) * weights.sum()))
-    least = float(ndtri(tail)) / math.sqrt(weights.sum()) / quantile
+    least = 1 / math.sqrt(weights.sum())
+    if tau2 > 0:
+        least *= float(ndtri(tail)) / quantile
     error = max(hartung_knapp, least)
     prediction = None
     if k >= 3:

@@ -8,7 +8,7 @@ from medassay.analyses.sites.pooling import FEWEST_SITES, Pooled
 from medassay.analyses.sites.wording import name_of, percent
 from medassay.phrases import sentences
 from medassay.report.blocks import Block, Cell, Figure, Figures, Folded, Table, Text
-from medassay.report.tables import count_cell, number, value_cell
+from medassay.report.tables import count_cell, folded_if_long, number, value_cell
 from medassay.stats.labels import in_a_sentence
 
 _MOST_PLOTS = 4
@@ -53,7 +53,7 @@ def model_blocks(all_pooled: Sequence[Pooled], evidence: Evidence, model: str = 
     for pooled in leading:
         if any(value.estimate is not None for value in pooled.values.values()):
             blocks.append(_plot(pooled, evidence, model))
-    blocks.append(sites_table(leading, evidence, model))
+    blocks += folded_if_long(sites_table(leading, evidence, model), "Table of results by site")
     others = [pooled for pooled in all_pooled if not any(pooled is shown for shown in leading)]
     targets = dict.fromkeys(pooled.target for pooled in others)
     tables = [sites_table([each for each in others if each.target == target], evidence, model) for target in targets]

@@ -15,6 +15,7 @@ from medassay.errors import Problem, Problems
 from medassay.formats.tables import name_key
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, quoted
+from medassay.stats.metric import Metric
 
 _LEVEL = 0.95
 _FEWEST_TELLING_CASES = 5  # fewer could have the same ids and values by chance
@@ -38,7 +39,8 @@ def combine(contributions: Sequence[Contribution]) -> tuple[Evidence, list[str]]
     run_keys = list(dict.fromkeys(key for each in from_runs for key in each.evidence.keys))
     ordered = [*from_runs, *(_with_targets(each, run_keys) for each in contributions if each.conventions is None)]
     keys = list(dict.fromkeys(key for each in ordered for key in each.evidence.keys))
-    metrics, names = {}, {}
+    metrics: dict[str, Metric] = {}
+    names: dict[str, str] = {}
     for each in reversed(ordered):
         metrics |= each.evidence.metrics
         names |= each.evidence.target_names
@@ -164,8 +166,8 @@ def _warnings(contributions: Sequence[Contribution]) -> Iterator[str]:
         yield f"The sites call the model {quoted(models)}. The pooled results hold only if these are one model."
     if any(each.conventions is None for each in contributions):
         yield (
-            "A table of estimates does not say how they were made. That they share one model, definition and "
-            "threshold, and no patients, was not checked."
+            "A table does not say how its estimates were made. Check yourself that every site used the same model, "
+            "definitions and threshold, and that no two sites share patients."
         )
     cautions = grouped((caution, name) for each in contributions for caution in each.cautions for name in names(each))
     for caution, cautioned in cautions.items():

@@ -13,6 +13,7 @@ from medassay.report.canvas import (
     COLOURS,
     DOUBLE_COLUMN,
     GREY,
+    WIDE,
     X_AXIS,
     Drawing,
     add_axes,
@@ -72,7 +73,7 @@ def forest_plot(pooled: Pooled, label: str) -> Drawing:
         if is_ratio:
             log_ticks(axes)
 
-    return Drawing(DOUBLE_COLUMN, X_AXIS + height + 0.1, paint, [*names, *texts, label])
+    return Drawing(WIDE, X_AXIS + height + 0.1, paint, [*names, *texts, label])
 
 
 def _rows(pooled: Pooled) -> list[_Row]:

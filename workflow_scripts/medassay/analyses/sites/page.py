@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from medassay.analyses.sites import blocks, wording
+from medassay.analyses.sites.catalogue import metric_called
 from medassay.analyses.sites.evidence import Evidence
 from medassay.analyses.sites.pooling import Pooled
 from medassay.analyses.sites.summary import Contribution
@@ -12,6 +13,7 @@ from medassay.bibliography import cited_in
 from medassay.errors import Exit
 from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Answer, Bullets, Cell, Notice, Page, Section, Table, Text
+from medassay.report.headline import direction, short_description
 from medassay.report.outcome import Outcome
 
 _MOST_OPEN_WARNINGS = 5
@@ -24,7 +26,7 @@ def pooled_page(
     lines = [Cell("Warning:", warning, tone="warn") for warning in warnings]
     lines = lines or [Cell("The checks that were run found no problem.", "They cannot detect every source of bias.")]
     answers = [
-        Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence)], wording.TOPIC),
+        Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence), *_meaning(all_pooled[0])], wording.TOPIC),
         Answer("What threatens these results?", lines[:_MOST_OPEN_WARNINGS], folded_lines=lines[_MOST_OPEN_WARNINGS:]),
     ]
     methods = sentences(*_on_the_inputs(contributions), *wording.methods(all_pooled, evidence))
@@ -51,6 +53,14 @@ def pooled_page(
         outcome=Outcome(Exit.PASSED, caveats=list(warnings)),
         sections=sections,
     )
+
+
+def _meaning(headline: Pooled) -> list[Cell]:
+    """A run's report has explained its headline by now, but this one has not."""
+    record = metric_called(headline.metric.name)
+    if record is None or not record.label.startswith(headline.metric.label) or not record.description:
+        return []
+    return [Cell(f"{record.label}:", sentences(short_description(record), direction(record)), tone="muted")]
 
 
 def _on_the_inputs(contributions: Sequence[Contribution]) -> list[str]:

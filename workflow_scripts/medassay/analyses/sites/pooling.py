@@ -17,7 +17,7 @@ FEWEST_SITES = 5  # for any statement about a new site
 # The next two are where the intervals of benchmarks/site_pooling.py begin to hold the truth too seldom.
 LOWEST_RELIABLE_I2 = 0.6
 SMALL_SITE = 30  # patients behind a value, such as those with the finding
-_MOST_WEIGHT_OF_SMALL_SITES = 0.25
+_LARGEST_SHARE_OF_SMALL_SITES = 0.2
 
 Range = tuple[float, float]
 
@@ -34,14 +34,13 @@ UNCERTAIN_SPREAD = Note(
 )
 SMALL_SITES = Note(
     "SMALL_SITES",
-    "Both intervals may be too narrow or off centre, because much of the weight is on sites with fewer than {n} "
-    "patients (or patients with the finding), whose standard errors are unreliable.",
+    "Both intervals may be too narrow or off centre, because many of the sites have fewer than {n} patients (or "
+    "patients with the finding), which makes their standard errors unreliable.",
     n=SMALL_SITE,
 )
 _WIDENED = Note(
     "HARTUNG_KNAPP_WIDENED",
-    "The sites agree more closely than chance would explain, so the Hartung-Knapp interval was widened to the ordinary "
-    "one.",
+    "The sites agree more closely than chance would explain, so the Hartung-Knapp interval was widened.",
 )
 _APPROXIMATE = "The values of {sites} are approximate, so that they give away no small count of patients."
 
@@ -134,7 +133,7 @@ def pool(key: Key, metric: Metric, sites: Sequence[Site], level: float) -> Poole
     may_predict = len(points) >= FEWEST_SITES
     average = _on_own_scale(fit, scale, may_predict) if fit else None
     with_stand_ins = _on_own_scale(refit, scale, may_predict) if refit else None
-    notes = [*_notes_on_the_fit(fit, values, weights), *_notes_on_the_sites(values, with_stand_ins)]
+    notes = [*_notes_on_the_fit(fit, values), *_notes_on_the_sites(values, with_stand_ins)]
     return Pooled(key[0], metric, values, weights, average, with_stand_ins, notes)
 
 
@@ -146,17 +145,17 @@ def _on_own_scale(fit: RandomEffects, scale: PoolingScale, may_predict: bool) ->
     return Average(scale.back(fit.mean), back(fit.interval), new_site, fit.tau2, fit.i2)
 
 
-def _notes_on_the_fit(fit: RandomEffects | None, values: dict[str, SiteValue], weights: dict[str, float]) -> list[Note]:
+def _notes_on_the_fit(fit: RandomEffects | None, values: dict[str, SiteValue]) -> list[Note]:
     if fit is None:
         return [TOO_FEW_TO_POOL]
     notes = []
-    if len(weights) < FEWEST_SITES:
+    if len(fit.weights) < FEWEST_SITES:
         notes.append(FEW_SITES)
     else:
         if fit.i2 < LOWEST_RELIABLE_I2:
             notes.append(UNCERTAIN_SPREAD)
-        small = [name for name in weights if (values[name].n_behind or SMALL_SITE) < SMALL_SITE]
-        if sum(weights[name] for name in small) > _MOST_WEIGHT_OF_SMALL_SITES:
+        n_small = sum(value.n_behind is not None and value.n_behind < SMALL_SITE for value in values.values())
+        if n_small > _LARGEST_SHARE_OF_SMALL_SITES * len(values):
             notes.append(SMALL_SITES)
     if fit.was_widened:
         notes.append(_WIDENED)

@@ -36,6 +36,7 @@ def answer(pooled: Pooled, evidence: Evidence) -> Cell:
         ci_low, ci_high = (number(end, rounding) for end in average.interval)
         is_doubtful = UNCERTAIN_SPREAD in pooled.notes or SMALL_SITES in pooled.notes
         detail = sentences(
+            f"This is the {percent(evidence.level)} prediction interval.",
             f"The average over {pooled.n_sites} sites was {number(average.estimate, rounding)} "
             f"({percent(evidence.level)} CI {ci_low} to {ci_high}).",
             "The range may be too narrow." if is_doubtful else "",
@@ -54,7 +55,7 @@ def answer(pooled: Pooled, evidence: Evidence) -> Cell:
                 f"{number(estimates[best], rounding)} at {best}."
             )
     reason = (
-        f"That takes at least {FEWEST_SITES} sites with a usable estimate, and there "
+        f"A forecast needs at least {FEWEST_SITES} sites with a usable estimate, and there "
         f"{'is' if pooled.n_sites == 1 else 'are'} {pooled.n_sites or 'none'}."
     )
     return Cell("These results cannot say.", sentences(reason, shown, _on_those_left_out(pooled)), tone="warn")
@@ -104,7 +105,8 @@ def methods(all_pooled: Sequence[Pooled], evidence: Evidence) -> list[str]:
         "The variance between sites (tau squared) was estimated by restricted maximum likelihood.",
         f"The {level} CI of the average used the Hartung-Knapp standard error and a t distribution with k - 1 degrees "
         "of freedom for k sites (Knapp and Hartung 2003).",
-        "Where that CI was narrower than the ordinary normal one, the standard error was raised until they matched.",
+        "Where tau squared was 0, that standard error was not allowed below the ordinary inverse-variance one. "
+        "Elsewhere it was raised if the CI would have been narrower than the ordinary normal CI.",
         f"The {level} prediction interval for a new site was the average plus or minus t with k - 2 degrees of freedom "
         "times the square root of the sum of tau squared and the squared standard error."
         if has_prediction
