@@ -23,9 +23,10 @@ from medassay.stats import delong
 from medassay.stats.estimates import MIN_PATIENTS
 from medassay.stats.metric import Metric
 from medassay.tasks.classification.metrics import AUROC
+from medassay.tasks.segmentation.metrics import DICE
 
 TARGET = 0.93
-PREVALENCE, TRUE_AUROC = 0.2, 0.85
+PREVALENCE, TRUE_AUROC, TRUE_DICE = 0.2, 0.85, 0.85
 SD_OF_LOG_SIZE = 0.8  # one site in twenty is five times, or a fifth of, the median size
 
 
@@ -50,10 +51,20 @@ def oe_ratio_at(rng: np.random.Generator, n_patients: int, true_log: float) -> S
     return with_error(value, OE_RATIO, log_oe_error(positive, np.arange(n_patients)) if positive.any() else math.nan)
 
 
+def dice_at(rng: np.random.Generator, n_patients: int, true_logit: float) -> SiteValue:
+    """Masks are costly, so a site has a quarter as many. The values have a long tail of poor cases."""
+    n_patients, mean = n_patients // 4, expit(true_logit)
+    values = rng.beta(8 * mean, 8 * (1 - mean), n_patients)
+    value = SiteValue("1", DICE.name, float(values.mean()), n_behind=n_patients)
+    bootstrap_error = float(values.std()) / math.sqrt(n_patients)  # what endless resamples of a mean would give
+    return with_error(value, DICE, PoolingScale.of(DICE).error_from_own(float(values.mean()), bootstrap_error))
+
+
 # Each metric's record, its true average on the pooling scale, and the simulation of one site.
 METRICS: dict[str, tuple[Metric, float, Callable[[np.random.Generator, int, float], SiteValue]]] = {
     "auroc": (AUROC, float(logit(TRUE_AUROC)), auroc_at),
     "oe_ratio": (OE_RATIO, 0.0, oe_ratio_at),
+    "dice": (DICE, float(logit(TRUE_DICE)), dice_at),
 }
 
 
@@ -111,12 +122,13 @@ def simulate(name: str, n_sites: int, median_size: int, tau: float, n_studies: i
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000, help="the number of studies in each setting")
-    n_studies = parser.parse_args().studies
+    parser.add_argument("--metrics", nargs="+", choices=list(METRICS), default=list(METRICS))
+    options = parser.parse_args()
     print("For each interval: its coverage, how often it is warned of, and its coverage where it is not.")
     print(f"metric   sites size tau  | {'pooled interval':16} | prediction interval")
     n_missed = 0
-    for name, n_sites, size, tau in itertools.product(METRICS, (5, 10, 25), (100, 250, 600), (0.0, 0.15, 0.4)):
-        intervals = simulate(name, n_sites, size, tau, n_studies)
+    for name, n_sites, size, tau in itertools.product(options.metrics, (5, 10, 25), (100, 250, 600), (0.0, 0.15, 0.4)):
+        intervals = simulate(name, n_sites, size, tau, options.studies)
         is_missed = not all(interval.is_adequate for interval in intervals)
         n_missed += is_missed
         columns = " | ".join(interval.describe() for interval in intervals)

@@ -96,6 +96,7 @@ def test_the_error_of_the_oe_ratio_is_debrays_for_one_case_a_patient():
     assert log_oe_error(positive, np.arange(200)) == pytest.approx(math.sqrt(1 / 37 - 1 / 200))
 
 
+@pytest.mark.slow
 def test_no_site_case_or_patient_goes_missing_quietly(study):
     cases = patients_at({**SIX, "perfect": 30, "reversed": -30, "healthy": 1, "": 1, "Unknown": 1}, 60)
     cases.loc[cases.site == "healthy", "label"] = 0
@@ -118,6 +119,7 @@ def test_no_site_case_or_patient_goes_missing_quietly(study):
     assert "No known site (Unknown), not pooled" in report
 
 
+@pytest.mark.slow
 def test_each_class_is_pooled_and_a_mean_over_fewer_classes_is_not(study):
     cases, predictions = class_tables(patients=360)
     cases = cases.assign(split="test", label=cases.label.mask((cases.site == "north") & (cases.label == "c"), "a"))
@@ -126,11 +128,22 @@ def test_each_class_is_pooled_and_a_mean_over_fewer_classes_is_not(study):
     assert "north (" in found.note["macro", "auroc"]
 
 
+def assert_pooled_as_means(found, key, values_by_site, scale):
+    """Against each site's plain mean and its textbook standard error, which a bootstrap gives up to its noise."""
+    forward, back, slope = scale
+    means, errors = np.array([(values.mean(), stats.sem(values, ddof=0)) for values in values_by_site]).T
+    fit = random_effects(forward(means), errors * slope(means))
+    expected = back(np.array([fit.mean, *fit.interval]))
+    assert list(found.loc[key, NUMBERS[:3]]) == pytest.approx(expected, abs=0.05 * np.ptp(expected))
+
+
 def assert_pooled_from_intervals(study, found, key, forward, back):
+    """Loosely, since the intervals are a little wider than the standard errors that are pooled."""
     rows = study.metrics().loc["test"].xs(key, level=("target", "metric")).filter(like="site=", axis=0)
     errors = (forward(rows.ci_high) - forward(rows.ci_low)) / (2 * stats.norm.ppf(0.975))
     fit = random_effects(forward(rows.estimate), errors)
-    assert list(found.loc[key, NUMBERS[:3]]) == pytest.approx(back(np.array([fit.mean, *fit.interval])))
+    expected = back(np.array([fit.mean, *fit.interval]))
+    assert list(found.loc[key, NUMBERS[:3]]) == pytest.approx(expected, abs=0.15 * np.ptp(expected))
 
 
 def test_regression_pools_its_error_on_the_log_scale(study):
@@ -138,12 +151,14 @@ def test_regression_pools_its_error_on_the_log_scale(study):
     cases = cases.assign(
         label=50 + 20 * cases.score + np.random.default_rng(0).normal(size=240), score=50 + 22 * cases.score
     )
-    found = pooled_in(write(study, cases, task="regression", pool_sites="site"))
+    found = pooled_in(write(study, cases, task="regression", pool_sites="site", resamples=1000))
     assert list(found.index) == [("all", "mae"), ("all", "bias"), ("all", "calibration_slope")]
-    assert_pooled_from_intervals(study, found, ("all", "mae"), np.log, np.exp)
-    assert_pooled_from_intervals(study, found, ("all", "bias"), np.positive, np.positive)
+    errors = [site.score - site.label for _, site in cases.groupby("site")]
+    assert_pooled_as_means(found, ("all", "mae"), map(abs, errors), (np.log, np.exp, np.reciprocal))
+    assert_pooled_as_means(found, ("all", "bias"), errors, (np.positive, np.positive, np.ones_like))
 
 
+@pytest.mark.slow
 def test_survival_pools_its_calibration_at_the_horizon(study):
     found = pooled_in(study.write(*survival_tables(), task="survival", horizon=5, pool_sites="site", **EXTERNAL))
     assert list(found.index.get_level_values("metric")) == ["c_index", "oe_ratio@5", "calibration_slope@5"]
@@ -151,16 +166,20 @@ def test_survival_pools_its_calibration_at_the_horizon(study):
     assert_pooled_from_intervals(study, found, ("all", "oe_ratio@5"), np.log, np.exp)
 
 
+@pytest.mark.slow
 def test_segmentation_pools_each_structure(study):
     rng = np.random.default_rng(0)
     truth = scans.square() + scans.square(start=18, stop=28, label=2)
     study.save("cases.csv", pd.DataFrame({"case_id": [f"c{n}" for n in range(18)], "site": list("ABC") * 6}))
     masks = [np.roll(truth, rng.integers(1, 4, 2), (0, 1)) for _ in range(18)]
-    found = pooled_in(scans.write(study, [truth] * 18, masks, pool_sites="site"))
+    found = pooled_in(scans.write(study, [truth] * 18, masks, pool_sites="site", resamples=1000))
     assert list(found.index) == [("macro", "dice"), ("1", "dice"), ("2", "dice")]
-    assert_pooled_from_intervals(study, found, ("macro", "dice"), logit, expit)
+    dice = np.array([((mask == 1) & (truth == 1)).sum() / 100 for mask in masks])
+    by_site = [dice[first::3] for first in range(3)]
+    assert_pooled_as_means(found, ("1", "dice"), by_site, (logit, expit, lambda mean: 1 / (mean * (1 - mean))))
 
 
+@pytest.mark.slow
 def test_the_set_with_the_most_sites_is_pooled_and_a_subgroup_of_that_column_is_reused(study):
     cases = patients_at({"home": 2, **SIX}, 60)
     cases["split"] = np.where(cases.site == "home", np.where(cases.index % 2, "train", "test"), "external")
@@ -169,6 +188,7 @@ def test_the_set_with_the_most_sites_is_pooled_and_a_subgroup_of_that_column_is_
     assert {name.partition("=")[0] for name in study.metrics().index.unique("subgroup")} == {"all", "hospital"}
 
 
+@pytest.mark.slow
 def test_a_claim_is_judged_against_the_sites(study):
     def verdicts(cases, claim="generalisable", **settings):
         design = {"claim": claim, "tier": "silent" if claim == "deployment" else "external"}

@@ -124,7 +124,7 @@ def _read_earlier_results(
     cautions = cautions_for(
         sorted(stated.get("waivers", ())), patient_overlap_checked=PATIENT_OVERLAP not in leakage["not_checked"]
     )
-    cautions.append("the results are from an earlier medassay, so every standard error was derived from its interval")
+    cautions.append("the results are from an earlier medassay, so each standard error was derived from its interval")
     evidence, conventions = found
     return Contribution(
         source, evidence, model, conventions, provenance["created"][:10], provenance["synthetic"], cautions

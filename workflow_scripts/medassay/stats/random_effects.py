@@ -44,8 +44,8 @@ def random_effects(estimates: ArrayLike, standard_errors: ArrayLike, level: floa
         prediction interval: mean +- t(k - 2) sqrt(tau^2 + SE^2)  (Debray et al. 2017)
 
     That SE falls to 0 as the estimates happen to agree, so it has a floor. Where tau^2 is 0, the floor is the ordinary
-    1 / sqrt(sum(w)). Elsewhere it is the SE that gives the ordinary interval, mean +- z / sqrt(sum(w)). The higher floor
-    throughout would move results away from those that metafor gives, and that papers publish.
+    1 / sqrt(sum(w)). Elsewhere it is the SE that gives the ordinary interval, mean +- z / sqrt(sum(w)). The higher
+    floor throughout would move results away from those that metafor gives, and that papers publish.
     """
     values, variances = np.asarray(estimates, dtype=float), np.square(np.asarray(standard_errors, dtype=float))
     k, tail = len(values), (1 + level) / 2

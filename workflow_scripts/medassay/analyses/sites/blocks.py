@@ -68,7 +68,7 @@ def averages_table(all_pooled: Sequence[Pooled], evidence: Evidence, model: str 
     for pooled in all_pooled:
         rounding, average = pooled.metric.rounding, pooled.average
         notes = [str(note) for note in pooled.notes if note.code not in _SAID_ELSEWHERE]
-        marks = ",".join(str(footnotes.setdefault(note, len(footnotes) + 1)) for note in notes)
+        marks = ",".join(map(str, sorted(footnotes.setdefault(note, len(footnotes) + 1) for note in notes)))
         value, new_site = Cell("not pooled", tone="muted"), Cell("too few sites", tone="muted")
         if average:
             value = value_cell(average.estimate, *average.interval, rounding)

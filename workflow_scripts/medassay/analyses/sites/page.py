@@ -15,6 +15,7 @@ from medassay.phrases import count, listing, sentences
 from medassay.report.blocks import Answer, Bullets, Cell, Notice, Page, Section, Table, Text
 from medassay.report.headline import direction, short_description
 from medassay.report.outcome import Outcome
+from medassay.tasks import TASKS, options_class, package_of
 
 _MOST_OPEN_WARNINGS = 5
 
@@ -29,7 +30,7 @@ def pooled_page(
         Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence), *_meaning(all_pooled[0])], wording.TOPIC),
         Answer("What threatens these results?", lines[:_MOST_OPEN_WARNINGS], folded_lines=lines[_MOST_OPEN_WARNINGS:]),
     ]
-    methods = sentences(*_on_the_inputs(contributions), *wording.methods(all_pooled, evidence))
+    methods = sentences(*_on_the_inputs(contributions, all_pooled), *wording.methods(all_pooled, evidence))
     references = Bullets([work.in_words() for work in cited_in(methods)])
     results = [blocks.explanation(all_pooled, evidence.level), *blocks.model_blocks(all_pooled, evidence)]
     sections = [
@@ -63,17 +64,14 @@ def _meaning(headline: Pooled) -> list[Cell]:
     return [Cell(f"{record.label}:", sentences(short_description(record), direction(record)), tone="muted")]
 
 
-def _on_the_inputs(contributions: Sequence[Contribution]) -> list[str]:
+def _on_the_inputs(contributions: Sequence[Contribution], all_pooled: Sequence[Pooled]) -> list[str]:
     said = []
-    if any(each.conventions is not None for each in contributions):
+    if tasks := [each.conventions["task"] for each in contributions if each.conventions]:
+        is_classifier = tasks[0] in TASKS and options_class(package_of(tasks[0])).scores_classes
         said += [
             "Each site evaluated the model on its own patients with medassay, with the same task, classes, threshold "
             "and conventions.",
-            "For a classifier, the standard error of one class's AUROC was DeLong's, with each patient's cases as a "
-            "cluster (DeLong et al. 1988; Obuchowski 1997). That of its log O/E ratio was the square root of "
-            "1/O - 1/N, for O positive cases among N, likewise summed by patient.",
-            "Any other standard error was the half-width of the site's patient-level CI on the pooling scale, over the "
-            "normal quantile.",
+            *wording.on_standard_errors(all_pooled, is_classifier=is_classifier),
             "A value that could have given away a small count of patients was withheld or made approximate.",
         ]
     if any(each.conventions is None for each in contributions):

@@ -72,7 +72,7 @@ class SitesReport(ReportPart):
         return {
             Methods.ANALYSES: [
                 f"Each site of the {split_name(evidence.split)} was evaluated alone.",
-                *_on_standard_errors(results, {pooled.metric.name for pooled in all_pooled}),
+                *wording.on_standard_errors(all_pooled, is_classifier=task_options(results.settings).scores_classes),
                 *wording.methods(all_pooled, evidence),
                 "Cases with no known site were not pooled." if evidence.without_site else "",
             ]
@@ -90,20 +90,6 @@ class SitesReport(ReportPart):
             by_site.append(blocks.sites_table(leading, model.evidence, model.name))
         averages = [blocks.averages_table(model.pooled, model.evidence, model.name) for model in models]
         return {"each site": by_site, "averages over sites": averages}
-
-
-def _on_standard_errors(results: Results, metrics: set[str]) -> list[str]:
-    special = {}
-    if task_options(results.settings).scores_classes:
-        special = {
-            "auroc": "The standard error of one class's AUROC was DeLong's, with each patient's cases as a cluster "
-            "(DeLong et al. 1988; Obuchowski 1997).",
-            "oe_ratio": "That of the log O/E ratio was the square root of 1/O - 1/N, for O positive cases among N. "
-            "With several cases per patient, the labels' deviations from the prevalence were first summed by patient.",
-        }
-    stated = [sentence for metric, sentence in special.items() if metric in metrics]
-    opening = "Any other standard error" if stated else "Each site's standard error"
-    return [*stated, f"{opening} was the half-width of the site's CI on the pooling scale, over the normal quantile."]
 
 
 REPORT = SitesReport()

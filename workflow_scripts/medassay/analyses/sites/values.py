@@ -106,8 +106,13 @@ def _value_of(row: Estimate, facts: SiteFacts, level: float) -> SiteValue:
         error = scale.error_from_interval(row.estimate, row.ci_low, row.ci_high, level)
         if math.isfinite(row.ci_high - row.ci_low):
             value = replace(value, ci_low=row.ci_low, ci_high=row.ci_high)
-        if row.metric == "auroc" and row.target in facts.auroc_errors:
-            error = scale.error_from_own(row.estimate, facts.auroc_errors[row.target])
+        # The interval is only a last resort. It is widened to be safe, and a standard error that is too large would
+        # hide the differences between sites, and so narrow the range for a new one.
+        own_error = row.standard_error
+        if row.metric == "auroc":
+            own_error = facts.auroc_errors.get(row.target, own_error)
+        if own_error is not None:
+            error = scale.error_from_own(row.estimate, own_error)
     # Even with few events: to leave out the sites with the fewest would hide that the model predicts too many.
     if row.metric == "oe_ratio" and row.target in facts.log_oe_errors:
         error = facts.log_oe_errors[row.target]

@@ -13,6 +13,13 @@ from medassay.stats.labels import class_name, in_a_sentence, is_a_class, summary
 
 QUESTION, TOPIC = "Will it work at another site?", "sites"
 
+_ERRORS_OF_A_CLASSIFIER = {
+    "auroc": "The standard error of one class's AUROC was DeLong's, with each patient's cases as a cluster (DeLong et "
+    "al. 1988; Obuchowski 1997).",
+    "oe_ratio": "The standard error of the log O/E ratio was the square root of 1/O - 1/N, for O positive cases among "
+    "N. With several cases per patient, the labels' deviations from the prevalence were first summed by patient.",
+}
+
 
 def percent(level: float) -> str:
     return f"{100 * level:g}%"
@@ -24,7 +31,7 @@ def name_of(pooled: Pooled, evidence: Evidence) -> str:
     targets = {target for target, _ in evidence.keys}
     if is_a_class(pooled.target) and len(targets) > 1:
         name += f" for {class_name(evidence.target_names.get(pooled.target, pooled.target))}"
-    return name[0].upper() + name[1:]
+    return name[0].upper() + name[1:] if name.partition(" ")[0].islower() else name  # `mAP` stays as it is
 
 
 def answer(pooled: Pooled, evidence: Evidence) -> Cell:
@@ -85,10 +92,22 @@ def warnings_on_left_out(all_pooled: Sequence[Pooled], evidence: Evidence) -> li
     )
     if unknown:
         found.append(
-            f"Some results are missing for {listing(unknown)}, so the averages over the sites do not show how the "
-            "model does there."
+            f"Some results are missing or withheld at {listing(sorted(unknown))}, so the averages over the sites do "
+            "not show how the model does there."
         )
     return found
+
+
+def on_standard_errors(all_pooled: Sequence[Pooled], *, is_classifier: bool) -> list[str]:
+    """Returns the sentences of the Methods on where a run of medassay gets each site's standard error."""
+    metrics = {pooled.metric.name for pooled in all_pooled}
+    stated = [sentence for metric, sentence in _ERRORS_OF_A_CLASSIFIER.items() if is_classifier and metric in metrics]
+    opening = "Any other standard error" if stated else "Each site's standard error"
+    return [
+        *stated,
+        f"{opening} was the patient-level one behind the site's CI, before that was widened.",
+        "Standard errors were converted to the pooling scale by the delta method.",
+    ]
 
 
 def methods(all_pooled: Sequence[Pooled], evidence: Evidence) -> list[str]:
