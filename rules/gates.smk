@@ -12,6 +12,7 @@ rule write_manifest:
     output:
         metrics=report(paths.METRICS, category="{assessment}", labels={"file": "metrics.csv of {model}"}),
         subgroup_differences=paths.SUBGROUP_DIFFERENCES,
+        sites=paths.SITES,
         manifest=paths.MANIFEST,
         measurements=paths.MEASUREMENTS,
     log:
@@ -30,7 +31,7 @@ rule write_manifest:
         " --scores-record {input.scores_record:q} --stage-records {input.stage_records:q}"
         " --downstream-designs {input.downstream_designs:q}"
         " --downstream-cohorts {input.downstream_cohorts:q} --metrics {output.metrics:q}"
-        " --subgroup-differences {output.subgroup_differences:q}"
+        " --subgroup-differences {output.subgroup_differences:q} --sites {output.sites:q}"
         " --manifest {output.manifest:q} --measurements {output.measurements:q} >{log:q} 2>&1"
 
 

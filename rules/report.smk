@@ -17,6 +17,7 @@ rule build_report:
     output:
         report=report(paths.REPORT, category="{assessment}", labels={"file": "report.html"}),
         summary=report(paths.SUMMARY, category="{assessment}", labels={"file": "results.md"}),
+        site_summary=paths.SITE_SUMMARY,
         provenance=paths.PROVENANCE,
         brief=paths.BRIEF,
         outcome=paths.OUTCOME,
@@ -48,7 +49,7 @@ rule build_report:
         " --figures-listing {params.figures_listing:q} --paper {params.paper:q}"
         " --paper-listing {params.paper_listing:q} --ledger {params.ledger:q} --report {output.report:q}"
         " --summary {output.summary:q} --provenance {output.provenance:q} --brief {output.brief:q}"
-        " --outcome {output.outcome:q} >{log:q} 2>&1"
+        " --site-summary {output.site_summary:q} --outcome {output.outcome:q} >{log:q} 2>&1"
 
 
 rule enforce:

@@ -22,6 +22,8 @@ SCHEMA_OF = {
     "status.json": "status",
     "release.json": "release",
     "provenance.json": "provenance",
+    "site_summary.json": "site_summary",
+    "pooled.json": "pooled",
     "metrics_manifest.json": "metrics_manifest",
     "split_leakage.json": "gate",
     "validation_design.json": "gate",

@@ -85,6 +85,7 @@ REFERENCE_CONFIGS = [
     "luna16/config.yaml",
     "nih/config.yaml",
     "panda/config.yaml",
+    "picai-sites/config.yaml",
     "pneumoniamnist/config.yaml",
     "ralo/config.yaml",
     "retinamnist/config.yaml",

@@ -107,7 +107,7 @@ def test_one_named_result_is_brought_up_to_date_without_snakemakes_notes(passed)
 
 
 def test_a_change_of_config_reruns_what_depends_on_it(passed):
-    pages = {"report.html", "results.md", "provenance.json"}
+    pages = {"report.html", "results.md", "provenance.json", "site_summary.json"}
     passed.write(show_ids=True)
     assert rewritten(passed) == pages
     passed.save("other.csv", passed.predictions)
@@ -117,6 +117,7 @@ def test_a_change_of_config_reruns_what_depends_on_it(passed):
         "per_case.csv",
         "metrics.csv",
         "subgroup_differences.csv",
+        "sites.csv",
         "metrics_manifest.json",
         "qc/metric_reporting.json",
     )

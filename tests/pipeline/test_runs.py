@@ -29,6 +29,7 @@ from studies import (
 MODEL_FILES = {
     "metrics.csv",
     "subgroup_differences.csv",
+    "sites.csv",
     "per_case.csv",
     "metrics_manifest.json",
     "qc/metric_reporting.json",
@@ -97,6 +98,7 @@ def test_the_tour_shows_every_kind_of_assessment(tmp_path):
     assert list(status["assessments"].values()) == ["passed"] * 17
     for name in ("effusion", "findings", "pneumonia", "oedema"):
         own = {"report.html", "results.md", "provenance.json", "qc/split_leakage.json", "qc/validation_design.json"}
+        own.add("site_summary.json")
         own |= {
             "ledger.jsonl",
             *(("comparison.csv", "release.json", "changed_patients.csv") if name == "effusion" else ()),

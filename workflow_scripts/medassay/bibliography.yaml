@@ -84,6 +84,13 @@ Cox 1958:
   volume: '45'
   pages: 562-565
   doi: 10.1093/biomet/45.3-4.562
+Debray et al. 2017:
+  authors: Debray, T. P. A.; Damen, J. A. A. G.; Snell, K. I. E.; Ensor, J.; Hooft, L.; Reitsma, J. B.; others
+  title: A guide to systematic review and meta-analysis of prediction model performance
+  venue: BMJ
+  year: 2017
+  volume: '356'
+  pages: i6460
 DECIDE-AI:
   authors: Vasey, B.; others
   title: 'Reporting guideline for the early-stage clinical evaluation of decision support systems driven by artificial
@@ -176,6 +183,13 @@ Kaplan and Meier 1958:
   volume: '53'
   pages: 457-481
   doi: 10.1080/01621459.1958.10501452
+Knapp and Hartung 2003:
+  authors: Knapp, G.; Hartung, J.
+  title: Improved tests for a random effects meta-regression with a single covariate
+  venue: Statistics in Medicine
+  year: 2003
+  volume: '22'
+  pages: 2693-2710
 Korn and Graubard 1998:
   authors: Korn, E. L.; Graubard, B. I.
   title: Confidence intervals for proportions with small expected number of positive counts estimated from survey

@@ -5,6 +5,7 @@ ANALYSES = (
     "folds",
     "calibration",
     "subgroups",
+    "sites",
     "uncertainty",
     "saliency",
     "release",

@@ -59,12 +59,12 @@ def _sites_by_split(cases: Cases) -> dict[str, set[str]]:
     """A split's sites include "" where some of its cases have none."""
     sites = defaultdict(set)
     for placement in cases.all_cases.placements:
-        sites[placement.split].add(_site_key(placement.patient.site))
+        sites[placement.split].add(site_key(placement.patient.site))
     return sites
 
 
 @cache
-def _site_key(site: str) -> str:
+def site_key(site: str) -> str:
     """`St. Mary's` and `St Marys` are one site, and `unknown` is none."""
     return "" if name_key(site) in _NO_SITE else name_key(site)
 

@@ -87,7 +87,9 @@ class _Planner:
             export = {"medmnist": _data_set(settings), "export": entry.export, "seed": self.config.bootstrap.seed}
             self.add(stages.EXPORT, paths, export, reads=user_files([entry.archive]), follows=[download])
         shared = self._settings_of(settings, entry.models)
-        design = self._designs[settings.name] = self.add(stages.DESIGN, paths, shared, follows=[audited.audit, *gates])
+        # Where models are compared, the design's claim is about the newest candidate.
+        claimed = {**shared, "claimed_for": list(entry.pairs)[-1:]}
+        design = self._designs[settings.name] = self.add(stages.DESIGN, paths, claimed, follows=[audited.audit, *gates])
         if entry.release:
             # Under `enforce`, an exit code of 0 must not vouch for a release that was never read.
             unread = entry.unread if entry.release.get("enforce") else {}

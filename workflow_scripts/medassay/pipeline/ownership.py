@@ -23,6 +23,7 @@ _SIGNATURES = {
     "metrics.csv": r"\Acohort,subgroup,target,metric,estimate,",
     "comparison.csv": r"\Abaseline,candidate,cohort,subgroup,",
     "subgroup_differences.csv": r"\Acohort,factor,level,against,",
+    "sites.csv": r"\Atarget,metric,n_sites,",
     "changed_patients.csv": r"\Abaseline,candidate,cohort,patient_id,",
     ".csv": r"\Acase_id,patient_id,cohort,target",
     ".html": r'content="medassay',

@@ -92,7 +92,7 @@ MANIFEST = Stage(
     "write_manifest",
     f"{layout.MODEL_WORK}/manifest",
     (layout.MEASUREMENTS,),
-    (layout.METRICS, layout.SUBGROUP_DIFFERENCES, layout.MANIFEST),
+    (layout.METRICS, layout.SUBGROUP_DIFFERENCES, layout.SITES, layout.MANIFEST),
 )
 GATE = Stage(
     "gate_metrics", f"{layout.MODEL_WORK}/gate", (layout.GATE_RECORD,), (layout.METRICS_GATE,), layout.GATE_FINGERPRINT
@@ -116,7 +116,7 @@ REPORT = Stage(
     "build_report",
     f"{layout.WORK}/report",
     (layout.OUTCOME, layout.BRIEF),
-    (layout.REPORT, layout.SUMMARY, layout.PROVENANCE),
+    (layout.REPORT, layout.SUMMARY, layout.SITE_SUMMARY, layout.PROVENANCE),
     listed=(FIGURES, PAPER),
 )
 ENFORCE = Stage("enforce", f"{layout.STATE}/enforce", (layout.PASSED,))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, ClassVar
 
-from medassay.report.blocks import Answer, Block, Section
+from medassay.report.blocks import Answer, Block, Section, Table
 from medassay.report.results import ModelResults, Results
 from medassay.report.tables import model_table
 from medassay.stats.labels import averaged_over, split_name
@@ -82,6 +82,10 @@ class ReportPart:
     def closing_sections(self, results: Results, earlier: Sequence[Section]) -> list[Section]:
         """Returns the sections that follow the Methods, and that may refer to the `earlier` ones."""
         return []
+
+    def paper_tables(self, results: Results) -> Mapping[str, Sequence[Table]]:
+        """Returns its tables for the paper, by their subject. Those of one subject are the parts of one table."""
+        return {}
 
     def placed_metrics(self, results: Results) -> Collection[str]:
         """Returns the names of the metrics that its sections show, or that it leaves to `metrics.csv` on purpose.

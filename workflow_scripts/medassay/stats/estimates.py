@@ -132,6 +132,7 @@ class Value:
     why_undefined: str = ""  # in place of the measure's own reason
     influence: Any = field(default=None, compare=False)  # each patient's, where the value is a fitted coefficient
     falls_without: Floats | None = field(default=None, compare=False)  # how far, for each group of the jackknife
+    standard_error: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,8 @@ class Estimate:
     n_events: int | None
     notes: tuple[Note, ...] = ()
     interval_method: IntervalMethod = ""
+    # Without the allowances that widen the interval. It is no column; the pooling of sites weighs by it.
+    standard_error: float | None = field(default=None, compare=False)
 
     @property
     def metric(self) -> str:
@@ -206,6 +209,7 @@ def to_estimate(cohort: str, subgroup: str, measure: Measure, value: Value) -> E
         n_events=support.n_events,
         notes=tuple(notes),
         interval_method=_interval_method(measure, value) if interval else "",
+        standard_error=value.standard_error if interval else None,
     )
 
 

@@ -93,6 +93,11 @@ class Spread:
         """How far the estimate falls when each of the jackknife's groups is left out."""
         return self.point - self.replicates[self.n_resamples :] if math.isfinite(self.point) else None
 
+    @property
+    def standard_error(self) -> float | None:
+        """None where the resamples give none."""
+        return self._standard_error if len(self.resampled) and np.isfinite(self.resampled).all() else None
+
     def _margin(self, level: float) -> float:
         return float(stdtrit(self.degrees_of_freedom, (1 + level) / 2)) * self._standard_error
 
@@ -169,7 +174,8 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     if math.isnan(point):
         return Value(None)
     if measure.counted:
-        return Value(point, measure.counted.interval(level), falls_without=spread.falls_without)
+        error = spread.standard_error
+        return Value(point, measure.counted.interval(level), falls_without=spread.falls_without, standard_error=error)
     n_undefined = spread.n_resamples - len(spread.resampled)
     if n_undefined == spread.n_resamples:
         template = "No confidence interval is given: the metric was undefined in all {n:,} bootstrap resamples."
@@ -198,7 +204,9 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     share_below, share_above = np.mean(spread.resampled < point - 1e-9), np.mean(spread.resampled > point + 1e-9)
     if max(share_below, share_above) > (1 + level) / 2:
         notes.append(_BIASED)
-    return Value(point, interval, tuple(notes), falls_without=spread.falls_without)
+    return Value(
+        point, interval, tuple(notes), falls_without=spread.falls_without, standard_error=spread.standard_error
+    )
 
 
 def _within_range(widened: Interval, interval: Interval, definition: Metric) -> Interval:

@@ -38,8 +38,9 @@ def last_coefficient(design: Floats, outcome: Bools, patients: Ints, *, offset: 
 
     influence = _influence_on_last_coefficient(design, outcome, patients, _predict(design, coefficients, offset))
     degrees = min(n_patients - 1, degrees_of_freedom(influence))
-    margin = float(stdtrit(degrees, (1 + level) / 2) * np.sqrt(np.square(influence).sum()))
-    return Value(estimate, (estimate - margin, estimate + margin), influence=influence)
+    error = float(np.sqrt(np.square(influence).sum()))
+    margin = float(stdtrit(degrees, (1 + level) / 2) * error)
+    return Value(estimate, (estimate - margin, estimate + margin), influence=influence, standard_error=error)
 
 
 def _influence_on_last_coefficient(design: Floats, outcome: Bools, patients: Ints, logits: Floats) -> Floats:

@@ -22,7 +22,7 @@ _DECISIONS = {  # by their keys in the config, each with its name and the verdic
     "intended_use": ("Intended use", ()),
     "headline_metric": ("Primary metric", ()),
     "tier": ("Type of validation", ("TIER_CONTRADICTED", "TEMPORAL_MIXING")),
-    "claim": ("The model is claimed to be", ("CLAIM_OUTRUNS_TIER",)),
+    "claim": ("The model is claimed to be", ("CLAIM_OUTRUNS_TIER", "CLAIM_OUTRUNS_SITES")),
     "comparator": ("Comparator", ()),
     "test_set_used_for": ("Use of the test set", ("TUNED_ON_TEST",)),
     "preprocessing_fit_on": ("Data on which preprocessing was fitted", ("PREPROCESSING_FIT_ON_TEST",)),

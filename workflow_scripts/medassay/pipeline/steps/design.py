@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from medassay.analyses.design_evidence.completion import with_results, without_results
+from medassay.analyses.sites.claims import with_site_evidence
 from medassay.audits.design.gate import audit_design
 from medassay.formats.write import write_json
 from medassay.pipeline.job_settings import JobSettings
@@ -37,6 +38,8 @@ def run(
         evaluation = with_scores(evaluation, scores[job.models.index(fullest.model)], fullest.measurements.about)
         recipes = {name: models[name].model.recipe for name in estimates}
         result = with_results(result, load_task(job.assessment), evaluation, estimates, recipes)
+        figures = {name: models[name].measurements.figures for name in estimates}
+        result = with_site_evidence(result, job.assessment, figures, job["claimed_for"])
     else:
         result = without_results(result)
     result = result.with_waivers(job.assessment.waivers)

@@ -62,10 +62,10 @@ def run_stage(
     # replicates exist only where models are compared, and a model's own intervals must not depend on that.
     found = replace(found, estimates=with_fold_summaries(evaluation, found.estimates, {}))
     save_replicates(replicates, job.model, evaluation)
-    _record_of(found).save(record)
+    record_of(found).save(record)
 
 
-def _record_of(found: Measured) -> Record:
+def record_of(found: Measured) -> Record:
     content = {
         "estimates": estimates_to_json(found.estimates),
         "figures": found.figures,

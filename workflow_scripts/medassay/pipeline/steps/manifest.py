@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from medassay.analyses.sites import pooling
+from medassay.analyses.sites.stage import gather_sites
 from medassay.analyses.subgroups import differences
 from medassay.audits.manifests.metrics_manifest import METRIC_SYNONYMS, METRICS
 from medassay.cohort.cohort import Cohort
@@ -13,6 +15,7 @@ from medassay.formats.write import write_csv, write_json
 from medassay.notes import notes_from_json
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.steps.downstream import Evidence, downstream_evidence
+from medassay.pipeline.steps.evaluation import record_of
 from medassay.pipeline.steps.measurements import Measurements
 from medassay.pipeline.steps.records import Record, load_cohort
 from medassay.stats.estimates import COLUMNS, Estimate, estimates_from_json
@@ -31,21 +34,27 @@ def run(
     downstream_cohorts: list[Path],
     metrics: Path,
     subgroup_differences: Path,
+    sites: Path,
     manifest: Path,
     measurements: Path,
 ) -> None:
     task, scoring = load_task(job.assessment), Record.load(scores_record)
     stages = [Record.load(path) for path in stage_records]
     estimates, evidence = list[Estimate](), Evidence()
+    pooled: list[pooling.Pooled] = []
     declared = {"task": task.family, "metrics": [], "ci_reported": False, "notes": scoring.skipped}
     if not scoring.skipped:
         cases, estimates = load_cohort(cohort), _estimates_of(stages)
+        by_site, pooled = gather_sites(task, cases, job.assessment, job.bootstrap.level, estimates, _figures_of(stages))
+        stages.append(record_of(by_site))
+        estimates += by_site.estimates
         evidence = downstream_evidence(job, cases, downstream_designs, downstream_cohorts)
         declared |= _declare(task, cases, estimates)
         declared |= task.downstream_fields(evidence.tasks)
     write_csv(metrics, COLUMNS, [row.cells() for row in estimates])
     between_subgroups = differences.differences_in(_figures_of(stages))
     write_csv(subgroup_differences, differences.COLUMNS, [row.cells() for row in between_subgroups])
+    write_csv(sites, pooling.COLUMNS, [row.cells() for row in pooled])
     write_json(manifest, declared)
 
     records = [scoring, *stages]

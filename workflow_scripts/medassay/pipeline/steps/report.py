@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from medassay.analyses import analysis_packages
+from medassay.analyses.sites.summary import summary_to_send
 from medassay.audits.design.report_guidelines import declared_study
 from medassay.evaluation.headline import headline_of
 from medassay.formats.write import read_json, replacing, write_json, write_text
@@ -58,6 +59,7 @@ def run(
     ledger: Path,
     report: Path,
     summary: Path,
+    site_summary: Path,
     provenance: Path,
     brief: Path,
     outcome: Path,
@@ -100,7 +102,8 @@ def run(
     svgs, links = _write_figures(drawn, page)
     write_text(summary, render_markdown(page, links))
     write_text(report, render_html(page, svgs))
-    written = [report, summary, *results, ledger, *(drawn.folder / name for name in drawn.names())]
+    write_json(site_summary, summary_to_send(assessed, page.outcome.status))
+    written = [report, summary, site_summary, *results, ledger, *(drawn.folder / name for name in drawn.names())]
     written += _write_paper(Listing(paper, paper_listing), _paper_files(page, assessed) if job["paper"] else {})
     written += [report.parent / name for model in gated.values() for name in model.measurements.further_results]
     ending = {

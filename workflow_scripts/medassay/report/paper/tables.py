@@ -15,7 +15,7 @@ Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "compar
 
 @dataclass(frozen=True)
 class NumberedTable:
-    subject: Subject
+    subject: str  # a `Subject`, or one that a part of the report adds
     number: int
     part: str  # such as `part 2 of 3`; empty for a table that is whole
     table: Table
@@ -27,7 +27,7 @@ class NumberedTable:
 
 def numbered_tables(results: Results) -> list[NumberedTable]:
     """Returns the tables of an assessment in which something was measured."""
-    by_subject: dict[Subject, Sequence[Table | None]] = {
+    by_subject: dict[str, Sequence[Table | None]] = {
         "cohorts": table_one(results),
         "results": overall_tables(results, results.measured),
         "folds": [fold_table(results, results.measured)],
@@ -35,6 +35,8 @@ def numbered_tables(results: Results) -> list[NumberedTable]:
         "subgroups": [subgroup_table(results, results.measured)],
         "comparison": [comparison_table(results, results.candidates)],
     }
+    for report_part in results.parts:
+        by_subject |= report_part.paper_tables(results)
     numbered: list[NumberedTable] = []
     for subject, tables in by_subject.items():
         number = numbered[-1].number + 1 if numbered else 1
