@@ -96,6 +96,10 @@ class ReportPart:
         """Returns the sections that follow the Methods, and that may refer to the `earlier` ones."""
         return []
 
+    def paper_tables(self, results: Results) -> Mapping[str, Sequence[Table]]:
+        """Returns its tables for the paper, by their subject. Those of one subject are the parts of one table."""
+        return {}
+
     def placed_metrics(self, results: Results) -> Collection[str]:
         """Returns the names of the metrics that its sections show, or that it leaves to `metrics.csv` on purpose.
 
