@@ -47,11 +47,12 @@ class ReadersReport(ReportPart):
         view = View.of(results)
         return [*methods.statements(view), *sizing_methods(view), *agreement_methods(view)] if view else []
 
-    def paper_tables(self, results: Results) -> list[Table]:
+    def paper_tables(self, results: Results) -> Mapping[str, Sequence[Table]]:
         view = View.of(results)
-        if not (view and view.design):
-            return agreement_tables(view) if view else []
-        return [report_tables.performance_table(view, view.targets), *_comparison_tables(view), *agreement_tables(view)]
+        if not view:
+            return {}
+        tables = [report_tables.performance_table(view, view.targets), *_comparison_tables(view)] if view.design else []
+        return {f"readers_{number}": [table] for number, table in enumerate([*tables, *agreement_tables(view)])}
 
 
 def _comparison_tables(view: View) -> list[Table]:
