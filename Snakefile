@@ -49,6 +49,7 @@ include: "rules/explainability.smk"
 include: "rules/monitoring.smk"
 include: "rules/gates.smk"
 include: "rules/release.smk"
+include: "rules/readers.smk"
 include: "rules/export.smk"
 include: "rules/report.smk"
 

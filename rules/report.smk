@@ -11,6 +11,7 @@ rule build_report:
         gates=RUN.each(paths.GATE_RECORD),
         design=paths.DESIGN_RECORD,
         release=RUN.each(paths.RELEASE_RECORD),
+        analyses=RUN.each(paths.READERS_RECORD),
         downstream=RUN.each_downstream(paths.BRIEF),
         fingerprints=RUN.fingerprints,
         results=RUN.results,
@@ -45,6 +46,7 @@ rule build_report:
         " --cohort {input.cohort:q} --pixels {input.pixels:q} --audit {input.audit:q}"
         " --export {input.export:q} --measurements {input.measurements:q} --gates {input.gates:q}"
         " --design {input.design:q} --release {input.release:q} --downstream {input.downstream:q}"
+        " --analyses {input.analyses:q}"
         " --fingerprints {input.fingerprints:q} --results {input.results:q}"
         " --export-folder {params.export_folder:q} --figures {params.figures:q}"
         " --figures-listing {params.figures_listing:q} --paper {params.paper:q}"

@@ -72,6 +72,7 @@ REFERENCE_CONFIGS = [
     "abdomen/config.yaml",
     "adrenalmnist3d/config.yaml",
     "breastmnist/config.yaml",
+    "cad-vs-readers/config.yaml",
     "cardiac-surgery/config.yaml",
     "chestxray8-boxes/config.yaml",
     "clam-nsclc/config.yaml",
@@ -93,6 +94,7 @@ REFERENCE_CONFIGS = [
     "rtstruct/config.yaml",
     "spine/config.yaml",
     "tcga-glioma/config.yaml",
+    "vandyke/config.yaml",
     "yolo/config.yaml",
 ]
 

@@ -117,6 +117,14 @@ Field and Welsh 2007:
   volume: '69'
   pages: 369-390
   doi: 10.1111/j.1467-9868.2007.00593.x
+Fleiss 1971:
+  authors: Fleiss, J. L.
+  title: Measuring nominal scale agreement among many raters
+  venue: Psychological Bulletin
+  year: 1971
+  volume: '76'
+  pages: 378-382
+  doi: 10.1037/h0031619
 Gandy and Kvaloy 2013:
   authors: Gandy, A.; Kvaloy, J. T.
   title: Guaranteed conditional performance of control charts via bootstrap methods
@@ -168,6 +176,22 @@ Hendrycks and Gimpel 2017:
   venue: International Conference on Learning Representations
   year: 2017
   is_conference: true
+Hillis 2007:
+  authors: Hillis, S. L.
+  title: A comparison of denominator degrees of freedom methods for multiple observer ROC analysis
+  venue: Statistics in Medicine
+  year: 2007
+  volume: '26'
+  pages: 596-619
+  doi: 10.1002/sim.2532
+Hillis et al. 2011:
+  authors: Hillis, S. L.; Obuchowski, N. A.; Berbaum, K. S.
+  title: 'Power estimation for multireader ROC methods: an updated and unified approach'
+  venue: Academic Radiology
+  year: 2011
+  volume: '18'
+  pages: 129-142
+  doi: 10.1016/j.acra.2010.09.007
 Holm 1979:
   authors: Holm, S.
   title: A simple sequentially rejective multiple test procedure
@@ -264,6 +288,15 @@ Obuchowski 2005:
   year: 2005
   volume: '12'
   pages: 1198-1204
+Obuchowski and Rockette 1995:
+  authors: Obuchowski, N. A.; Rockette, H. E.
+  title: 'Hypothesis testing of diagnostic accuracy for multiple readers and multiple tests: an ANOVA approach with
+    dependent observations'
+  venue: Communications in Statistics - Simulation and Computation
+  year: 1995
+  volume: '24'
+  pages: 285-308
+  doi: 10.1080/03610919508813243
 Page 1954:
   authors: Page, E. S.
   title: Continuous inspection schemes

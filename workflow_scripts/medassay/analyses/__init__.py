@@ -8,6 +8,7 @@ ANALYSES = (
     "sites",
     "uncertainty",
     "saliency",
+    "readers",
     "release",
     "monitoring",
 )

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from medassay import limits
+from medassay.analyses.readers.cases import cohort_reader
+from medassay.analyses.readers.options import ReadersOptions
 from medassay.analyses.saliency.options import SaliencyModelOptions
 from medassay.analyses.saliency.study import Study
 from medassay.audits.design.gate import audit_design
@@ -34,7 +36,7 @@ from medassay.pipeline.model_files import unread_files
 from medassay.pipeline.overwrites import refuse_to_overwrite
 from medassay.pipeline.reruns import Reruns
 from medassay.pipeline.steps import audit, export, unjoined
-from medassay.settings import DEMO_FOLDER, Assessment
+from medassay.settings import DEMO_FOLDER, Assessment, Bootstrap
 from medassay.tasks import load_task
 
 _OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
@@ -53,7 +55,7 @@ def run(options: Namespace) -> Exit:
         for entry in config.assessments:
             print(f"{entry.settings.name} ({entry.settings.task})")
             with stated_encoding(entry.settings.encoding), recording_encodings() as encodings, _rare_collections():
-                gate_will_fail |= _check_assessment(entry, problems)
+                gate_will_fail |= _check_assessment(entry, config.bootstrap, problems)
             _say(*describe_encodings(encodings))
     with problems.gathering():
         _check_results_folder(load_config(options.config))
@@ -93,7 +95,7 @@ def _in_columns(rows: list[list[str]]) -> list[str]:
     return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _check_assessment(entry: Entry, problems: Problems) -> bool:
+def _check_assessment(entry: Entry, bootstrap: Bootstrap, problems: Problems) -> bool:
     """Says how the inputs are read, adds what is wrong to `problems`, and returns whether a gate will fail."""
     settings = entry.settings
     problems.add(*entry.problems)
@@ -107,7 +109,7 @@ def _check_assessment(entry: Entry, problems: Problems) -> bool:
             _, splits, postfix = export.plan(settings.medmnist, entry.export)
             _say(f"A run will export these splits as {postfix} files: {', '.join(splits)}.")
     try:
-        cohort, all_cases = read_cohort(settings, load_task(settings), with_characteristics=False)
+        cohort, all_cases = read_cohort(settings, cohort_reader(settings), with_characteristics=False)
     except NoLabelsYetError:
         _say("No case has a label yet. A run will count the cases, and give the verdict that nothing was assessed.")
         return True
@@ -127,8 +129,27 @@ def _check_assessment(entry: Entry, problems: Problems) -> bool:
     for claim in (*leakage.split.claims, *design.claims):
         _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}")
     _say(*entry.warnings)
-    a_release_leaks = _check_models(entry, cohort, all_cases, leakage, problems)
-    return leakage.split.fails or design.fails or a_release_leaks
+    trials: list[check_model.Trial] = []
+    will_fail = _check_models(entry, cohort, all_cases, leakage, problems, trials)
+    if ReadersOptions.of(settings).readers:
+        with problems.gathering():
+            will_fail |= _check_readers(settings, bootstrap, cohort, all_cases, trials)
+    return leakage.split.fails or design.fails or will_fail
+
+
+def _check_readers(
+    settings: Assessment, bootstrap: Bootstrap, cohort: Cohort, all_cases: AllCases, trials: list[check_model.Trial]
+) -> bool:
+    """Says how the reader study is read and what is found of it, and returns whether its gate will fail."""
+    from medassay.analyses.readers.stage import try_readers  # it brings in SciPy
+
+    _say("Readers")
+    models = {trial.run.model.name: trial.run for trial in trials}
+    notes, claims = try_readers(settings, bootstrap, cohort, all_cases.patient_of_case, models)
+    _say(*notes, depth=2)
+    for claim in claims:
+        _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}", depth=2)
+    return any(claim.fails for claim in claims)
 
 
 def _awaits_download(entry: Entry) -> bool:
@@ -156,9 +177,19 @@ def _check_images(settings: Assessment, cohort: Cohort, all_cases: AllCases) -> 
     _say(f"A run will compare {count(len(images.items), 'image')} to look for duplicates{gap}.")
 
 
-def _check_models(entry: Entry, cohort: Cohort, all_cases: AllCases, leakage: audit.Audit, problems: Problems) -> bool:
-    """Checks each model's files and the release criteria. Returns whether a release was trained on a test patient."""
-    settings, a_release_leaks, trials = entry.settings, False, []
+def _check_models(
+    entry: Entry,
+    cohort: Cohort,
+    all_cases: AllCases,
+    leakage: audit.Audit,
+    problems: Problems,
+    trials: list[check_model.Trial],
+) -> bool:
+    """Checks each model's files and the release criteria. Returns whether a release was trained on a test patient.
+
+    `trials` gains each model that could be scored.
+    """
+    settings, a_release_leaks = entry.settings, False
     for model in entry.models:
         _say(f"Model {model.name}")
         problems.add(*leakage.unreadable.get(model.name, ()))

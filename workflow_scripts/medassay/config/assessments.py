@@ -58,7 +58,7 @@ def validate_assessment(name: str, content: object, validator: Validator) -> Val
     models = [reader.read(model, keys, (*path, "models", model)) for model, keys in shared.models.items()]
     validator.report((*path, "models"), name_complaints(shared.models))
     pattern = None if shared.releases is None else reader.read_pattern(shared.releases, (*path, "releases"))
-    if stated.keys().isdisjoint({"models", "releases"}) and not task.offers_models:
+    if stated.keys().isdisjoint({"models", "releases", "readers"}) and not task.offers_models:
         remedy = "Add `models`, or a `releases` pattern. To see an example config, run `medassay init binary --out -`."
         validator.report(path, [Complaint((), "the key 'models' is missing", remedy, "MISSING_KEY")])
 

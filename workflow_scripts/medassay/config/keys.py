@@ -186,7 +186,7 @@ class AssessmentKeys(AssessmentOptions):
         None,
         description="A table with a row for each case, or a bare list of ids. Several tables may be given as a list, "
         "or one for each split as in `{test: ours.csv, external: theirs.csv}`. Required, unless `medmnist`, a "
-        "`reference` folder or a COCO file lists the cases.",
+        "`reference` folder, a COCO file or the readers' ratings list the cases.",
     )
     images: File | None = Field(
         None, description="A folder of the cases' images, for the pixel audit and for the report's examples."
@@ -276,7 +276,7 @@ class AssessmentKeys(AssessmentOptions):
     models: NonEmpty[dict[str, Any]] = Field(
         {},
         description="One entry for each model. An entry's name becomes its folder in the results. Required, unless "
-        "`releases` or `medmnist` is set.",
+        "`releases`, `readers` or `medmnist` is set.",
     )
     releases: Annotated[str, Field(min_length=1)] | dict[str, Any] | None = Field(
         None,

@@ -32,7 +32,7 @@ class TaskOptions(AssessmentOptions):
     has_case_risk: ClassVar[bool] = False
 
     def complaints(self, draft: Draft) -> Iterator[Complaint]:
-        if "cases" not in draft.given:
+        if draft.given.isdisjoint({"cases", "readers"}):  # the readers' ratings can list the cases
             yield Complaint(
                 (), "the key 'cases' is missing", "Give the path of a table with one row per case.", "MISSING_KEY"
             )

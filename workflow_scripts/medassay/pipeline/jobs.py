@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from medassay.analyses.readers.options import ReadersOptions
 from medassay.analyses.saliency.options import SaliencyModelOptions, SaliencyOptions
 from medassay.analyses.uncertainty.options import SAMPLED, UncertaintyModelOptions, UncertaintyOptions, files_of
 from medassay.audits.design.options import DesignOptions
@@ -95,6 +96,14 @@ class _Planner:
             unread = entry.unread if entry.release.get("enforce") else {}
             release = {"release": entry.release, "pairs": entry.pairs, "unread": unread}
             self.add(stages.RELEASE, paths, {**shared, **release}, follows=[design])
+        if readers := ReadersOptions.of(settings).readers:
+            options = task_options(settings)
+            scored = [job for job in self.jobs[first:] if job.stage is stages.SCORES]
+            masks = [*readers.mask_folders().values()]
+            if readers.masks:  # they are laid on the reference, beside each model's masks
+                masks += [path for model in entry.models for path in per_case_paths(model, settings)]
+            reads = user_files([readers.ratings, *options.cohort_files()], trees=[*masks, *options.case_folders()])
+            self.add(stages.READERS, paths, shared, reads=reads, follows=[audited.audit, *scored])
         report = {
             "export": entry.export if settings.medmnist else None,
             "release": entry.release,
@@ -120,6 +129,7 @@ class _Planner:
         settings = settings_for_cohort(entry.settings)
         options = task_options(settings)
         tables = [*settings.table_paths(), *options.cohort_files(), *_seed_files(settings)]
+        tables += ReadersOptions.of(settings).files_of_the_cases(settings)
         fold_folders = [path for path in settings.paths_that_may_give_folds() if Path(path).is_dir()]
         fold_files = [path for path in settings.paths_that_may_give_folds() if path not in fold_folders]
         cohort = self.add(

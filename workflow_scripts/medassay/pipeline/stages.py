@@ -119,6 +119,13 @@ RELEASE = Stage(
     (layout.RELEASE_RECORD,),
     (layout.COMPARISON, layout.CHANGED_PATIENTS, layout.RELEASE),
 )
+READERS = Stage(
+    "assess_readers",
+    f"{layout.WORK}/readers",
+    (layout.READERS_RECORD,),
+    (layout.READER_PERFORMANCE, layout.READER_COMPARISON, layout.READER_AGREEMENT, layout.READERS_GATE),
+    layout.READERS_FINGERPRINT,
+)
 REPORT = Stage(
     "build_report",
     f"{layout.WORK}/report",
@@ -128,6 +135,6 @@ REPORT = Stage(
 )
 ENFORCE = Stage("enforce", f"{layout.STATE}/enforce", (layout.PASSED,))
 
-OF_AN_ASSESSMENT = (DOWNLOAD, COHORT, PIXELS, AUDIT, EXPORT, DESIGN, RELEASE, REPORT)
+OF_AN_ASSESSMENT = (DOWNLOAD, COHORT, PIXELS, AUDIT, EXPORT, DESIGN, RELEASE, READERS, REPORT)
 OF_A_MODEL = (SCORES, METRICS, CALIBRATION, UNCERTAINTY, SALIENCY, MONITORING, MANIFEST, GATE)
 BY_RULE = {stage.rule: stage for stage in (DEMO, *OF_AN_ASSESSMENT, BATCH, *OF_A_MODEL, ENFORCE)}

@@ -34,7 +34,7 @@ def answers(results: Results, topics: Collection[str]) -> list[Answer]:
         table=headline.table(results),
         figure=headline.figure(results),
     )
-    earlier = [performance, *_answers_of_the_parts(results)]
+    earlier = [*([performance] if results.models else []), *_answers_of_the_parts(results)]
     findings, gaps = threats.findings(results), threats.gaps(results, topics)
     n_added_questions = sum(answer.question not in (HOW_GOOD, MAY_BE_RELEASED) for answer in earlier)
     room = _LINES_ON_A_SCREEN - sum(map(_height, earlier)) - _n_lines(gaps) - _LINES_OF_A_QUESTION * n_added_questions
@@ -56,7 +56,7 @@ def brief_answers(results: Results, topics: Collection[str]) -> list[BriefAnswer
     """Returns the same answers as plain sentences, for the index and the terminal. They hold no id."""
     results = replace(results, show_ids=False)
     findings = threats.findings(results, quote_inputs=False) or [threats.NONE_FOUND]
-    brief = [_brief(HOW_GOOD, headline.in_sentences(results))]
+    brief = [_brief(HOW_GOOD, headline.in_sentences(results))] if results.models else []
     brief += [_brief(answer.question, answer.lines) for answer in _answers_of_the_parts(results)]
     return [*brief, _brief(THREATS, [*findings, *threats.gaps(results, topics)])]
 
@@ -82,6 +82,8 @@ def _answers_of_the_parts(results: Results) -> list[Answer]:
                 with_table = answer.with_table or with_table
             else:
                 others.append(answer)
+    if not results.models:
+        return others
     if with_table:
         lines = _release_lines(results, list(with_table.lines))
         with_table = replace(with_table, question=MAY_BE_RELEASED, lines=lines)

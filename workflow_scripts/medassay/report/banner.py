@@ -41,7 +41,7 @@ def banner(results: Results, outcome: Outcome, *, n_gaps: int = 0) -> Notice:
         text = "A step of the analysis crashed or was stopped."
     else:
         text = "An input could not be used. Correct it and run the assessment again."
-    if not results.measured:
+    if not results.has_results:
         text += " There are no results."
     elif lacking := [model.name for model in results.models if not model.estimates]:
         text += f" There are no results for {joined(lacking)}."
@@ -57,7 +57,7 @@ def _blocked(results: Results) -> Notice:
             return own
     found = f"The checks found {count(len(failed), 'serious problem')}, described below."
     advice = "No results are calculated until this is fixed."
-    if results.measured:
+    if results.has_results:
         advice = "Do not rely on the numbers in this report."
     return Notice("fail", "Blocked: the evaluation is not valid", [("", sentences(found, advice))])
 

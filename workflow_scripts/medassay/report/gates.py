@@ -12,7 +12,12 @@ from medassay.report.verdict import PATIENT_OVERLAP, all_claims, all_notes, all_
 from medassay.verdicts import Claim, GateResult
 
 _PIXEL_CHECKS = ("DUPLICATE_IMAGES", "NEAR_DUPLICATE_IMAGES")
-_GATE_NAMES = {"split": "data leakage", "design": "study design", "metrics": "choice of metrics"}
+_GATE_NAMES = {
+    "split": "data leakage",
+    "design": "study design",
+    "metrics": "choice of metrics",
+    "readers": "reader study",
+}
 _GATE_QUESTIONS = {"metrics": "whether the metrics suit the task"}
 _HEADER = ("Subject", "Result", "What was examined")
 _MOST_OPEN_WARNINGS = 3
@@ -42,7 +47,7 @@ def failures(results: Results) -> Iterator[Block]:
 
 def overview(results: Results) -> list[Block]:
     """Returns the result of each group of checks. Those that passed, and those that did not run, are folded."""
-    rows = [_gate_row(results.split_gate), _gate_row(results.design_gate)]
+    rows = list(map(_gate_row, results.study_gates))
     alike = grouped((tuple(_gate_row(gate)), model.name) for model in results.models for gate in model.gates)
     rows += [[Cell(f"{kind.text} ({listing(names)})"), *cells] for (kind, *cells), names in alike.items()]
     passed = [row for row in rows if row[1].tone == "pass"]
@@ -72,7 +77,7 @@ def overview(results: Results) -> list[Block]:
 
 def unchecked(results: Results) -> list[Unchecked]:
     """Returns each gate that did not run, and then each check that a gate lacked the inputs for."""
-    gates = [results.split_gate, results.design_gate]
+    gates = results.study_gates
     for model in results.models:
         gates += model.gates
     names = {PATIENT_OVERLAP: "patient overlap"}

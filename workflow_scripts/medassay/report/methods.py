@@ -1,5 +1,6 @@
 """The Methods, in short paragraphs made from the run's own settings, for an author to paste into a paper."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from medassay.cohort.cohort import Cohort
@@ -15,6 +16,10 @@ from medassay.stats.labels import split_name
 def section(results: Results) -> Section:
     """Returns the Methods of an assessment in which something was measured."""
     assert results.cohort
+    of_the_study = [part.study_methods(results) for part in results.parts]
+    if not results.measured:
+        version = f"The analysis used medassay version {results.provenance['versions']['medassay']}."
+        return _section([*of_the_study, [version], _serious_findings(results)])
     of_parts: dict[Methods, list[str]] = {subject: [] for subject in Methods}
     analyses = []  # each part's further analyses get a paragraph of their own
     for part in results.parts:
@@ -28,8 +33,13 @@ def section(results: Results) -> Section:
         [*of_parts[Methods.METRICS], *other_metrics.methods(results), *of_parts[Methods.AVERAGES]],
         interval_methods.statements(results),
         *analyses,
+        *of_the_study,
         _serious_findings(results),
     ]
+    return _section(paragraphs)
+
+
+def _section(paragraphs: Sequence[Sequence[str]]) -> Section:
     texts = []
     for statements_of_a_part in paragraphs:
         for is_break, paragraph in groupby(statements_of_a_part, lambda statement: statement == NEW_PARAGRAPH):

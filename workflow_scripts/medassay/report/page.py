@@ -27,8 +27,9 @@ def build_page(results: Results) -> Page:
     sections = _with_blocks(
         [*_sections_on_the_questions(results), *_detailed_results(results), *_on_the_study(results)]
     )
-    if results.cohort and results.measured:
+    if results.has_results:
         sections.append(methods.section(results))
+    if results.cohort and results.measured:
         for part in results.parts:
             sections += _with_blocks(part.closing_sections(results, sections))
     sections += _with_blocks(_appendices(results))
@@ -107,7 +108,7 @@ def _stated_headline(results: Results) -> list[Block]:
 
 
 def _about(results: Results) -> str:
-    phrases = [results.task.title(results), count(len(results.models), "model")]
+    phrases = [results.task.title(results), count(len(results.models), "model") if results.models else "no model"]
     if results.cohort:
         sizes = results.cohort.partitions[results.first_split]
         patients = f" from {count(sizes['patients'], 'patient')}" if results.is_patient_level else ""
@@ -125,6 +126,7 @@ def _inputs(results: Results) -> list[Block]:
     if not results.cohort:
         return []
     notes = [str(note) for note in results.cohort.notes]
+    notes += [str(note) for analysis in results.analyses for note in analysis.notes]
     for model in results.models:
         notes += [f"{model.name}: {note}" for note in model.notes]
     return [Folded("The files and columns that were used", [Bullets(notes)])]

@@ -88,10 +88,6 @@ class ReportPart:
         """Returns its sentences for the Methods."""
         return {}
 
-    def paper_tables(self, results: Results) -> list[Table]:
-        """Returns its tables for a paper, which follow all others."""
-        return []
-
     def closing_sections(self, results: Results, earlier: Sequence[Section]) -> list[Section]:
         """Returns the sections that follow the Methods, and that may refer to the `earlier` ones."""
         return []
@@ -99,6 +95,10 @@ class ReportPart:
     def paper_tables(self, results: Results) -> Mapping[str, Sequence[Table]]:
         """Returns its tables for the paper, by their subject. Those of one subject are the parts of one table."""
         return {}
+
+    def study_methods(self, results: Results) -> Sequence[str]:
+        """Returns its sentences for the Methods on the study as a whole. It is asked even if no model was measured."""
+        return ()
 
     def placed_metrics(self, results: Results) -> Collection[str]:
         """Returns the names of the metrics that its sections show, or that it leaves to `metrics.csv` on purpose.

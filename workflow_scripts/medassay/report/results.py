@@ -64,6 +64,15 @@ class ModelResults:
 
 
 @dataclass(frozen=True)
+class AnalysisResults:
+    """What a stage found about the study as a whole. It goes by the name of its gate."""
+
+    gate: GateResult
+    content: dict[str, Any]  # empty where it has no results
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
 class Results:
     """One assessment's results, with the parts that know how to show them."""
 
@@ -84,6 +93,7 @@ class Results:
     provenance: dict[str, Any]
     downstream: list[dict[str, Any]] = field(default_factory=list)  # the briefs of those assessments
     release: dict[str, Any] = field(default_factory=dict)  # release.json
+    analyses: list[AnalysisResults] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     ledger: list[dict[str, Any]] = field(default_factory=list)
     evaluations: list[dict[str, Any]] = field(default_factory=list)  # this run's, among the ledger's entries
@@ -96,6 +106,16 @@ class Results:
     @property
     def measured(self) -> list[ModelResults]:
         return [model for model in self.models if model.estimates]
+
+    @property
+    def has_results(self) -> bool:
+        """Whether anything was measured, of a model or of the study as a whole."""
+        return bool(self.measured or any(analysis.content for analysis in self.analyses))
+
+    @property
+    def study_gates(self) -> list[GateResult]:
+        """The gates that belong to no one model."""
+        return [self.split_gate, *(analysis.gate for analysis in self.analyses), self.design_gate]
 
     @property
     def splits(self) -> list[str]:

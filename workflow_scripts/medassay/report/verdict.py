@@ -152,7 +152,7 @@ def all_problems(results: Results) -> list[Problem]:
 
 def claims_with_models(results: Results) -> dict[Claim, list[str]]:
     """Returns each claim once, with the models that it is about. One about the study as a whole has none."""
-    owners: dict[Claim, list[str]] = {claim: [] for claim in (*results.split_gate.claims, *results.design_gate.claims)}
+    owners: dict[Claim, list[str]] = {claim: [] for gate in results.study_gates for claim in gate.claims}
     for model in results.models:
         for gate in model.gates:
             for claim in gate.claims:

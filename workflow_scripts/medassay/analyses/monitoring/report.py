@@ -91,8 +91,8 @@ class MonitoringReport(ReportPart):
             blocks += model_blocks(results, model)
         return [Section(_TITLE, blocks, topic=TOPIC)]
 
-    def paper_tables(self, results: Results) -> list[Table]:
-        return [period_table(results, model) for model in monitored_models(results)]
+    def paper_tables(self, results: Results) -> Mapping[str, Sequence[Table]]:
+        return {"monitoring": [period_table(results, model) for model in monitored_models(results)]}
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         models = monitored_models(results)

@@ -63,13 +63,19 @@ def read_drawn_masks(
         with problems.gathering():
             case = read_case(reference, path, options, faint=is_map)
             grid = grid or case.reference
-            structures = _under_scored_names(case.structures, case, scored_structures)
-            is_named = _under_scored_names(_named_in(case), case, scored_structures)
-            _refuse_unnamed(path, is_named, options)
-            edges = _edges_on(grid, case, structures, path)
-            masks.append(DrawnMask(edges, case.was_map, is_named, case.warnings))
+            masks.append(drawn_mask(case, grid, path, options, scored_structures))
     problems.raise_any()
     return masks
+
+
+def drawn_mask(
+    case: CaseMasks, grid: Volume, path: str, options: MaskJobOptions, scored_structures: Collection[str]
+) -> DrawnMask:
+    """Returns the mask that was read from `path`, on the `grid` that the case's other masks share."""
+    structures = _under_scored_names(case.structures, case, scored_structures)
+    is_named = _under_scored_names(_named_in(case), case, scored_structures)
+    _refuse_unnamed(path, is_named, options)
+    return DrawnMask(_edges_on(grid, case, structures, path), case.was_map, is_named, case.warnings)
 
 
 def _under_scored_names(

@@ -88,7 +88,8 @@ def _check_declarations(study: Study, findings: Findings) -> None:
     design = study.design
     if absent := [words for key, words in _ESSENTIAL_KEYS.items() if getattr(design, key) is None]:
         findings.add("DESIGN_UNDECLARED", "design", f"The study team did not state {series(absent, 'or')}.")
-    if fold(design.comparator or "none") == "none" and not study.settings.compares:
+    has_a_comparison = study.settings.compares or "readers" in study.settings.options
+    if fold(design.comparator or "none") == "none" and not has_a_comparison:
         finding = "The study team did not name a comparator, such as human readers or an earlier model."
         findings.add("NO_COMPARATOR", "design.comparator", finding)
     if design.claims_clinical_use:

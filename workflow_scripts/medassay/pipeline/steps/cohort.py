@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from medassay.analyses.readers.cases import cohort_reader
 from medassay.cohort.cohort import read_cohort
 from medassay.cohort.timeline import NO_LABELS_YET, NoLabelsYetError
 from medassay.errors import InputError, Problem
@@ -10,7 +11,6 @@ from medassay.formats.text import describe_encodings, recording_encodings
 from medassay.formats.write import write_json
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.steps.records import Record
-from medassay.tasks import load_task
 
 
 def run(job: JobSettings, *, download: Path | None, cohort: Path, all_cases: Path, record: Path) -> None:
@@ -21,7 +21,7 @@ def run(job: JobSettings, *, download: Path | None, cohort: Path, all_cases: Pat
         if problems:
             raise InputError(*problems)
         with recording_encodings() as encodings:
-            scored_cases, every_case = read_cohort(job.assessment, load_task(job.assessment))
+            scored_cases, every_case = read_cohort(job.assessment, cohort_reader(job.assessment))
     except NoLabelsYetError as waiting:
         write_json(cohort, {"timeline": waiting.timeline.to_json()}, compact=True)
         write_json(all_cases, {})

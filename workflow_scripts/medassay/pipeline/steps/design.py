@@ -1,5 +1,6 @@
 """Rule `audit_design`: the declared design's verdicts, with those that need the models' results."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from medassay.analyses.design_evidence.completion import with_results, without_results
@@ -40,8 +41,11 @@ def run(
         result = with_results(result, load_task(job.assessment), evaluation, estimates, recipes)
         figures = {name: models[name].measurements.figures for name in estimates}
         result = with_site_evidence(result, job.assessment, figures, job["claimed_for"])
-    else:
+    elif job.models:
         result = without_results(result)
+    else:  # a reader study alone has no model whose use and development would have to be declared
+        claims = [claim for claim in result.claims if claim.verdict != "DESIGN_UNDECLARED"]
+        result = replace(result, claims=claims, not_checked={})
     result = result.with_waivers(job.assessment.waivers)
 
     write_json(gate, result.to_json())

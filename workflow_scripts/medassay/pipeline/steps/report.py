@@ -26,7 +26,7 @@ from medassay.report.downstream import brief_of
 from medassay.report.page import build_page
 from medassay.report.parts import TaskReport
 from medassay.report.render import render_html, render_markdown
-from medassay.report.results import ModelResults, Results
+from medassay.report.results import AnalysisResults, ModelResults, Results
 from medassay.settings import Assessment, Model
 from medassay.stats.estimates import Estimate
 from medassay.tasks import load_task, package_of
@@ -49,6 +49,7 @@ def run(
     gates: list[Path],
     design: Path,
     release: Path | None,
+    analyses: list[Path],
     downstream: list[Path],
     fingerprints: list[Path],
     results: list[Path],
@@ -75,6 +76,7 @@ def run(
     models = [
         _model_results(gated[model.name]) if model.name in gated else _crashed(job, model) for model in job.models
     ]
+    of_the_study = [Record.load(path) for path in analyses if path.exists()]
     estimates = [row for model in models for row in model.estimates]
     assessed = Results(
         settings=settings,
@@ -83,9 +85,11 @@ def run(
         further_parts=parts_of([*analysis_packages(), *_AUDITS], "report", "REPORT"),
         show_ids=job["show_ids"],
         cohort=cases,
-        headline=task.headline(cases, estimates) if cases else None,
-        lead=headline_of(task, cases, settings, estimates) if cases else None,
-        problems=[*cases_read.problems, *images.problems, *exported.problems, *compared.problems],
+        headline=task.headline(cases, estimates) if cases and models else None,
+        lead=headline_of(task, cases, settings, estimates) if cases and models else None,
+        problems=[
+            problem for record in (cases_read, images, exported, compared, *of_the_study) for problem in record.problems
+        ],
         warnings=[*notes_from_json(job["warnings"]), *ended_monitoring(logbooks, settings, job.models)],
         pixels=images.content,
         export_notes=exported.notes,
@@ -93,6 +97,7 @@ def run(
         design_gate=Record.load(design).required_gate() if design.exists() else GateResult.not_run("design", _CRASHED),
         models=models,
         release=compared.content,
+        analyses=[AnalysisResults(record.required_gate(), record.content, record.notes) for record in of_the_study],
         provenance=provenance_of(job, fingerprints),
         downstream=[read_json(path) for path in downstream],
     )

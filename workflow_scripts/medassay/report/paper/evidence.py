@@ -150,6 +150,9 @@ def _of_further_analyses(results: Results, topics: Collection[str]) -> _Found:
         yield Evidence.CROSS_TABLE, Provided("errors", "Copy the counts of the confusion matrix into the paper.")
     if "errors" in topics:
         yield Evidence.ERRORS, Provided("errors", "Review the errors clinically, and describe typical examples.")
+    if "reader_agreement" in topics:
+        remaining = "Say whether these readers made the annotations, and add each one's agreement with themselves."
+        yield Evidence.ANNOTATORS, Provided("reader_agreement", remaining)
     if "saliency" in topics:
         yield Evidence.EXPLANATIONS, Provided("saliency", "Describe how the maps were made, with their parameters.")
     if "uncertainty" in topics:

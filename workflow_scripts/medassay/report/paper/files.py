@@ -20,7 +20,7 @@ def paper_files(page: Page, results: Results, study: DeclaredStudy) -> dict[str,
 
     No file holds the time, so the same results give the same bytes.
     """
-    if not results.cohort or not results.measured:
+    if not results.cohort or not results.has_results:
         return {}
     results = without_identifiers(results)
     name, warnings, tables = results.settings.name, _warnings(page), numbered_tables(results)
@@ -30,9 +30,10 @@ def paper_files(page: Page, results: Results, study: DeclaredStudy) -> dict[str,
         "tables.tex": latex_document(f"Tables: {name}", warnings, tables),
         "methods.md": _methods(name, warnings, paragraphs, references),
         "references.bib": _bibliography(warnings, references),
-        "checklist.md": checklist_text(page, results, study, warnings, tables),
-        "model_card.md": model_card(page, results, study, warnings),
     }
+    if results.measured:  # these two are about a model
+        texts["checklist.md"] = checklist_text(page, results, study, warnings, tables)
+        texts["model_card.md"] = model_card(page, results, study, warnings)
     files = {file: text.encode(errors="backslashreplace") for file, text in texts.items()}
     files["tables.docx"] = word_document(f"Tables: {name}", warnings, tables)
     for file, content in paper_figures(page, results):

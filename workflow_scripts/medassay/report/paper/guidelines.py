@@ -8,6 +8,7 @@ from enum import Enum, auto
 class Evidence(Enum):
     """What a run can contribute to an item. `evidence.py` says whether this run did."""
 
+    ANNOTATORS = auto()
     CHARACTERISTICS = auto()
     COHORT_DIFFERENCES = auto()
     CROSS_TABLE = auto()
@@ -76,7 +77,7 @@ CLAIM = Guideline(
             Item("15", "Why that reference standard was chosen"),
             Item("16", "Who made the annotations"),
             Item("17", "How the test set was annotated"),
-            Item("18", "How far annotators agreed with each other and with themselves"),
+            Item("18", "How far annotators agreed with each other and with themselves", Evidence.ANNOTATORS),
             Item("19", "How the data were divided into sets", Evidence.PARTITIONS),
             Item("20", "The level at which the sets are separate", Evidence.DISJOINT),
             Item("21", "The planned size of the test set"),

@@ -10,7 +10,7 @@ from medassay.report.paper.performance import class_table, fold_table, overall_t
 from medassay.report.paper.table_one import table_one
 from medassay.report.results import Results
 
-Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "comparison", "further"]
+Subject = Literal["cohorts", "results", "folds", "classes", "subgroups", "comparison"]
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,15 @@ class NumberedTable:
 
 def numbered_tables(results: Results) -> list[NumberedTable]:
     """Returns the tables of an assessment in which something was measured."""
-    by_subject: dict[str, Sequence[Table | None]] = {
-        "cohorts": table_one(results),
-        "results": overall_tables(results, results.measured),
-        "folds": [fold_table(results, results.measured)],
-        "classes": [class_table(results, results.measured)],
-        "subgroups": [subgroup_table(results, results.measured)],
-        "comparison": [comparison_table(results, results.candidates)],
-        "further": [table for part in results.parts for table in part.paper_tables(results)],
-    }
+    by_subject: dict[str, Sequence[Table | None]] = {"cohorts": table_one(results)}
+    if results.measured:
+        by_subject |= {
+            "results": overall_tables(results, results.measured),
+            "folds": [fold_table(results, results.measured)],
+            "classes": [class_table(results, results.measured)],
+            "subgroups": [subgroup_table(results, results.measured)],
+            "comparison": [comparison_table(results, results.candidates)],
+        }
     for report_part in results.parts:
         by_subject |= report_part.paper_tables(results)
     numbered: list[NumberedTable] = []

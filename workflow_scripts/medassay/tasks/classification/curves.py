@@ -40,12 +40,12 @@ def _add_classes(figures: dict[str, Any], sample: Sample, thresholds: list[Thres
             continue
         _, tp, fp = operating_points(sample.scores[rows, target], sample.labels[rows, target])
         recall, precision, false_positive_rate = tp / tp[-1], tp / (tp + fp), fp / fp[-1]
-        figures["roc"][name] = _thinned(np.append(0, false_positive_rate), np.append(0, recall))
+        figures["roc"][name] = thinned(np.append(0, false_positive_rate), np.append(0, recall))
         # Steps, as average precision counts them: each precision holds over the recall that it adds.
-        figures["precision_recall"][name] = _thinned(np.append(0, np.repeat(recall, 2)[:-1]), np.repeat(precision, 2))
+        figures["precision_recall"][name] = thinned(np.append(0, np.repeat(recall, 2)[:-1]), np.repeat(precision, 2))
 
 
-def _thinned(x: Floats, y: Floats) -> list[list[float]]:
+def thinned(x: Floats, y: Floats) -> list[list[float]]:
     """Points at even distances along the curve, with both ends of every long jump."""
     distance_along = np.append(0, np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y))))
     next_points = np.searchsorted(distance_along, np.linspace(0, distance_along[-1], _POINTS_PER_CURVE))

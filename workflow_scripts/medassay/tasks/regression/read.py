@@ -23,7 +23,7 @@ _PERCENT = ("%", "percent", "per cent")
 
 def read_reference(cases: CaseRows, settings: Assessment) -> ReferenceRead:
     column = _label_column(cases.table, settings)
-    values = _read_values(cases.table, column, cases.rows, settings)
+    values = read_values(cases.table, column, cases.rows, settings)
     _refuse_disagreeing_repeats(cases, column, settings)
     note = Note("REFERENCE_COLUMN", "The reference values were read from the column {column!r}.", column=column.name)
     return ReferenceRead({"values": values.tolist()}, [note])
@@ -51,7 +51,7 @@ def _refuse_disagreeing_repeats(cases: CaseRows, column: Column, settings: Asses
         for rows in cases.repeats
         if not scored_rows.isdisjoint(rows)
         and len(set(column.cells_at(rows))) > 1
-        and np.ptp(_read_values(cases.table, column, rows, settings)) > 0
+        and np.ptp(read_values(cases.table, column, rows, settings)) > 0
     ]
     if groups:
         cause = f"{count(len(groups), 'case is', 'cases are')} listed more than once, with different reference values"
@@ -69,7 +69,7 @@ def score_cases(request: Request) -> Scoring:
     for part in files.parts:
         with problems.gathering():
             column = _score_column(part, request.settings)
-            predicted[part.cases] = _read_values(part.table, column, part.rows, request.settings)
+            predicted[part.cases] = read_values(part.table, column, part.rows, request.settings)
             if not part.unnamed:
                 template = "The predictions were read from the column {column!r}."
                 notes.append(Note("PREDICTION_COLUMN", template, column=column.name))
@@ -98,7 +98,7 @@ def _score_column(part: Matched, settings: Assessment) -> Column:
     raise missing_role(part.table, "score")
 
 
-def _read_values(table: Table, column: Column, rows: Sequence[int], settings: Assessment) -> Floats:
+def read_values(table: Table, column: Column, rows: Sequence[int], settings: Assessment) -> Floats:
     """Elsewhere `55%` is the probability 0.55. Here that would put the errors on another scale than the tolerance."""
     percentages = {cell for cell in column.cells_at(rows) if cell.rstrip().endswith("%")}
     if not percentages:
