@@ -11,7 +11,7 @@ from medassay.stats.estimates import MAY_BE_NARROW, Measure, Support, Value, to_
 from medassay.stats.intervals import Spread, value_of
 from medassay.stats.metric import Metric
 from medassay.stats.totals import Totals
-from plain_intervals import plain_interval
+from plain_intervals import could_fail, plain_interval_of_an_estimate
 from studies import binary_tables
 
 SHARE = Metric(name="share", label="Share", better="higher", lowest=0, highest=1)
@@ -110,7 +110,16 @@ def test_intervals_equal_a_plain_loop_over_resampled_patients(study):
     for subgroup, parts in (("all", tables), ("site=south", [table[table.site == "south"] for table in tables])):
         row = metrics.loc["test", subgroup, "1", "auroc"]
         areas = [roc_auc_score(part.label, part.score) for part in parts]
-        expected = plain_interval(row.estimate, areas[:60], areas[60:], "share")
+        cases = test if subgroup == "all" else test[test.site == "south"]
+        expected = plain_interval_of_an_estimate(
+            row.estimate,
+            areas[:60],
+            areas[60:],
+            "share",
+            uneven=cases.patient_id.value_counts().nunique() > 1,
+            failure=0.5,
+            n_could_fail=cases.groupby("label").patient_id.agg(could_fail).min(),
+        )
         assert (row.ci_low, row.ci_high) == pytest.approx(expected, abs=1e-10)
 
 

@@ -18,7 +18,7 @@ def mean_dice(values, patients=None, metric="dice"):
 
 def test_a_sample_without_failures_leaves_room_for_the_rate_that_it_cannot_exclude():
     values = np.random.default_rng(0).normal(0.95, 0.005, 30)
-    highest_rate = stats.binomtest(0, 30).proportion_ci(method="exact").high
+    highest_rate = stats.binomtest(0, 30, alternative="less").proportion_ci(method="exact").high
     found = mean_dice(values)
     assert found.ci_low == pytest.approx(values.mean() * (1 - highest_rate))
     assert found.ci_high < values.mean() + 0.003  # failures can only lower it

@@ -9,7 +9,7 @@ from medassay.stats.arrays import ratio
 from medassay.stats.metric import Metric
 from medassay.tasks.classification import metrics
 from medassay.tasks.classification.by_class import RankingMetric, ThresholdMetric
-from plain_intervals import plain_interval
+from plain_intervals import could_fail, plain_interval_of_an_estimate
 from studies import binary_tables, class_tables, read_result
 
 JACCARD = Metric(name="jaccard", label="Jaccard index", better="higher", lowest=0, highest=1)
@@ -70,7 +70,16 @@ def test_its_interval_is_that_of_a_plain_loop_over_resampled_patients(study):
     rng, n = np.random.default_rng(0), len(ids)
     weights = [np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(40)] + list(1 - np.eye(n))
     values = [jaccard_score(test.label, test.score >= 0.5, sample_weight=drawn[patients]) for drawn in weights]
-    assert (row.ci_low, row.ci_high) == pytest.approx(plain_interval(row.estimate, values[:40], values[40:], "share"))
+    expected = plain_interval_of_an_estimate(
+        row.estimate,
+        values[:40],
+        values[40:],
+        "share",
+        uneven=test.patient_id.value_counts().nunique() > 1,
+        failure=0,
+        n_could_fail=test.groupby("label").patient_id.agg(could_fail).min(),
+    )
+    assert (row.ci_low, row.ci_high) == pytest.approx(expected)
 
 
 def test_it_has_the_caveats_of_any_metric_at_a_threshold(study):

@@ -13,7 +13,7 @@ from archives import ONE_OF_EACH_TASK, contents, make_archive, make_scores, save
 from medassay.config.load import load_config
 from medassay.errors import InputError
 from medassay.medmnist import INFO, Evaluator
-from plain_intervals import plain_interval
+from plain_intervals import plain_interval_of_an_estimate
 from studies import codes, medassay, read_metrics, read_result
 
 
@@ -42,7 +42,7 @@ def test_medmnists_figures_and_their_intervals(oracle, study, flag):
     left_out = [np.delete(order, i) for i in range(140)]
     for name, function in (("medmnist_auc", oracle.evaluator.getAUC), ("medmnist_acc", oracle.evaluator.getACC)):
         point, *values = (function(labels[rows], scores[rows], task) for rows in (order, *draws, *left_out))
-        interval = plain_interval(point, values[:25], values[25:], "share")
+        interval = plain_interval_of_an_estimate(point, values[:25], values[25:], "share")
         if name == "medmnist_acc":  # the exact interval; a chest image's 14 calls make it narrower than for 140 calls
             interval = tuple(stats.binomtest(round(point * 140), 140).proportion_ci())
         if name == "medmnist_acc" and flag == "chestmnist":

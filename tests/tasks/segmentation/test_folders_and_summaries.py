@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy import stats
 
 from medassay.cli import main
 from medassay.config.load import load_config
@@ -14,7 +15,7 @@ from medassay.errors import InputError
 from medassay.masks.views import PREDICTION_COLOUR, REFERENCE_COLOUR
 from medassay.settings import Bootstrap
 from medassay.stats.bootstrap import draw_weights
-from plain_intervals import plain_interval
+from plain_intervals import could_fail, kish, plain_interval_of_an_estimate
 from scans import blobs, one_case, per_case, save, shown, square, write
 from studies import codes
 
@@ -188,11 +189,46 @@ def test_summaries_equal_a_plain_bootstrap_of_patients(study, unit):
                 if row.n_patients >= 5:
                     expected = np.nanpercentile(rest[:60], [2.5, 97.5])
                     if how == "mean":
-                        expected = plain_interval(
-                            point, rest[:60], rest[60:], "share" if metric == "dice" else "amount"
+                        counted = members.dropna(subset=metric)
+                        counted = counted if target == "macro" else counted[counted.target == target]
+                        ids = counted.drop_duplicates("patient_id" if by_patient else "case_id").patient_id
+                        of_slice = (
+                            cases.patient_id if subgroup == "all" else cases.patient_id[cases.patient_id % 2 == 1]
+                        )
+                        effective = (
+                            None
+                            if by_patient
+                            else min(kish(of_slice), len(set(ids)) if target == "macro" else kish(ids))
+                        )
+                        expected = plain_interval_of_an_estimate(
+                            point,
+                            rest[:60],
+                            rest[60:],
+                            "share" if metric == "dice" else "amount",
+                            uneven=ids.value_counts().nunique() > 1,
+                            failure=0 if metric == "dice" else None,
+                            n_could_fail=could_fail(ids, effective),
                         )
                     assert [row.ci_low, row.ci_high] == pytest.approx(expected)
     assert found.n_patients["test", "all", "macro", "dice"] >= 5
+
+
+def test_misses_have_an_exact_interval_and_a_rare_structure_leaves_the_mean_without_one(study):
+    references = [np.zeros((8, 8), np.uint8) for _ in range(12)]
+    for number, mask in enumerate(references):
+        mask[1:4, 1 : 3 + number % 4] = 1
+    references[0][6:, 6:] = 2
+    predictions = [np.roll(mask, 1, axis=1) * np.uint8(number < 10) for number, mask in enumerate(references)]
+    per_case(write(study, references, predictions, resamples=60))
+    found = study.metrics().loc["test", "all"]
+    common = found.index.get_level_values("target")[0]
+    misses = found.loc[common, "missed_structure_rate"]
+    assert [misses.estimate, misses.ci_low, misses.ci_high] == pytest.approx(
+        [2 / 12, *stats.binomtest(2, 12).proportion_ci()]
+    )
+    assert not np.isnan(found.ci_low[common, "dice"])
+    assert np.isnan(found.ci_low["macro", "dice"])
+    assert "fewer than 5 patients have a value for" in found.note["macro", "dice"]
 
 
 def test_the_worst_case_has_both_contours_on_its_upright_image(study):

@@ -163,7 +163,7 @@ def test_a_mean_over_structures_has_no_interval_if_one_is_rare(study):
     found = write(study, masks, [mask("large")] * 6, structures={"liver": 1, "node": 2}).measure().loc["test", "all"]
     macro = found.loc["macro", "lesion_sensitivity"]
     assert macro.estimate == 0.5 and math.isnan(macro.ci_low)
-    assert "too few patients have a lesion in node" in macro.note
+    assert "fewer than 5 patients have a value for node" in macro.note
 
 
 def test_a_release_that_loses_the_small_lesions_is_kept_back(study):

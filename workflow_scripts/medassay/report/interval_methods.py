@@ -177,7 +177,7 @@ def _long_tail(results: Results) -> list[str]:
 def _unseen_failures(results: Results) -> list[str]:
     if all(row.definition.is_median for row in _rows(results, "bootstrap")):
         return []
-    unit, tail = _resampled_unit(results), (1 - results.bootstrap.level) / 2
+    unit, tail = _resampled_unit(results), 1 - results.bootstrap.level
     text = [
         "Second, a model may fail completely now and then, too rarely for the test set to show it.",
         f"A sample of n {unit}s without such a failure does not exclude a failure rate of r = 1 - {tail:g}^(1/n).",
@@ -199,7 +199,7 @@ def _unseen_failures(results: Results) -> list[str]:
         )
     if has_repeated_patients(results):
         text.append(
-            "Where patients had unequal numbers of cases k, n was the geometric mean of that number and the effective "
+            "Where patients had unequal numbers of cases k, n was the harmonic mean of that number and the effective "
             "number (Σk)²/Σk²."
         )
     return text

@@ -95,7 +95,8 @@ class Measure:
     share: Counted | None = None
     binned_gaps: Counted | None = None  # of a calibration error, whose interval follows from them
     failure_value: float | None = None  # in place of the metric's own, where it depends on the data or the config
-    influence: Floats | None = field(default=None, compare=False)  # on a median, of each group of the jackknife
+    # Of each group of the jackknife, for a metric that moves in steps, so that leaving a group out does not show it.
+    influence: Floats | None = field(default=None, compare=False)
 
     @property
     def metric(self) -> str:
@@ -233,7 +234,7 @@ def _why_narrow(measure: Measure, value: Value) -> Note | None:
 
 
 def _influence_by_group(measure: Measure, value: Value) -> Floats | None:
-    if measure.definition.is_median:
+    if measure.influence is not None or measure.definition.is_median:
         return measure.influence
     if value.influence is not None:
         return by_jackknife_group(value.influence)

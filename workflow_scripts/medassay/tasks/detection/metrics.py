@@ -15,7 +15,8 @@ from medassay.evaluation.averages import counts
 from medassay.notes import Note
 from medassay.phrases import listing
 from medassay.stats.arrays import Floats, Ints, Weights, add_rows, ratio
-from medassay.stats.bootstrap import Statistic
+from medassay.stats.bootstrap import Statistic, everyone_once
+from medassay.stats.clusters import by_jackknife_group
 from medassay.stats.estimates import Measure, Support
 from medassay.stats.metric import Metric
 from medassay.stats.ranking import Ranking
@@ -23,7 +24,7 @@ from medassay.stats.shares import Share
 from medassay.stats.summaries import mean_of_defined
 from medassay.stats.totals import Totals
 from medassay.stats.wins import Wins
-from medassay.tasks.detection.matches import highest
+from medassay.tasks.detection.matches import MAIN_RULE, highest
 from medassay.tasks.detection.protocols import CPM_RATES, Protocol, Rule
 from medassay.tasks.detection.reference import ALL, MACRO
 from medassay.tasks.detection.sample import Sample
@@ -104,7 +105,21 @@ def froc(sample: Sample, protocol: Protocol, rates: Sequence[float]) -> Statisti
         return np.vstack([cpm, sensitivities])
 
     measures = [describe(CPM, CPM_RATES[-1]), *(describe(sensitivity_at(rate), rate) for rate in rates)]
+    if len(sample.lesions):
+        sensitivities = curve.sensitivities(everyone_once(sample.part.n_drawn), rates)[:, 0]
+        by_rate = np.array([_influence_of_lesions(sample, sensitivity) for sensitivity in sensitivities])
+        influences = [by_rate[cpm_rows].mean(axis=0), *by_rate]
+        measures = [replace(one, influence=influence) for one, influence in zip(measures, influences, strict=True)]
     return Statistic(measures, compute)
+
+
+def _influence_of_lesions(sample: Sample, sensitivity: float) -> Floats:
+    """Returns how many more lesions are found in each group of the jackknife than that `sensitivity` implies."""
+    ratings = sample.lesions.ratings(MAIN_RULE)
+    n_found = round(sensitivity * len(ratings))
+    is_found = ratings >= np.sort(ratings)[-n_found] if n_found else np.zeros(len(ratings), dtype=bool)
+    excess = np.bincount(sample.patients(sample.lesions), is_found - is_found.mean(), sample.part.n_drawn)
+    return by_jackknife_group(excess.astype(float))
 
 
 # Average precision.
