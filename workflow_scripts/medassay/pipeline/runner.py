@@ -18,6 +18,7 @@ from medassay.formats.write import write_json
 from medassay.pipeline import layout, stages, status
 from medassay.pipeline.fingerprints import changed_during_the_run, first_difference, take_fingerprint
 from medassay.pipeline.job_settings import JobSettings
+from medassay.pipeline.kernel_cache import kernel_folder
 from medassay.pipeline.layout import Paths
 from medassay.pipeline.listing import Listing
 from medassay.pipeline.locks import held_by_a_job
@@ -53,8 +54,9 @@ def run_step(arguments: Sequence[str]) -> int:
     paths = Paths(job.results_folder, job["assessment_name"])
     Progress.job = f"{paths.assessment}, {step}: "
     limits.use(job["limits"])
-    # Home folders and installations may be read-only, and a run is to write nothing outside its results.
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(paths(layout.CACHE) / "numba"))
+    if "NUMBA_CACHE_DIR" not in os.environ:  # Numba would write beside the source, which may be read-only
+        code_and_versions = job["code_sha256"], job["versions"]
+        os.environ["NUMBA_CACHE_DIR"] = str(kernel_folder(code_and_versions, fallback=paths(layout.CACHE)))
     if "MPLCONFIGDIR" not in os.environ:
         # The figures use Matplotlib's own font, so this folder's list of fonts can do without the system's.
         os.environ.update(MPLCONFIGDIR=str(paths(layout.CACHE) / "matplotlib"), MPL_IGNORE_SYSTEM_FONTS="1")
