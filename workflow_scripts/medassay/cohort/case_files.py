@@ -4,6 +4,7 @@ A case has one file, or a folder of its own with a file for each structure or wi
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -58,6 +59,9 @@ class CaseFinder:
         # A table may give its ids as file names. A stem that several of them share tells no case.
         keys_by_stem = grouped((id_key(file_stem(key), mode), key) for key in keys)
         self._key_by_stem = {stem: matches[0] for stem, matches in keys_by_stem.items() if len(matches) == 1}
+        # A series has hundreds of files in one folder, and telling the format of one may mean opening it.
+        self._folder_around = cache(self._search_folders)
+        self._is_dicom = cache(lambda path: format_of(path) == "dicom")
 
     def named(self, name: str) -> str | None:
         """Returns the key of the case that has this name, with or without its endings, or None if there is none."""
@@ -74,7 +78,7 @@ class CaseFinder:
         A DICOM file goes by its folder first, because slices are often named by numbers, which may be case ids too.
         """
         by_name, folder = self.named(image_stem(path)), self._folder_of(path, root)
-        if folder is None or (by_name and format_of(path) != "dicom"):
+        if folder is None or (by_name and not self._is_dicom(path)):
             return by_name
         return self.named(folder.name)
 
@@ -94,7 +98,7 @@ class CaseFinder:
         unassigned = by_case.pop(None, [])
         preferred = {case: self._preferred(paths, root) for case, paths in by_case.items() if case}
         for case, paths in preferred.items():
-            unassigned += [path for path in set(by_case[case]).difference(paths) if format_of(path) == "dicom"]
+            unassigned += [path for path in set(by_case[case]).difference(paths) if self._is_dicom(path)]
         return preferred, sorted(unassigned)
 
     def sources(self, folder: str, files: Mapping[Key, Sequence[Path]]) -> dict[Key, str]:
@@ -108,7 +112,7 @@ class CaseFinder:
         own_folders = {case: found.pop() for case, found in folders.items() if len(found) == 1 and None not in found}
         refuse_several(folder, {case: paths for case, paths in files.items() if case not in own_folders})
         # Where files are named for structures, a case with only one of them is no label map either.
-        has_structure_files = any(len(paths) > 1 and format_of(paths[0]) != "dicom" for paths in files.values())
+        has_structure_files = any(len(paths) > 1 and not self._is_dicom(paths[0]) for paths in files.values())
         sources = {}
         for case, paths in files.items():
             is_whole = len(paths) == 1 and (not has_structure_files or self.named(image_stem(paths[0])))
@@ -117,8 +121,12 @@ class CaseFinder:
 
     def _folder_of(self, path: Path, root: Path) -> Path | None:
         """Returns the case's folder that a file lies in, at any depth. A series' folder may be named by a number."""
-        nearest_first = [folder for folder in path.parents if folder != root and folder.is_relative_to(root)]
-        folders = nearest_first[::-1] if format_of(path) == "dicom" else nearest_first
+        return self._folder_around(path.parent, root, outermost=self._is_dicom(path))
+
+    def _search_folders(self, innermost: Path, root: Path, *, outermost: bool) -> Path | None:
+        around = (innermost, *innermost.parents)
+        nearest_first = [folder for folder in around if folder != root and folder.is_relative_to(root)]
+        folders = nearest_first[::-1] if outermost else nearest_first
         return next((folder for folder in folders if self.named(folder.name)), None)
 
     def _preferred(self, files: list[Path], root: Path) -> list[Path]:
@@ -127,7 +135,7 @@ class CaseFinder:
         In order, these win: the files at the top of the case's folder that are named for the case or for a role, a
         lone file there that is not the scan, the files in a subfolder of masks, any others, and last of all DICOM.
         """
-        images = [path for path in files if format_of(path) != "dicom"]
+        images = [path for path in files if not self._is_dicom(path)]
         if not images:
             return [path for path in files if self._folder_of(path, root)] or files
         at_the_top = [path for path in images if self.named(image_stem(path)) or self.named(path.parent.name)]

@@ -7,7 +7,14 @@ from medassay.cohort.case_files import list_images, refuse_files, refuse_several
 from medassay.cohort.structure_files import are_structures, share_folders
 from medassay.formats.dicom.files import kind_of
 from medassay.formats.folders import format_of, image_stem
-from medassay.formats.roles import FOLDERS_OF_STRUCTURES, ends_with_role, has_role, is_role, without_role
+from medassay.formats.roles import (
+    FOLDERS_OF_STRUCTURES,
+    ends_with_role,
+    has_role,
+    is_role,
+    names_a_mask_folder,
+    without_role,
+)
 from medassay.formats.tables import Column, Table
 from medassay.grouping import grouped
 
@@ -39,7 +46,7 @@ def _cases_of_images(images: list[Path], root: Path) -> list[str]:
 
 def _cases_of_structure_files(files: Sequence[Path], root: Path) -> list[str]:
     folders = [_top_folder(path, root) for path in files]
-    lacks_a_folder = any(name is None or is_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES for name in folders)
+    lacks_a_folder = any(name is None or names_a_mask_folder(name) for name in folders)
     if lacks_a_folder or share_folders(files):
         cause = "there seems to be one file per structure, but these files are not in a folder for each case"
         remedy = (
@@ -90,8 +97,7 @@ def _case_ids_of(files: Sequence[Path], root: Path) -> list[str]:
 def _case_folder(path: Path, root: Path) -> Path:
     """In `case_1/segmentations/liver.nii.gz`, the case's folder is not the nearest one."""
     folder = path.parent
-    is_subfolder = is_role(folder.name) or folder.name.casefold() in FOLDERS_OF_STRUCTURES
-    return folder.parent if is_subfolder and folder.parent != root else folder
+    return folder.parent if names_a_mask_folder(folder.name) and folder.parent != root else folder
 
 
 def _say_nothing(names: Sequence[str]) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from medassay.formats.colour_masks import colour_segments, is_colour_mask
+from medassay.formats.dicom.files import kind_of
 from medassay.formats.folders import format_of, image_files, image_stem, refuse_case_file
 from medassay.formats.label_maps import as_label_map, read_label_map, read_labels, read_thresholded
 from medassay.formats.roles import has_role, is_in_mask_folder, is_scan, structure_named_by
@@ -60,8 +61,7 @@ def structure_files(folder: Path, files: Sequence[Path]) -> list[Path]:
 
 def _file_segments(folder: Path, files: Sequence[Path], threshold: float | None, logits: bool) -> Segments:
     names = [structure_named_by(file, folder.name) for file in files]
-    repeated = [same[0] for same in grouped((word_key(name), name) for name in names).values() if len(same) > 1]
-    if repeated:
+    if repeated := _repeated(names):
         cause = f"the case's folder has more than one file for {quoted(repeated)}"
         remedy = "Keep one file for each structure. If the subfolders are the cases, list them in a `cases` table."
         raise refuse_case_file(folder, cause, remedy, code="AMBIGUOUS_FILE")
@@ -86,7 +86,6 @@ def _read_structure(file: Path, threshold: float | None, logits: bool) -> Volume
 
 
 def _dicom_segments(path: Path, files: Sequence[Path], threshold: float | None, series_in: Path | None) -> Segments:
-    from medassay.formats.dicom.files import kind_of
     from medassay.formats.dicom.structures import read_dicom_segments
 
     by_kind = grouped((kind_of(file), file) for file in files)
@@ -108,11 +107,15 @@ def _dicom_segments(path: Path, files: Sequence[Path], threshold: float | None, 
 def _joined(folder: Path, segs: Sequence[Segments]) -> Segments:
     """Some tools write a SEG for each structure. Two that name the same structure are two readers or two versions."""
     names = [name for seg in segs for name in dict.fromkeys(segment.name for segment in seg.segments)]
-    repeated = [same[0] for same in grouped((word_key(name), name) for name in names).values() if len(same) > 1]
-    if repeated:
+    if repeated := _repeated(names):
         cause = f"more than one SEG in the case's folder has the segment {quoted(repeated)}"
         raise refuse_case_file(folder, cause, "Keep only the SEG that is to be scored.", code="AMBIGUOUS_FILE")
     # Each file numbers its segments from 1, so the numbers tell nothing.
     return Segments(
         folder, segs[0].grid, tuple(replace(segment, number=None) for seg in segs for segment in seg.segments)
     )
+
+
+def _repeated(names: Sequence[str]) -> list[str]:
+    """Returns the first spelling of each name that comes more than once."""
+    return [same[0] for same in grouped((word_key(name), name) for name in names).values() if len(same) > 1]

@@ -48,10 +48,15 @@ def has_role(name: str) -> bool:
     return is_role(name) or ends_with_role(name)
 
 
+def names_a_mask_folder(name: str) -> bool:
+    """Returns whether a folder's name says only that it holds masks, as `labels` does. Such a folder is no case's."""
+    return is_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES
+
+
 def is_in_mask_folder(file: Path, folder: Path) -> bool:
     """Returns whether a folder between a file and its case's `folder` says that it holds masks."""
     between = file.relative_to(folder).parts[:-1]
-    return any(has_role(name) or name.casefold() in FOLDERS_OF_STRUCTURES for name in between)
+    return any(names_a_mask_folder(name) or ends_with_role(name) for name in between)
 
 
 def without_role(name: str) -> str:
