@@ -26,7 +26,7 @@ rule build_report:
         RUN.concluding_group
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: RUN.drawing_threads
     resources:
         mem_mb=RUN.memory("tables"),
         runtime=RUN.minutes("tables"),

@@ -15,12 +15,14 @@ from medassay.pipeline.hashes import tree_hash
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.layout import Paths
 from medassay.pipeline.listing import Listing
+from medassay.pipeline.steps import job_threads
 from medassay.pipeline.steps.history import record_evaluations
 from medassay.pipeline.steps.measurements import GatedModel, load_gated_models
 from medassay.pipeline.steps.provenance import output_hashes, provenance_of
 from medassay.pipeline.steps.records import Record, load_cohort
 from medassay.report.blocks import Figure, Page
 from medassay.report.downstream import brief_of
+from medassay.report.figure_pool import render_all
 from medassay.report.page import build_page
 from medassay.report.parts import TaskReport
 from medassay.report.render import render_html, render_markdown
@@ -156,8 +158,9 @@ def _write_figures(listing: Listing, page: Page) -> tuple[dict[Figure, str], dic
         while stems[figure] in others:  # someone's own file, or one that they have edited
             stems[figure] += ".new"
     with listing.writing([f"{stem}.{suffix}" for stem in stems.values() for suffix in _FIGURE_FORMATS]):
-        for figure, stem in stems.items():
-            svgs[figure], png = figure.drawing.render()
+        rendered = render_all([figure.drawing for figure in stems], job_threads())
+        for (figure, stem), (svg, png) in zip(stems.items(), rendered, strict=True):
+            svgs[figure] = svg
             write_text(listing.folder / f"{stem}.svg", svgs[figure])
             with replacing(listing.folder / f"{stem}.png") as scratch:
                 scratch.write_bytes(png)
