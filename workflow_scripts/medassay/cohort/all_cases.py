@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
+from itertools import chain
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from medassay.cohort.columns import require_named
 from medassay.cohort.join import repeated_rows
 from medassay.cohort.partitions import EXCLUDED, Partitions, SplitNames
 from medassay.cohort.patients import Patient, stand_in_patients
-from medassay.cohort.records import records_of
+from medassay.cohort.records import columns_of, records_of
 from medassay.cohort.seeds import find_seed
 from medassay.cohort.split_files import SplitFile, read_split_file
 from medassay.cohort.stacked_tables import StackedTable
@@ -63,11 +64,26 @@ class AllCases:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "AllCases":
         fields = dict(data)
+        patients = records_of(Patient, *fields.pop("patients"))
         for name in ("placements", "inner_folds"):
-            fields[name] = [Placement(Patient(*patient), *rest) for patient, *rest in data[name]]
-        fields["patient_of_case"] = {case: Patient(*patient) for case, patient in data["patient_of_case"].items()}
+            positions, *others = data[name]
+            fields[name] = records_of(Placement, map(patients.__getitem__, positions), *others)
+        cases, positions = data["patient_of_case"]
+        fields["patient_of_case"] = dict(zip(cases, map(patients.__getitem__, positions), strict=True))
         fields["cases"] = {key: ListedCase(*case) for key, case in data["cases"].items()}
         return cls(**fields)
+
+    def to_json(self) -> dict[str, Any]:
+        """Each patient is written once, and named by position. Tables go by column, which loads much faster."""
+        placed = map(attrgetter("patient"), chain(self.placements, self.inner_folds))
+        patients = list(dict.fromkeys(chain(placed, self.patient_of_case.values())))
+        position_of = {patient: position for position, patient in enumerate(patients)}
+        fields = {**vars(self), "patients": columns_of(Patient, patients)}
+        for name in ("placements", "inner_folds"):
+            its_patients, *others = columns_of(Placement, fields[name])
+            fields[name] = [[position_of[patient] for patient in its_patients], *others]
+        positions = [position_of[patient] for patient in self.patient_of_case.values()]
+        return {**fields, "patient_of_case": [list(self.patient_of_case), positions]}
 
     def list_case(self, key: str, spelling: str, label: str, split: str, fold: str) -> None:
         """Records that a case is in a split, for the pixel audit."""

@@ -174,6 +174,8 @@ class Cohort:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Cohort":
         fields = dict(data)
+        fields["case_keys"] = data["case_keys"] or data["case_ids"]
+        fields["patient_ids"], fields["patients"] = _decoded(data["patient_ids"]), _decoded(data["patients"])
         fields["factors"] = {name: Factor(**factor) for name, factor in data["factors"].items()}
         fields["folds"] = Folds(**data["folds"]) if data.get("folds") else None
         fields["notes"] = notes_from_json(data["notes"])
@@ -183,11 +185,25 @@ class Cohort:
     def to_json(self) -> dict[str, Any]:
         return {
             **vars(self),
+            # Every later step loads this, so a text that repeats is written, and then held in memory, only once.
+            "case_keys": None if self.case_keys == self.case_ids else self.case_keys,
+            "patient_ids": _encoded(self.patient_ids),
+            "patients": _encoded(self.patients),
             "factors": {name: vars(factor) for name, factor in self.factors.items()},
             "folds": vars(self.folds) if self.folds else None,
             "notes": notes_to_json(self.notes),
             "warnings": notes_to_json(self.warnings),
         }
+
+
+def _encoded(texts: Sequence[str]) -> dict[str, list[Any]]:
+    positions: dict[str, int] = {}
+    codes = [positions.setdefault(text, len(positions)) for text in texts]
+    return {"distinct": list(positions), "codes": codes}
+
+
+def _decoded(encoded: Mapping[str, list[Any]]) -> list[str]:
+    return list(map(encoded["distinct"].__getitem__, encoded["codes"]))
 
 
 def split_names(settings: Assessment) -> SplitNames:

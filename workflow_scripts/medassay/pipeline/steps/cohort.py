@@ -28,5 +28,5 @@ def run(job: JobSettings, *, download: Path | None, cohort: Path, all_cases: Pat
     else:
         scored_cases = replace(scored_cases, notes=[*scored_cases.notes, *describe_encodings(encodings)])
         write_json(cohort, scored_cases.to_json(), compact=True)
-        write_json(all_cases, vars(every_case), compact=True)
+        write_json(all_cases, every_case.to_json(), compact=True)
         Record(notes=scored_cases.notes).save(record)

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from medassay.errors import InputError, Problem
 from medassay.evaluation.task import CaseWork, Evaluation, Request, Scoring, save_scored
 from medassay.formats.sheets import file_of, sheet_of
-from medassay.formats.write import write_csv, write_text
+from medassay.formats.write import write_csv_blocks, write_text
 from medassay.pipeline.hashes import InputHashes, content_hash
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.listing import Listing
@@ -20,6 +21,7 @@ from medassay.pipeline.steps.records import Record, load_all_cases
 from medassay.tasks import load_task, task_options
 
 _KEYS = ("case_id", "patient_id", "cohort", "target")
+_ROWS_PER_BLOCK = 2000
 
 
 def run(
@@ -38,15 +40,15 @@ def run(
     settings, model = job.assessment, job.model
     further_results = Listing(per_case.parent, listing)
     outcome, scoring = _blocked_by_the_audit(job, Record.load(audit)), Scoring({})
-    rows: Iterable[Sequence[object]] = []
+    blocks: Iterable[list[Sequence[object]]] = []
     if outcome is None:
         evaluation = load_evaluation(job, model, cohort=cohort, audit=audit)
         work = partial(batch.collect, batches, scored_cases, job.hashes)
         outcome, scoring = _score(evaluation, all_cases, work, further_results)
         if not outcome.skipped:
-            rows = _case_rows(replace(evaluation, scored=scoring.splits, about=scoring.about))
+            blocks = _case_blocks(replace(evaluation, scored=scoring.splits, about=scoring.about))
     fold_column = ["fold"] if settings.has_folds else []
-    write_csv(per_case, (*_KEYS, *load_task(settings).case_columns(settings), *fold_column), rows)
+    write_csv_blocks(per_case, (*_KEYS, *load_task(settings).case_columns(settings), *fold_column), blocks)
     with further_results.writing(list(scoring.files)):
         for name, text in scoring.files.items():
             write_text(further_results.folder / name, text)
@@ -93,13 +95,24 @@ def _score(
     return Record(notes=scoring.notes, warnings=scoring.warnings), scoring
 
 
-def _case_rows(evaluation: Evaluation) -> Iterator[Sequence[object]]:
-    cohort, has_fold_column = evaluation.cohort, evaluation.settings.has_folds
+def _case_blocks(evaluation: Evaluation) -> Iterator[list[Sequence[object]]]:
+    """Yields the columns of `per_case.csv`, some rows at a time."""
+    cohort, task = evaluation.cohort, load_task(evaluation.settings)
     for split in cohort.evaluate_on:
         folds = cohort.folds if cohort.is_divided(split) else None
-        for case, target, values in load_task(evaluation.settings).case_rows(evaluation, split):
-            row = cohort.case_ids[case], cohort.patient_ids[case], split, target, *values
-            yield (*row, folds.names[folds.codes[case]] if folds else None) if has_fold_column else row
+        rows = iter(task.case_rows(evaluation, split))
+        while block := list(islice(rows, _ROWS_PER_BLOCK)):
+            cases, targets, values = zip(*block, strict=True)
+            columns: list[Sequence[object]] = [
+                [cohort.case_ids[case] for case in cases],
+                [cohort.patient_ids[case] for case in cases],
+                [split] * len(cases),
+                targets,
+                *zip(*values, strict=True),
+            ]
+            if evaluation.settings.has_folds:
+                columns.append([folds.names[folds.codes[case]] if folds else "" for case in cases])
+            yield columns
 
 
 def _digest(paths: list[str], hashes: InputHashes) -> str:

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from medassay.evaluation.task import Evaluation
-from medassay.progress import counted
+from medassay.progress import Progress
 from medassay.tasks.classification.aggregation import one_hot
 from medassay.tasks.classification.classes import Reference
 from medassay.tasks.classification.grades import at_least_targets, cut, cut_points_of
+
+_CASES_AT_ONCE = 200
 
 
 def case_rows(run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[object]]]:
@@ -27,8 +29,10 @@ def case_rows(run: Evaluation, split: str) -> Iterator[tuple[int, str, Sequence[
     cells = labels.astype("uint8")
     if known is not None:
         cells = np.where(known[scored.cases], cells.astype(object), "")
-    for case, its_labels, its_scores in zip(
-        counted("writing cases", scored.cases.tolist()), cells, scores, strict=True
-    ):
-        for target, label, score in zip(targets, its_labels.tolist(), its_scores.tolist(), strict=True):
-            yield case, target, (label, score)
+    with Progress("writing cases", len(scored.cases)) as progress:
+        for start in range(0, len(scored.cases), _CASES_AT_ONCE):
+            block = slice(start, start + _CASES_AT_ONCE)
+            cases = scored.cases[block]
+            values = zip(cells[block].ravel().tolist(), scores[block].ravel().tolist(), strict=True)
+            yield from zip(np.repeat(cases, len(targets)).tolist(), targets * len(cases), values, strict=True)
+            progress.advance(len(cases))

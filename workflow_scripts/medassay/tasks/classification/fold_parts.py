@@ -7,8 +7,6 @@ calls are. One fold may be too small to show that, and all folds must be read in
 from collections.abc import Sequence
 from dataclasses import replace
 
-import pandas as pd
-
 from medassay.cohort.predictions import Matched
 from medassay.formats.tables import Column
 from medassay.grouping import grouped
@@ -36,6 +34,8 @@ def joined(parts: Sequence[Matched]) -> Matched:
 
 
 def _joined_columns(parts: Sequence[Matched], columns_of_each: Sequence[Sequence[Column]]) -> list[Column]:
+    import pandas as pd  # slow to import, and only the step that reads the files gets here
+
     columns = []
     for alike in zip(*columns_of_each, strict=True):
         pieces = [column.series.take(part.rows) for part, column in zip(parts, alike, strict=True)]
