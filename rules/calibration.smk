@@ -15,7 +15,7 @@ rule assess_calibration:
         "measure"
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: RUN.measuring_threads
     resources:
         mem_mb=RUN.memory("tables"),
         runtime=RUN.minutes("tables"),

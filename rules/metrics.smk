@@ -81,7 +81,7 @@ rule compute_metrics:
         "measure"
     conda:
         ENVIRONMENT
-    threads: 1
+    threads: RUN.measuring_threads
     resources:
         mem_mb=RUN.memory("images"),
         runtime=RUN.minutes("images"),

@@ -19,7 +19,7 @@ OVERLAP = Metric(name="overlap", label="Overlap", better="higher", lowest=0, hig
 DISTANCE = Metric(name="distance", label="Distance", better="lower", lowest=0, min_patients=50)
 
 
-def draw(n_patients, block=None, **settings):
+def draw(n_patients, block=256, **settings):
     return np.hstack(list(draw_weights(n_patients, Bootstrap(**settings), block=block)))
 
 

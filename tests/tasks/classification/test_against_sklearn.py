@@ -179,5 +179,5 @@ def test_the_sweep_for_small_samples_equals_the_compiled_one_to_the_bit(seed, le
     ranking = Ranking(sample.scores[:, 0], sample.labels[:, 0], sample.patients)
     in_numpy, compiled = np.zeros((2, 4, weights.shape[1]))
     small_sweeps.sweep_ranking(ranking._patients, ranking._ends, weights, in_numpy)
-    sweeps.sweep_ranking(ranking._patients, ranking._ends, np.ascontiguousarray(weights), compiled)
+    sweeps.sweep_ranking(ranking._patients, ranking._ends, np.ascontiguousarray(weights), compiled, True)
     np.testing.assert_array_equal(in_numpy, compiled)

@@ -1,4 +1,4 @@
-"""The memory and time that a job asks a cluster for: generous estimates from the sizes of its files."""
+"""The memory, time and threads that a job asks a cluster for: generous estimates from the sizes of its files."""
 
 import math
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ from medassay.formats.folders import files_in, files_under
 _PACKED = (".gz", ".bz2", ".xz", ".npz", ".parquet", ".xlsx", ".png", ".nrrd", ".mha")
 _UNPACKS_TO = 6
 _MOST_IMAGES_MEASURED = 200
+_LARGE_TABLES_MB = 30
+MOST_THREADS = 4  # Snakemake lowers it to `--cores`
 
 
 class InputSize(NamedTuple):
@@ -34,6 +36,11 @@ class Cost(NamedTuple):
 # By the kind of job.
 MEMORY_MB = {"light": Cost(1000, 20), "tables": Cost(1500, 40), "images": Cost(2000, 40, 15)}
 MINUTES = {"light": Cost(10, 0.02), "tables": Cost(15, 0.1), "images": Cost(60, 0.1, 0.3)}
+
+
+def measuring_threads(size: InputSize) -> int:
+    """Threads pay where compiled loops do most of the work. Smaller jobs do better side by side, on one core each."""
+    return MOST_THREADS if size.tables_mb >= _LARGE_TABLES_MB else 1
 
 
 def input_size(files: Iterable[str], trees: Iterable[str]) -> InputSize:

@@ -25,6 +25,7 @@ from medassay.pipeline.locks import held_by_a_job
 from medassay.pipeline.ownership import recording_results
 from medassay.pipeline.steps import job_threads
 from medassay.progress import Progress
+from medassay.stats import threads
 
 _READING_TABLES = ("cohort", "audit", "scores", "design")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # the usual 700 slows the imports
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str]) -> int:
         gc.disable()  # it would scan millions of cells again and again, and find no cycle
     for name in _OTHER_THREAD_LIMITS:
         os.environ[name] = str(job_threads())
+    threads.use(job_threads())
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")  # or importing pyarrow starts a thread
     with suppress(OSError):  # a rule of long work keeps Snakemake's own standard error open, as descriptor 3
         Progress.stream = os.fdopen(3, "w", errors="backslashreplace")

@@ -6,9 +6,12 @@ whether that variance comes from many patients or from a few influential ones. T
 the degrees of freedom with which `intervals.py` widens an interval that depends on few patients.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +20,10 @@ from medassay.settings import Bootstrap
 from medassay.stats.arrays import Floats, Ints, Weights
 from medassay.stats.estimates import Measure, Value
 from medassay.stats.intervals import Spread, value_of
+from medassay.stats.threads import map_in_threads
 
-_CELLS_PER_BLOCK = 16_000_000
-_FEWEST_RESAMPLES_PER_BLOCK, _MOST_RESAMPLES_PER_BLOCK = 128, 512
+_RESAMPLES_PER_BLOCK = 256
+_CACHE_LINE = 64  # bytes
 MOST_JACKKNIFE_GROUPS = 250
 
 
@@ -48,9 +52,9 @@ def index_patients(patients: Sequence[str]) -> tuple[Ints, int]:
     The ids are sorted, so that the draw does not depend on the order of the cases.
     """
     # Shorter ids come first, so that numeric ids are in numeric order: "9" before "10".
-    ordered = sorted(set(patients), key=lambda patient: (len(patient), patient))
-    rows = {patient: row for row, patient in enumerate(ordered)}
-    return np.array([rows[patient] for patient in patients], dtype=np.intp), len(rows)
+    ordered = sorted(sorted(set(patients)), key=len)
+    rows = dict(zip(ordered, range(len(ordered)), strict=True))
+    return np.fromiter(map(rows.__getitem__, patients), dtype=np.intp, count=len(patients)), len(rows)
 
 
 def everyone_once(n_patients: int) -> Weights:
@@ -58,37 +62,49 @@ def everyone_once(n_patients: int) -> Weights:
     return np.ones((n_patients, 1), dtype=np.uint8)
 
 
-def draw_weights(n_patients: int, settings: Bootstrap, *, block: int | None = None) -> Iterator[Weights]:
+def draw_weights(n_patients: int, settings: Bootstrap, *, block: int = _RESAMPLES_PER_BLOCK) -> Iterator[Weights]:
     """Yields the resamples' weights, `block` resamples at a time.
 
     Each resample takes its own draw from the random generator, in order, so the weights are the same for any `block`.
     The default `block` limits the memory that the weights take.
     """
     rng = np.random.default_rng(settings.seed)
-    block = block or _block_size(n_patients)
     for start in range(0, settings.resamples, block):
-        counts = np.empty((min(block, settings.resamples - start), n_patients), dtype=np.uint8)
+        yield _draw_block(rng, n_patients, min(block, settings.resamples - start))
+
+
+def _draw_block(rng: np.random.Generator, n_patients: int, n_resamples: int) -> Weights:
+    weights = _empty_weights(n_patients, n_resamples)
+    # A resample is a column of the weights. Writing each one there by itself would take longer than drawing it.
+    for start in range(0, n_resamples, _CACHE_LINE):
+        counts = np.empty((min(_CACHE_LINE, n_resamples - start), n_patients), dtype=np.uint8)
         for row in counts:
             row[:] = np.bincount(rng.integers(n_patients, size=n_patients), minlength=n_patients)
-        yield np.ascontiguousarray(counts.T)
+        weights[:, start : start + _CACHE_LINE] = counts.T
+    return weights
 
 
-def leave_groups_out(n_patients: int, *, block: int | None = None) -> Iterator[Weights]:
+def _empty_weights(n_patients: int, n_resamples: int) -> Weights:
+    """They start at a line of the processor's cache, so that a patient's weights lie in as few lines as can be."""
+    size = n_patients * n_resamples
+    memory = np.empty(size + _CACHE_LINE, dtype=np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].reshape(n_patients, n_resamples)
+
+
+def leave_groups_out(n_patients: int, *, block: int = _RESAMPLES_PER_BLOCK) -> Iterator[Weights]:
     """Yields the jackknife's weights, `block` columns at a time. Each column leaves out one patient.
 
     More than 250 patients are divided into 250 groups, and a column leaves out one group, which limits the cost.
     """
     n_groups = min(n_patients, MOST_JACKKNIFE_GROUPS)
-    block = block or _block_size(n_patients)
-    group_of_patient = np.arange(n_patients) % n_groups
     for start in range(0, n_groups, block):
-        left_out_groups = np.arange(start, min(n_groups, start + block))
-        is_kept = group_of_patient[:, None] != left_out_groups  # a row for each patient, a column for each group
-        yield is_kept.astype(np.uint8)
-
-
-def _block_size(n_patients: int) -> int:
-    return min(_MOST_RESAMPLES_PER_BLOCK, max(_FEWEST_RESAMPLES_PER_BLOCK, _CELLS_PER_BLOCK // n_patients))
+        left_out_groups = range(start, min(n_groups, start + block))
+        weights = _empty_weights(n_patients, len(left_out_groups))
+        weights.fill(1)
+        for column, group in enumerate(left_out_groups):
+            weights[group::n_groups, column] = 0
+        yield weights
 
 
 def resample(statistics: Sequence[Statistic], n_patients: int, settings: Bootstrap) -> list[Floats]:
@@ -98,12 +114,17 @@ def resample(statistics: Sequence[Statistic], n_patients: int, settings: Bootstr
     """
     n_replicates = settings.resamples + min(n_patients, MOST_JACKKNIFE_GROUPS)
     results = [np.empty((len(statistic.measures), n_replicates)) for statistic in statistics]
-    start = 0
     progress = Progress("resampling", n_replicates)
-    for weights in chain(draw_weights(n_patients, settings), leave_groups_out(n_patients)):
+    blocks = chain(draw_weights(n_patients, settings), leave_groups_out(n_patients))
+    start, weights = 0, next(blocks, None)
+    while weights is not None:
         end = start + weights.shape[1]
-        for statistic, result in zip(statistics, results, strict=True):
-            result[:, start:end] = statistic.compute(weights)
+        # The draw cannot be divided among threads, so the next block is drawn beside the work on this one.
+        work: list[Callable[[], Any]] = [partial(next, blocks, None)]
+        work += [partial(statistic.compute, weights) for statistic in statistics]
+        weights, *values = map_in_threads(operator.call, work)
+        for result, its_values in zip(results, values, strict=True):
+            result[:, start:end] = its_values
         progress.advance(end - start)
         start = end
     return results
@@ -118,9 +139,10 @@ def intervals(
     statistics: Sequence[Statistic], replicates: Sequence[Floats], n_patients: int, settings: Bootstrap
 ) -> list[list[Value]]:
     """Does what `estimate` does, for a caller that keeps the `replicates` which `resample` gave."""
+    observed = everyone_once(n_patients)
+    estimates = map_in_threads(lambda statistic: statistic.compute(observed)[:, 0].tolist(), statistics)
     values_by_statistic = []
-    for statistic, rows in zip(statistics, replicates, strict=True):
-        points = statistic.compute(everyone_once(n_patients))[:, 0].tolist()
+    for statistic, points, rows in zip(statistics, estimates, replicates, strict=True):
         values = [
             value_of(measure, Spread(point, row, settings.resamples), settings.level)
             for measure, point, row in zip(statistic.measures, points, rows, strict=True)

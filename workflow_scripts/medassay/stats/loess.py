@@ -4,6 +4,7 @@ statsmodels' `lowess` gives the same curve, but not the cases' weights in it, wh
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from medassay.stats.arrays import Floats, Ints
 
@@ -29,31 +30,52 @@ def loess(x: Floats, y: Floats, patients: Ints, grid: Floats) -> tuple[Floats, F
         grid: The values of the predictor at which to fit, shape (n_points,).
     """
     n_neighbours = min(len(x), max(2, int(SPAN * len(x) + 1e-10)))
-    n_patients = len(np.unique(patients))
+    n_patients = np.count_nonzero(np.bincount(patients))
+    order = np.argsort(x, kind="stable")  # a point's neighbours then lie side by side
+    x, y, patients = x[order], y[order], patients[order]
     fits = np.empty(len(grid))
     errors = np.empty(len(grid))
     for i, point in enumerate(grid):
-        weights = _tricube(np.abs(x - point), n_neighbours)
-        mean_x = (weights * x).sum()
-        mean_y = (weights * y).sum()
-        variance_x = (weights * (x - mean_x) ** 2).sum()
+        near, weights = _tricube(np.abs(x - point), n_neighbours)
+        mean_x, mean_y = _dot(weights, x[near]), _dot(weights, y[near])
+        centred_x, centred_y = x[near] - mean_x, y[near] - mean_y
+        weighted_x = weights * centred_x
+        variance_x = _dot(weighted_x, centred_x)
         # Where the neighbours share one value of x, the local line is level.
-        scaled_x = (x - mean_x) / variance_x if variance_x > 1e-14 else np.zeros_like(x)
-        slope = (weights * scaled_x * y).sum()
-        residuals = y - mean_y - slope * (x - mean_x)
-        weights_in_fit = weights * (1 + (point - mean_x) * scaled_x)
-        fits[i] = (weights_in_fit * y).sum()
-        errors[i] = np.sqrt(np.square(np.bincount(patients, weights_in_fit * residuals)).sum())
+        inverse_variance = 1 / variance_x if variance_x > 1e-14 else 0.0
+        slope = _dot(weighted_x, centred_y) * inverse_variance
+        residuals = centred_y - slope * centred_x
+        weights_in_fit = weights + (point - mean_x) * inverse_variance * weighted_x
+        fits[i] = mean_y + slope * (point - mean_x)
+        by_patient = np.bincount(patients[near], weights_in_fit * residuals)
+        errors[i] = np.sqrt(_dot(by_patient, by_patient))
     return fits, errors * np.sqrt(n_patients / max(1, n_patients - 1))
 
 
-def _tricube(distances: Floats, n_neighbours: int) -> Floats:
-    """Returns (1 - (distance / radius)^3)^3, scaled to sum to 1. The radius reaches the farthest neighbour."""
-    radius = np.partition(distances, n_neighbours - 1)[n_neighbours - 1]
-    if radius > distances.min():
-        closeness = 1 - np.minimum(distances / radius, 1) ** 3
+def _dot(first: ArrayLike, second: ArrayLike) -> float:
+    """Not by BLAS, which would make the last bit depend on the number of threads."""
+    return float(np.einsum("i,i->", first, second))
+
+
+def _tricube(distances: Floats, n_neighbours: int) -> tuple[slice, Floats]:
+    """Returns the cases with a weight, and their (1 - (distance / radius)^3)^3, scaled to sum to 1.
+
+    The radius reaches the farthest neighbour.
+
+    Args:
+        distances: Those of sorted cases from one point, which fall and then rise.
+    """
+    radius = np.maximum(distances[: len(distances) - n_neighbours + 1], distances[n_neighbours - 1 :]).min()
+    is_near = distances < radius
+    are_all_tied = not is_near.any()
+    if are_all_tied:
+        is_near = distances == radius
+    first = int(is_near.argmax())
+    near = slice(first, first + np.count_nonzero(is_near))
+    if are_all_tied:
+        weights = np.ones(near.stop - near.start)
+    else:
+        share_of_radius = distances[near] / radius
+        closeness = 1 - share_of_radius * share_of_radius * share_of_radius
         weights = closeness * closeness * closeness
-    else:  # every neighbour is tied
-        weights = (distances == radius).astype(float)
-    normalised: Floats = weights / weights.sum()
-    return normalised
+    return near, weights / weights.sum()

@@ -1,6 +1,7 @@
 """AUROC and average precision under patient weights. Scores are sorted once; each resample is then one sweep."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from medassay.stats import small_sweeps
 from medassay.stats.arrays import Bools, Floats, Ints, Weights, ratio
@@ -23,17 +24,19 @@ class Ranking:
     """
 
     def __init__(self, scores: Floats, positive: Bools, patients: Ints, *, classes: Ints | None = None) -> None:
-        order = np.lexsort((positive, -scores))  # among tied cases, the negatives come first
-        negated_scores = -scores[order]  # they rise, as `searchsorted` needs
-        steps, n_positives = np.unique(negated_scores[positive[order]], return_counts=True)
-        end_of_above = np.searchsorted(negated_scores, steps, "left")
-        end_of_positives = np.searchsorted(negated_scores, steps, "right")
-        end_of_tied = end_of_positives - n_positives
-        last_step = np.full((1, 3), len(scores))
-        ends = np.vstack([np.column_stack([end_of_above, end_of_tied, end_of_positives]), last_step])
+        # The order of tied cases matters only to the last bit of `balanced_discordance`, and keeping it is slow.
+        negatives, negative_scores = _by_falling_score(scores, ~positive, keep_ties=classes is not None)
+        positives, positive_scores = _by_falling_score(scores, positive, keep_ties=classes is not None)
+        steps, n_positives = np.unique(positive_scores, return_counts=True)
+        positives_above = np.cumsum(n_positives) - n_positives
+        negatives_above = np.searchsorted(negative_scores, steps, "left")
+        negatives_above_or_tied = np.searchsorted(negative_scores, steps, "right")
+        end_of_tied = positives_above + negatives_above_or_tied
+        ends = np.column_stack([positives_above + negatives_above, end_of_tied, end_of_tied + n_positives])
+        order = np.insert(negatives, np.repeat(negatives_above_or_tied, n_positives), positives)
 
-        self._ends = np.ascontiguousarray(ends, dtype=np.int32)
-        self._patients = patients[order].astype(np.int32)
+        self._ends = np.vstack([ends, np.full((1, 3), len(scores))]).astype(np.int32)
+        self._patients = patients.astype(np.int32, copy=False)[order]
         self._classes = None if classes is None else classes[order].astype(np.int32)
 
     def areas(self, weights: Weights) -> tuple[Floats, Floats]:
@@ -47,6 +50,19 @@ class Ranking:
         Args:
             weights: Shape (n_patients, n_resamples).
         """
+        discordant_pairs, summed_precision, positives, negatives = self._sweep(weights, with_precision=True)
+        pairs = positives * negatives
+        auroc = ratio(pairs - discordant_pairs, pairs)
+        average_precision = ratio(summed_precision, np.where(negatives > 0, positives, 0))
+        return auroc, average_precision
+
+    def auroc(self, weights: Weights) -> Floats:
+        """Returns the first of the `areas`, in less time where there are many positives."""
+        discordant_pairs, _, positives, negatives = self._sweep(weights, with_precision=False)
+        pairs = positives * negatives
+        return ratio(pairs - discordant_pairs, pairs)
+
+    def _sweep(self, weights: Weights, *, with_precision: bool) -> Floats:
         n_resamples = weights.shape[1]
         sums = np.zeros((4, n_resamples))
         if _NUMPY_BUDGET.spend(len(self._patients), n_resamples):
@@ -54,12 +70,8 @@ class Ranking:
         else:
             from medassay.stats.sweeps import sweep_ranking
 
-            sweep_ranking(self._patients, self._ends, np.ascontiguousarray(weights), sums)
-        discordant_pairs, summed_precision, positives, negatives = sums
-        pairs = positives * negatives
-        auroc = ratio(pairs - discordant_pairs, pairs)
-        average_precision = ratio(summed_precision, np.where(negatives > 0, positives, 0))
-        return auroc, average_precision
+            sweep_ranking(self._patients, self._ends, np.ascontiguousarray(weights), sums, with_precision)
+        return sums
 
     def balanced_discordance(self, weights: Weights, class_totals: Floats) -> Floats:
         """Returns the sum, over the other classes that are present, of 1 - AUROC of the positives against that class.
@@ -76,3 +88,12 @@ class Ranking:
         scale = np.nan_to_num(ratio(1.0, class_totals))
         sweep_balanced(self._patients, self._classes, self._ends, np.ascontiguousarray(weights), scale, discordance)
         return discordance
+
+
+def _by_falling_score(scores: Floats, among: Bools, *, keep_ties: bool) -> tuple[NDArray[np.int32], Floats]:
+    """Returns those cases' positions in that order, and their negated scores, which rise as `searchsorted` needs."""
+    cases = np.flatnonzero(among).astype(np.int32)
+    negated_scores = -scores[among]
+    cases = cases[np.argsort(negated_scores, kind="stable" if keep_ties else None)]
+    negated_scores.sort()
+    return cases, negated_scores

@@ -15,29 +15,36 @@ from numba import njit
 from numpy.typing import NDArray
 
 from medassay.stats.arrays import Floats, Weights
+from medassay.stats.prefetch import prefetch
 
 Int32s = NDArray[np.int32]
 
 _ABOVE = 0
 _TIED = 1
 _POSITIVE = 2
+_ROWS_AHEAD = 16
+_CACHE_LINE = 64  # bytes, and so weights
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]
 def _add_runs(patients: Int32s, row: int, step_ends: Int32s, weights: Weights, runs: Int32s) -> int:
     """Adds the weights of the step that starts at `row` to `runs`, shape (3, n_resamples). Returns the next row."""
+    n_resamples = weights.shape[1]
     for kind in range(3):
-        run = runs[kind]
         while row < step_ends[kind]:
-            times_drawn = weights[patients[row]]
-            for b in range(weights.shape[1]):
-                run[b] += times_drawn[b]
+            # The rows visit the patients in no order, so a large study would spend most of its time waiting for memory.
+            ahead = patients[min(row + _ROWS_AHEAD, len(patients) - 1)]
+            for offset in range(0, n_resamples, _CACHE_LINE):
+                prefetch(weights.ctypes.data + np.uintp(ahead * n_resamples + offset))
+            patient = patients[row]
+            for b in range(n_resamples):
+                runs[kind, b] += weights[patient, b]
             row += 1
     return row
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def sweep_ranking(patients: Int32s, ends: Int32s, weights: Weights, out: Floats) -> None:
+@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+def sweep_ranking(patients: Int32s, ends: Int32s, weights: Weights, out: Floats, with_precision: bool) -> None:
     """Fills `out`, which holds zeros of shape (4, n_resamples), with the sums behind AUROC and average precision.
 
     Its rows are these weighted sums:
@@ -46,26 +53,34 @@ def sweep_ranking(patients: Int32s, ends: Int32s, weights: Weights, out: Floats)
         1. Summed precision: over the positives, the precision at that positive's score.
         2. The number of positives.
         3. The number of negatives.
+
+    Without `with_precision`, row 1 stays zero, which saves a division at every step.
     """
     n_resamples = weights.shape[1]
-    discordant_pairs = out[0]
-    summed_precision = out[1]
-    positives = out[2]
-    negatives = out[3]
+    discordant_pairs = np.zeros(n_resamples)
+    summed_precision = np.zeros(n_resamples)
+    positives = np.zeros(n_resamples)
+    negatives = np.zeros(n_resamples)
     runs = np.zeros((3, n_resamples), dtype=np.int32)
-    above = runs[_ABOVE]
-    tied = runs[_TIED]
-    new_positives = runs[_POSITIVE]
     row = 0
     for step in range(ends.shape[0]):
         row = _add_runs(patients, row, ends[step], weights, runs)
         for b in range(n_resamples):
-            discordant_pairs[b] += new_positives[b] * (negatives[b] + above[b] + 0.5 * tied[b])
-            negatives[b] += above[b] + tied[b]
-            positives[b] += new_positives[b]
-            summed_precision[b] += new_positives[b] * (positives[b] / max(positives[b] + negatives[b], 1.0))
-        for b in range(n_resamples):
-            above[b] = tied[b] = new_positives[b] = 0
+            new_positives, tied = float(runs[_POSITIVE, b]), float(runs[_TIED, b])
+            negatives[b] += runs[_ABOVE, b] + tied
+            positives[b] += new_positives
+            discordant_pairs[b] += new_positives * (negatives[b] - 0.5 * tied)
+        if with_precision:
+            for b in range(n_resamples):
+                summed_precision[b] += runs[_POSITIVE, b] * (positives[b] / max(positives[b] + negatives[b], 1.0))
+        runs[:] = 0
+    for b in range(n_resamples):
+        out[0, b], out[1, b], out[2, b], out[3, b] = (
+            discordant_pairs[b],
+            summed_precision[b],
+            positives[b],
+            negatives[b],
+        )
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

@@ -1,6 +1,7 @@
 """The calibration intercept and slope, by logistic regression of the label on the logit of the probability."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from medassay.phrases import count
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.estimates import Measure, Value
 from medassay.stats.logistic import last_coefficient
+from medassay.stats.threads import map_in_threads
 from medassay.tasks.classification.sample import Sample
 
 _CLIP = 1e-10  # how near to 0 or 1 a probability may be, so that its logit is finite
@@ -18,19 +20,25 @@ _LARGEST_LOGIT = float(np.log((1 - _CLIP) / _CLIP))
 
 def intercepts_and_slopes(sample: Sample, level: float) -> Iterator[tuple[Measure, Value]]:
     """Yields each class's intercept and then its slope, with intervals at the confidence `level`."""
-    all_logits, n_clipped = _clipped_logits(sample)
-    for target, name in enumerate(sample.targets):
-        missing_side = sample.lacks(target)
-        if missing_side:
-            intercept = slope = Value(None)
-        else:
-            rows = sample.rows_of(target)
-            logits, labels = np.ascontiguousarray(all_logits[rows, target]), sample.labels[rows, target]
-            intercept = _fit_intercept(logits, labels, sample.patients[rows], level)
-            slope = _fit_slope(logits, labels, sample.patients[rows], level)
-        support, notes = sample.supports[target], _notes_on_clipping(int(n_clipped[target]))
-        yield Measure(name, CALIBRATION_INTERCEPT, support, missing_side, notes), intercept
-        yield Measure(name, CALIBRATION_SLOPE, support, missing_side, notes), slope
+    outputs = sample.scores if sample.scale == "logit" else sample.probabilities
+    for fits in map_in_threads(partial(_fit_class, sample, outputs, level), range(len(sample.targets))):
+        yield from fits
+
+
+def _fit_class(sample: Sample, outputs: Floats, level: float, target: int) -> list[tuple[Measure, Value]]:
+    rows, missing_side = sample.rows_of(target), sample.lacks(target)
+    logits, n_clipped = _clipped_logits(np.ascontiguousarray(outputs[rows, target]), sample.scale)
+    if missing_side:
+        intercept = slope = Value(None)
+    else:
+        labels, patients = np.ascontiguousarray(sample.labels[rows, target]), sample.patients[rows]
+        intercept = _fit_intercept(logits, labels, patients, level)
+        slope = _fit_slope(logits, labels, patients, level)
+    name, support, notes = sample.targets[target], sample.supports[target], _notes_on_clipping(n_clipped)
+    return [
+        (Measure(name, CALIBRATION_INTERCEPT, support, missing_side, notes), intercept),
+        (Measure(name, CALIBRATION_SLOPE, support, missing_side, notes), slope),
+    ]
 
 
 def _fit_intercept(logits: Floats, positive: Bools, patients: Ints, level: float) -> Value:
@@ -44,21 +52,18 @@ def _fit_slope(logits: Floats, positive: Bools, patients: Ints, level: float) ->
         return Value(None, why_undefined="every score is the same")
     if logits[~positive].max() <= logits[positive].min() or logits[positive].max() <= logits[~positive].min():
         return Value(None, why_undefined="the scores separate the classes perfectly, so the slope is infinite")
-    design = np.column_stack([np.ones(len(logits)), logits - logits.mean()])
+    design = np.array([np.ones(len(logits)), logits - logits.mean()]).T
     return last_coefficient(design, positive, patients, offset=np.zeros(len(logits)), level=level)
 
 
-def _clipped_logits(sample: Sample) -> tuple[Floats, Ints]:
-    """Returns the logits, and how many of each target's were clipped."""
-    logits = sample.scores
-    if sample.scale != "logit":
-        probabilities = sample.probabilities
+def _clipped_logits(outputs: Floats, scale: str) -> tuple[Floats, int]:
+    """Returns the logits of one class's logits or probabilities, and how many were clipped."""
+    logits = outputs
+    if scale != "logit":
         with np.errstate(divide="ignore"):
-            logits = np.log(probabilities) - np.log1p(-probabilities)
-    is_clipped = np.abs(logits) > _LARGEST_LOGIT + 1e-9
-    if sample.known is not None:
-        is_clipped &= sample.known
-    return logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT), is_clipped.sum(axis=0)
+            logits = np.log(outputs) - np.log1p(-outputs)
+    n_clipped = int(np.count_nonzero(np.abs(logits) > _LARGEST_LOGIT + 1e-9))
+    return logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT), n_clipped
 
 
 def _notes_on_clipping(n_clipped: int) -> tuple[Note, ...]:

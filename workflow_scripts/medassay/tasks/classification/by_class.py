@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from medassay.stats.estimates import Counted, Measure, Support
 from medassay.stats.metric import Metric
 from medassay.stats.ranking import Ranking
 from medassay.stats.shares import Share
+from medassay.stats.threads import map_in_threads
 from medassay.stats.totals import Totals
 from medassay.tasks.classification.calling import calls_in, how_called
 from medassay.tasks.classification.sample import Sample
@@ -36,7 +38,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class WeightedScores:
-    """One class's scores and labels under a block of resamples. A unit is a case, unless `unit` says otherwise."""
+    """One class's scores and labels under a block of resamples. A unit is a case, unless `unit` says otherwise.
+
+    The first three are empty unless a metric `reads_units`.
+    """
 
     scores: Floats  # shape (n_units,)
     labels: Bools  # shape (n_units,)
@@ -55,6 +60,10 @@ class WeightedScores:
     def unit_weights(self) -> Floats:
         """How often each unit was drawn, shape (n_units, n_resamples)."""
         return self.weights[self.patients].astype(float)
+
+
+_Units = tuple[Floats, Bools, Ints]  # the scores, the labels and the patients
+_NO_UNITS: _Units = (np.empty(0), np.empty(0, dtype=bool), np.empty(0, dtype=np.intp))
 
 
 @dataclass(frozen=True)
@@ -110,9 +119,15 @@ class ClassMetric:
 
 @dataclass(frozen=True, kw_only=True)
 class RankingMetric(ClassMetric):
-    """A metric that needs no threshold. Its formula gives shape (n_resamples,), with NaN where it is undefined."""
+    """A metric that needs no threshold. Its formula gives shape (n_resamples,), with NaN where it is undefined.
+
+    Attributes:
+        reads_units: Whether the formula reads each unit's score, label or weight. If none does, the subgroups' copies
+            of them need not stay in memory for the whole bootstrap.
+    """
 
     formula: Callable[[WeightedScores], Floats]
+    reads_units: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,11 +156,12 @@ def one_vs_rest(
     called = calls_in(sample, thresholds)
     evaluate = _Evaluator(metrics, sample, called, thresholds, prevalences)
 
-    measures = []
-    for target, prevalence in enumerate(prevalences):
-        observed = _observe(sample, target, called, prevalence)
+    def measures_of(target: int) -> list[Measure]:
+        observed = _observe(sample, target, called, prevalences[target])
         threshold = thresholds[target] if thresholds else None
-        measures += [_class_measure(metric, sample, target, observed, threshold) for metric in metrics]
+        return [_class_measure(metric, sample, target, observed, threshold) for metric in metrics]
+
+    measures = list(chain.from_iterable(map_in_threads(measures_of, range(len(sample.targets)))))
 
     # The classes of a macro mean are chosen once, so that every resample averages the same ones.
     classes_in_mean, estimates = {}, evaluate(everyone_once(sample.n_drawn))
@@ -175,19 +191,30 @@ def pooled(metrics: Sequence[RankingMetric], sample: Sample) -> Statistic:
     n_targets = len(sample.targets)
     known = slice(None) if sample.known is None else sample.known.ravel()
     decisions = np.full(len(sample.labels), n_targets) if sample.known is None else sample.known.sum(axis=1)
-    scores, labels = sample.scores.ravel()[known], sample.labels.ravel()[known]
-    ranking = Ranking(scores, labels, np.repeat(sample.patients, decisions))
+    patients = np.repeat(sample.patients.astype(np.int32), decisions)
+    units: _Units = sample.scores.ravel()[known], sample.labels.ravel()[known], patients
+    ranking = Ranking(*units)
+    if not _any_reads_units(metrics):
+        units = _NO_UNITS
     positives_and_decisions = np.column_stack([sample.labels.sum(axis=1), decisions])
     totals = Totals.of_columns(positives_and_decisions, sample.patients, sample.n_drawn)
 
     def compute(weights: Weights) -> Floats:
         n_positive, n_decisions = totals(weights)
-        patients = np.repeat(sample.patients, decisions)  # made anew, since keeping it for every subgroup costs memory
-        weighted = WeightedScores(scores, labels, patients, ranking, weights, n_positive, n_decisions)
+        weighted = WeightedScores(*units, ranking, weights, n_positive, n_decisions)
         return np.stack([metric.formula(weighted) for metric in metrics])
 
     support, reason = sample.pooled_support(), "there are no positive cases, or no negative cases, in any class"
     return Statistic([_summary_measure("micro", metric, sample, support, reason) for metric in metrics], compute)
+
+
+def _any_reads_units(metrics: Sequence[ClassMetric]) -> bool:
+    return any(isinstance(metric, RankingMetric) and metric.reads_units for metric in metrics)
+
+
+def _units_of(sample: Sample, target: int) -> _Units:
+    rows = sample.rows_of(target)
+    return sample.scores[rows, target], sample.labels[rows, target], sample.patients[rows]
 
 
 class _Evaluator:
@@ -201,29 +228,31 @@ class _Evaluator:
         thresholds: list[Threshold] | None,
         prevalences: Sequence[float | None],
     ) -> None:
-        self._metrics, self._sample = metrics, sample
+        self._metrics, self._is_ranked = metrics, not sample.why_unranked
         n_targets = len(sample.targets)
-        self._classes = [sample.one_class(target) for target in range(n_targets)]
-        self._rankings = [Ranking(one.scores[:, 0], one.labels[:, 0], one.patients) for one in self._classes]
-        cells = confusion_cells(sample.labels, called) * n_targets + np.arange(n_targets)
-        counted = 1 if sample.known is None else sample.known
+        units = [_units_of(sample, target) for target in range(n_targets)]
+        self._rankings = map_in_threads(lambda of_class: Ranking(*of_class), units)
+        self._units = units if _any_reads_units(metrics) else [_NO_UNITS] * n_targets
+        cells = confusion_cells(sample.labels, called).astype(np.int32) * n_targets + np.arange(
+            n_targets, dtype=np.int32
+        )
+        counted = True if sample.known is None else sample.known
         self._totals = Totals(cells, sample.patients[:, None], counted, n_sums=4 * n_targets, n_patients=sample.n_drawn)
         self._prevalences = np.array([[np.nan if prevalence is None else prevalence] for prevalence in prevalences])
         self._has_calls = np.array([[has_calls(thresholds, target)] for target in range(n_targets)])
 
     def __call__(self, weights: Weights) -> dict[str, Floats]:
         """Returns each metric's values by its name, with shape (n_classes, n_resamples)."""
-        sample = self._sample
-        tp, fn, fp, tn = self._totals(weights).reshape(4, len(sample.targets), -1)
+        tp, fn, fp, tn = self._totals(weights).reshape(4, len(self._rankings), -1)
         counts = Counts(tp, fn, fp, tn, self._prevalences)
-        columns = zip(self._classes, self._rankings, tp + fn, counts.total, strict=True)
+        columns = zip(self._units, self._rankings, tp + fn, counts.total, strict=True)
         classes = [
-            WeightedScores(one.scores[:, 0], one.labels[:, 0], one.patients, ranking, weights, n_positive, n_units)
-            for one, ranking, n_positive, n_units in columns
+            WeightedScores(*units, ranking, weights, n_positive, n_units)
+            for units, ranking, n_positive, n_units in columns
         ]
         values = {}
         for metric in self._metrics:
-            if metric.definition.needs_scores and sample.why_unranked:
+            if metric.definition.needs_scores and not self._is_ranked:
                 values[metric.definition.name] = np.full(tp.shape, np.nan)
             elif isinstance(metric, RankingMetric):
                 values[metric.definition.name] = np.stack([metric.formula(weighted) for weighted in classes])

@@ -94,11 +94,12 @@ def prevalence(scores: WeightedScores) -> Floats:
 
 
 RANKING_METRICS = [
-    RankingMetric(definition=AUROC, formula=auroc, n_trials=_patients_on_smaller_side),
-    RankingMetric(definition=AUPRC, formula=auprc, n_trials=_patients_on_smaller_side),
+    RankingMetric(definition=AUROC, formula=auroc, reads_units=False, n_trials=_patients_on_smaller_side),
+    RankingMetric(definition=AUPRC, formula=auprc, reads_units=False, n_trials=_patients_on_smaller_side),
     RankingMetric(
         definition=PREVALENCE,
         formula=prevalence,
+        reads_units=False,
         share=lambda observed: Share.of(observed.labels, observed.patients),
         chance_level_of=AUPRC,
         fixed_if_exclusive=Note(

@@ -50,9 +50,9 @@ def net_benefit_statistic(
         return net_benefit_statistic(grade_or_higher(sample), None, prevalences_or_higher(prevalences), risks)
     n_targets, n_risks = len(sample.targets), len(risks)
     # A unit is treated at the lowest so many risks. It is counted once, by that number, its label and its class.
-    n_risks_reached = _n_risks_reached(sample, thresholds, np.array(risks))
-    cells = (np.arange(n_targets) * 2 + sample.labels) * (n_risks + 1) + n_risks_reached
-    counted = 1 if sample.known is None else sample.known
+    cells = _n_risks_reached(sample, thresholds, np.array(risks)).astype(np.int32)
+    cells += (np.arange(n_targets, dtype=np.int32) * 2 + sample.labels) * (n_risks + 1)
+    counted = True if sample.known is None else sample.known
     n_sums = n_targets * 2 * (n_risks + 1)
     totals = Totals(cells, sample.patients[:, None], counted, n_sums=n_sums, n_patients=sample.n_drawn)
     stated = np.array([np.nan if prevalence is None else prevalence for prevalence in prevalences])[:, None, None]

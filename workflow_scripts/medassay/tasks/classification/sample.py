@@ -113,7 +113,7 @@ class Sample:
 
     @cached_property
     def n_patients(self) -> int:
-        return len(np.unique(self.patients))
+        return int(np.count_nonzero(np.bincount(self.patients)))
 
     def pooled_support(self) -> Support:
         """Returns what a micro average rests on."""

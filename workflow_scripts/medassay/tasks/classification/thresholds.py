@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from medassay.notes import Note
 from medassay.settings import Assessment, Model, refuse_setting
@@ -121,9 +122,10 @@ def has_calls(thresholds: list[Threshold] | None, target: int) -> bool:
     return thresholds is None or thresholds[target].is_fixed
 
 
-def confusion_cells(labels: Bools, called: Bools) -> Ints:
+def confusion_cells(labels: Bools, called: Bools) -> NDArray[np.int8]:
     """Returns 0 for a true positive, 1 for a false negative, 2 for a false positive and 3 for a true negative."""
-    return np.where(labels, np.where(called, 0, 1), np.where(called, 2, 3))
+    cells: NDArray[np.int8] = np.int8(2) * ~labels + ~called
+    return cells
 
 
 def operating_points(scores: Floats, positive: Bools) -> OperatingPoints:
