@@ -5,11 +5,13 @@ import platform
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -21,11 +23,19 @@ def use_two_cores() -> None:
     print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}")
 
 
-def measure_command(*arguments: object) -> tuple[float, int]:
-    """Runs `medassay`. Returns its seconds, and the peak of all its processes' resident memory together."""
+def measure_command(*arguments: object, checkout: Path | None = None) -> tuple[float, int]:
+    """Runs `medassay`. Returns its seconds, and the peak of all its processes' resident memory together.
+
+    Args:
+        checkout: That of another commit, to run in place of the installed one.
+    """
+    # An installed package has its bytecode. Without it, each job would compile the source again.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    if checkout:
+        environment["PYTHONPATH"] = str(checkout.resolve() / "workflow_scripts")
     started, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "medassay", *map(str, arguments)]
-    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(own.memory_info().rss for own in (process, *process.children(recursive=True))))
@@ -33,6 +43,13 @@ def measure_command(*arguments: object) -> tuple[float, int]:
     if process.returncode:
         raise SystemExit(f"medassay exited with {process.returncode}.")
     return time.perf_counter() - started, peak
+
+
+@contextmanager
+def empty_kernel_cache() -> Iterator[None]:
+    """The first run within it compiles the kernels, as a user's very first run does, and later ones find them."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+        yield
 
 
 @contextmanager

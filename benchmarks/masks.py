@@ -105,7 +105,7 @@ def compare_speed(targets: Targets) -> None:
             seconds[convention], found[convention] = timed(ours, *masks, convention, repeats=REPEATS)
         print(f"4 organs, {name}: " + ", ".join(f"`{own}` {taken:.2f} s" for own, taken in seconds.items()))
         for peer, work, convention, least in (
-            ("surface-distance", by_surface_distance, "area", 5),
+            ("surface-distance", by_surface_distance, "area", 8.2),
             ("mikan-rs", by_mikan, "border", 1),
             ("MedPy's Dice and HD95 of one organ", by_medpy, "pooled", 1),
         ):

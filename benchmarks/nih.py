@@ -14,7 +14,7 @@ import pandas as pd
 import yaml
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from harness import REFERENCE, Targets, measure_command, one_core, timed, use_two_cores
+from harness import REFERENCE, Targets, empty_kernel_cache, measure_command, one_core, timed, use_two_cores
 from medassay.settings import Bootstrap
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.bootstrap import draw_weights, everyone_once, index_patients, leave_groups_out
@@ -22,6 +22,7 @@ from medassay.stats.ranking import Ranking
 
 MODEL, RESAMPLES = "zech", 2000
 SLOW_RESAMPLES = 100  # each peer's time is scaled up from these, which flatters rapidstats: it slows down with more
+LEAST_KERNEL_SPEEDUP, LEAST_WHOLE_SPEEDUP = 1310, 25
 AREAS = (roc_auc_score, average_precision_score)
 
 Classes = list[tuple[Floats, Bools]]
@@ -75,7 +76,7 @@ def race(per_case: Path, targets: Targets) -> float:
     looped, rapid, grouped = (seconds * RESAMPLES / SLOW_RESAMPLES for seconds in (looped, rapid, grouped))
     print(f"AUROC and AUPRC of 14 classes, with {RESAMPLES:,} resamples: {our_seconds:.2f} s")
     for peer, seconds, least in (
-        ("a scikit-learn loop", looped, 300),
+        ("a scikit-learn loop", looped, LEAST_KERNEL_SPEEDUP),
         ("rapidstats", rapid, 1),
         ("stambo", grouped, 1),
     ):
@@ -105,13 +106,16 @@ def main() -> int:
     targets = Targets()
     with tempfile.TemporaryDirectory() as folder:
         config, results = with_one_model(source, Path(folder) / "nih"), Path(folder) / "results"
-        seconds, peak = measure_command("run", config, "--output-dir", results, "--cores", 2)
+        with empty_kernel_cache():
+            first, _ = measure_command("run", config, "--output-dir", Path(folder) / "first", "--cores", 2)
+            seconds, peak = measure_command("run", config, "--output-dir", results, "--cores", 2)
         with one_core():
             looped = race(results / "nih" / "models" / MODEL / "per_case.csv", targets)
+    print(f"A user's very first run, which compiles the kernels: {first:.1f} s, {looped / first:.1f} times as fast")
     targets.check(
         f"The whole assessment of one model: {seconds:.1f} s, {looped / seconds:.1f} times as fast as the loop alone; "
         f"peak {peak / 1e6:.0f} MB",
-        looped > 10 * seconds,
+        looped >= LEAST_WHOLE_SPEEDUP * seconds,
     )
     return targets.exit_code
 

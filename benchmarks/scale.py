@@ -1,10 +1,12 @@
 """Time and memory as a study grows, on two cores: a million cases, 50 releases, and 1,000 masks. All are synthetic.
 
-Exits 1 if memory passes 4 GB, or time grows much faster than the study.
+Exits 1 if memory passes 2 GB, if time grows much faster than the study, or if the million cases take more than a third
+of the time that the commit 1c2de29 takes.
 """
 
 import argparse
 import json
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -19,7 +21,8 @@ from scipy.special import expit
 from harness import Targets, measure_command, use_two_cores
 from simulation import Setting, Study
 
-MOST_BYTES, MOST_GROWTH = 4e9, 1.5  # the growth of the time for each case, release or mask
+MOST_BYTES, MOST_GROWTH = 2e9, 1.5  # the growth of the time for each case, release or mask
+EARLIER_COMMIT, LEAST_SPEEDUP = "1c2de29", 3
 CLASSES = [f"finding_{letter}" for letter in "abcdefghijklmn"]
 
 
@@ -81,6 +84,20 @@ def write_study(folder: Path, noun: str, size: int) -> Path:
     return folder / "config.yaml"
 
 
+def compare_with_earlier_commit(config: Path, seconds: float, targets: Targets) -> None:
+    """It runs on the libraries of this environment."""
+    checkout, repository = config.parent / "checkout", Path(__file__).resolve().parents[1]
+    checkout.mkdir()
+    archive = subprocess.run(["git", "archive", EARLIER_COMMIT], cwd=repository, check=True, stdout=subprocess.PIPE)
+    subprocess.run(["tar", "-x"], cwd=checkout, input=archive.stdout, check=True)
+    arguments = "run", config, "--output-dir", config.parent / "earlier", "--cores", 2
+    earlier, peak = measure_command(*arguments, checkout=checkout)
+    targets.check(
+        f"  {earlier / seconds:.1f} times as fast as {EARLIER_COMMIT} ({earlier:.0f} s; peak {peak / 1e6:,.0f} MB)",
+        earlier >= LEAST_SPEEDUP * seconds,
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", nargs="*", default=list(SERIES), help=" or ".join(SERIES))
@@ -90,13 +107,16 @@ def main() -> int:
         least = float("inf")
         for size in SERIES[noun][1]:
             with tempfile.TemporaryDirectory() as folder:
-                seconds, peak = measure_command("run", write_study(Path(folder), noun, size), "--cores", 2)
+                config = write_study(Path(folder), noun, size)
+                seconds, peak = measure_command("run", config, "--cores", 2)
                 report = (Path(folder) / "results" / noun / "report.html").stat().st_size
-            least = min(least, seconds / size)
-            targets.check(
-                f"{size:,} {noun}: {seconds:.0f} s; peak {peak / 1e6:,.0f} MB; a report of {report / 1e6:.1f} MB",
-                peak < MOST_BYTES and seconds / size < MOST_GROWTH * least,
-            )
+                least = min(least, seconds / size)
+                targets.check(
+                    f"{size:,} {noun}: {seconds:.0f} s; peak {peak / 1e6:,.0f} MB; a report of {report / 1e6:.1f} MB",
+                    peak < MOST_BYTES and seconds / size < MOST_GROWTH * least,
+                )
+                if noun == "cases" and size == max(SERIES[noun][1]):
+                    compare_with_earlier_commit(config, seconds, targets)
     return targets.exit_code
 
 
