@@ -1,9 +1,10 @@
 """The cases table joined to its splits: each row's case, patient and partitions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 from medassay.cohort.all_cases import AllCases
 from medassay.cohort.columns import available, find_case_column, find_role, known_names, missing_role
@@ -49,13 +50,24 @@ class Cases:
     warnings: list[Note] = field(default_factory=list)
 
     @cached_property
-    def all_ids(self) -> set[str]:
+    def all_ids(self) -> Container[str]:
         """Every case's and patient's id in lower case, to tell one that has slipped into another column."""
-        ids = set(map(str.casefold, self.ids.spellings))
-        patient_ids = [patient.spelling for patient in self.patients]
-        if patient_ids != self.ids.spellings:  # they are the same where the cases stand in for the patients
-            ids.update(map(str.casefold, patient_ids))
-        return ids
+        return _LowerCaseIds(self.ids, self.patients)
+
+
+class _LowerCaseIds:
+    """They are listed on the first search, since most studies have no cell that even looks like an id."""
+
+    def __init__(self, cases: Ids, patients: list[Patient]) -> None:
+        self._cases, self._patients = cases, patients
+
+    def __contains__(self, text: object) -> bool:
+        return text in self._ids
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        spellings = chain(self._cases.spellings, {patient.spelling for patient in self._patients})
+        return set(map(str.casefold, spellings))
 
 
 def read_cases(settings: Assessment, names: SplitNames, scored: list[str], task_table: Table | None) -> Cases:

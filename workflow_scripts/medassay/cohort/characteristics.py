@@ -126,7 +126,7 @@ def _describe_factor(
 ) -> dict[str, Summary]:
     """Returns each split's summary, and none if the levels of these splits identify patients."""
     cases = selection.cases
-    rows = np.unique(np.concatenate([units.rows for units in units_by_split.values()]))
+    rows = np.flatnonzero(np.bincount(np.concatenate([units.rows for units in units_by_split.values()])))
     if "bins" in setting:
         column = require_named(cases.table, setting["column"], f"the subgroup {name!r}")
         numbers = read_number_array(cases.table, column, rows, allow_missing=True)

@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -98,7 +98,7 @@ def with_crossings_marked(
     return marked
 
 
-def identifying(factor: Factor, column: str, patients: Sequence[str], ids: Collection[str]) -> Factor:
+def identifying(factor: Factor, column: str, patients: Sequence[str], ids: Container[str]) -> Factor:
     """Returns the factor, marked if its levels identify patients.
 
     Args:
@@ -106,17 +106,21 @@ def identifying(factor: Factor, column: str, patients: Sequence[str], ids: Colle
         patients: Each case's patient.
         ids: Every known case and patient id, in lower case.
     """
-    pairs = set(zip(factor.codes, patients, strict=True))
-    patients_by_level = Counter(factor.levels[code] for code, _ in pairs)
+    patients_of_code: list[set[str]] = [set() for _ in factor.levels]
+    for code, patient in zip(factor.codes, patients, strict=True):
+        patients_of_code[code].add(patient)
+    patients_by_level = Counter(dict(zip(factor.levels, map(len, patients_of_code), strict=True)))
     return replace(factor, is_identifying=identifies_patients(name_key(column), factor.levels, patients_by_level, ids))
 
 
 def describe_missing_words(table: Table, rows: Sequence[int], name: str, setting: Mapping[str, Any]) -> list[Note]:
     """Warns of a word that was read as a blank: `NA` is one to R and pandas, and North America to others."""
     column = require_named(table, setting["column"], f"the subgroup {name!r}")
-    words = {cell for cell in set(column.cells) if is_missing(cell) and any(map(str.isalpha, cell))}
+    words = {cell for cell in column.distinct if is_missing(cell) and any(map(str.isalpha, cell))}
+    if "bins" in setting or "cross" in setting or not words:
+        return []
     n_cases = Counter(cell.strip() for cell in column.cells_at(rows) if cell in words)
-    if "bins" in setting or "cross" in setting or not n_cases:
+    if not n_cases:
         return []
     warning = Note(
         "LEVEL_READ_AS_MISSING",
@@ -151,7 +155,7 @@ def usual_spellings(cells: Sequence[str]) -> dict[str, str]:
 
 
 def _named_levels(column: Column, rows: Sequence[int]) -> tuple[list[str], list[int | None]]:
-    cells = column.cells_at(rows)
+    cells = column.map(str, object)[list(rows)].tolist()  # one text for each level, and not one for each case
     # Beside `+`, as in a receptor's status, `-` is a level and no blank.
     has_plus = any(set(cell.strip()) == {"+"} for cell in set(cells))
     present = (cell for cell in set(cells) if not is_missing(cell) or (has_plus and cell.strip() == "-"))

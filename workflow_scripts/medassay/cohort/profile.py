@@ -86,12 +86,12 @@ def _count_levels(
 def _factors_fit_to_show(cases: Cases, rows: list[int], settings: Assessment) -> dict[str, Factor]:
     """Returns the config's subgroups over these rows, without those whose levels could identify a patient."""
     factors = {}
+    patients = [cases.patients[row].key for row in rows] if settings.subgroups else []
     for name, setting in settings.subgroups.items():
         try:
             factor = read_factor(cases.table, rows, name, setting)
         except InputError:
             continue  # a row that is not scored may hold anything
-        patients = [cases.patients[row].key for row in rows]
         if "bins" in setting or not identifying(factor, setting["column"], patients, cases.all_ids).is_identifying:
             factors[name] = factor
     return factors

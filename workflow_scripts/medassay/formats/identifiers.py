@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Container, Sequence
 
 _NUMBER_OR_CODE = re.compile(r"[+-]?(\d{1,2}|\d*[.,]\d+(e[+-]?\d+)?|\d+%)", re.IGNORECASE)
 _IDENTIFYING_NAME = re.compile(
@@ -23,7 +23,7 @@ def looks_like_an_id(text: str) -> bool:
 
 
 def identifies_patients(
-    name_key: str, levels: Sequence[str], patients_by_level: Counter[str], ids: Collection[str]
+    name_key: str, levels: Sequence[str], patients_by_level: Counter[str], ids: Container[str]
 ) -> bool:
     """Tells whether a subgroup's column identifies patients: by its name, by an id in it, or by a value per patient.
 
@@ -40,7 +40,7 @@ def identifies_patients(
     return 2 * len(personal) > len(levels) and (len(personal) >= _FEWEST_LEVELS or are_codes)
 
 
-def _holds_an_id(level: str, ids: Collection[str]) -> bool:
+def _holds_an_id(level: str, ids: Container[str]) -> bool:
     """Within a longer text only a code counts, since `Aera 2020` says nothing of patient 2020."""
     codes = [word for word in level.split() if looks_like_an_id(word) and not word.isdigit()]
     return any(is_distinctive(text) and text.casefold() in ids for text in (level, *codes))

@@ -74,9 +74,12 @@ class Column:
 
     @cached_property
     def _factorized(self) -> "tuple[NDArray[Any], list[str]]":
+        import numpy as np
+
         is_text = self.series.dtype.kind != "f"
         codes, distinct = (self.series if is_text else Column(self.name, self.cells).series).factorize()
-        return codes, distinct.to_numpy(dtype=object).tolist()
+        narrowest_signed_type = np.min_scalar_type(-len(distinct) - 1)
+        return codes.astype(narrowest_signed_type), distinct.to_numpy(dtype=object).tolist()
 
     @property
     def distinct(self) -> list[str]:
