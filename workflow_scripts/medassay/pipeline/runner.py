@@ -16,6 +16,7 @@ from medassay.errors import Exit
 from medassay.formats.text import stated_encoding
 from medassay.formats.write import write_json
 from medassay.pipeline import layout, stages, status
+from medassay.pipeline.allocator import reuse_freed_memory
 from medassay.pipeline.fingerprints import changed_during_the_run, first_difference, take_fingerprint
 from medassay.pipeline.job_settings import JobSettings
 from medassay.pipeline.kernel_cache import kernel_folder
@@ -28,6 +29,7 @@ from medassay.progress import Progress
 from medassay.stats import threads
 
 _READING_TABLES = ("cohort", "audit", "scores", "design")
+_WORKING_ON_ARRAYS = ("batch", "metrics", "calibration")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # the usual 700 slows the imports
 # Snakemake itself limits OpenMP and the BLAS libraries, and pyarrow goes by OpenMP's limit.
 _OTHER_THREAD_LIMITS = ("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "TIFFFILE_NUM_THREADS", "ARROW_IO_THREADS")
@@ -38,6 +40,8 @@ def main(arguments: Sequence[str]) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if arguments[0] in _READING_TABLES:
         gc.disable()  # it would scan millions of cells again and again, and find no cycle
+    if arguments[0] in _WORKING_ON_ARRAYS:
+        reuse_freed_memory()
     for name in _OTHER_THREAD_LIMITS:
         os.environ[name] = str(job_threads())
     threads.use(job_threads())

@@ -7,9 +7,9 @@ the degrees of freedom with which `intervals.py` widens an interval that depends
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from typing import Any
 
@@ -23,6 +23,7 @@ from medassay.stats.intervals import Spread, value_of
 from medassay.stats.threads import map_in_threads
 
 _RESAMPLES_PER_BLOCK = 256
+_MOST_WEIGHTS_KEPT = 50_000_000
 _CACHE_LINE = 64  # bytes
 MOST_JACKKNIFE_GROUPS = 250
 
@@ -34,7 +35,7 @@ class Statistic:
     Attributes:
         measures: What each row of the result is.
         compute: Maps weights of shape (n_patients, n_resamples) to values of shape (n_measures, n_resamples), with NaN
-            where a value is undefined.
+            where a value is undefined. It must not change the weights, and may run beside other statistics in a thread.
     """
 
     measures: list[Measure]
@@ -51,10 +52,16 @@ def index_patients(patients: Sequence[str]) -> tuple[Ints, int]:
 
     The ids are sorted, so that the draw does not depend on the order of the cases.
     """
+    rows, n_rows = _index_patients(tuple(patients))
+    return rows.copy(), n_rows
+
+
+@lru_cache(maxsize=1)  # a stage asks for the same split's patients many times
+def _index_patients(patients: tuple[str, ...]) -> tuple[Ints, int]:
     # Shorter ids come first, so that numeric ids are in numeric order: "9" before "10".
     ordered = sorted(sorted(set(patients)), key=len)
-    rows = dict(zip(ordered, range(len(ordered)), strict=True))
-    return np.fromiter(map(rows.__getitem__, patients), dtype=np.intp, count=len(patients)), len(rows)
+    rows = {patient: row for row, patient in enumerate(ordered)}
+    return np.array([rows[patient] for patient in patients], dtype=np.intp), len(rows)
 
 
 def everyone_once(n_patients: int) -> Weights:
@@ -71,6 +78,18 @@ def draw_weights(n_patients: int, settings: Bootstrap, *, block: int = _RESAMPLE
     rng = np.random.default_rng(settings.seed)
     for start in range(0, settings.resamples, block):
         yield _draw_block(rng, n_patients, min(block, settings.resamples - start))
+
+
+def _drawn_or_kept(n_patients: int, settings: Bootstrap) -> Iterable[Weights]:
+    """A stage resamples the same patients several times. Where the draw takes little memory, it is made only once."""
+    if n_patients * settings.resamples > _MOST_WEIGHTS_KEPT:
+        return draw_weights(n_patients, settings)
+    return _kept_draw(n_patients, settings)
+
+
+@lru_cache(maxsize=2)
+def _kept_draw(n_patients: int, settings: Bootstrap) -> list[Weights]:
+    return list(draw_weights(n_patients, settings))
 
 
 def _draw_block(rng: np.random.Generator, n_patients: int, n_resamples: int) -> Weights:
@@ -115,7 +134,7 @@ def resample(statistics: Sequence[Statistic], n_patients: int, settings: Bootstr
     n_replicates = settings.resamples + min(n_patients, MOST_JACKKNIFE_GROUPS)
     results = [np.empty((len(statistic.measures), n_replicates)) for statistic in statistics]
     progress = Progress("resampling", n_replicates)
-    blocks = chain(draw_weights(n_patients, settings), leave_groups_out(n_patients))
+    blocks = chain(_drawn_or_kept(n_patients, settings), leave_groups_out(n_patients))
     start, weights = 0, next(blocks, None)
     while weights is not None:
         end = start + weights.shape[1]

@@ -33,6 +33,7 @@ class Ranking:
         negatives_above_or_tied = np.searchsorted(negative_scores, steps, "right")
         end_of_tied = positives_above + negatives_above_or_tied
         ends = np.column_stack([positives_above + negatives_above, end_of_tied, end_of_tied + n_positives])
+        del negative_scores
         order = np.insert(negatives, np.repeat(negatives_above_or_tied, n_positives), positives)
 
         self._ends = np.vstack([ends, np.full((1, 3), len(scores))]).astype(np.int32)
@@ -92,8 +93,9 @@ class Ranking:
 
 def _by_falling_score(scores: Floats, among: Bools, *, keep_ties: bool) -> tuple[NDArray[np.int32], Floats]:
     """Returns those cases' positions in that order, and their negated scores, which rise as `searchsorted` needs."""
-    cases = np.flatnonzero(among).astype(np.int32)
-    negated_scores = -scores[among]
+    cases = np.arange(len(scores), dtype=np.int32)[among]
+    negated_scores = scores[among].astype(float, copy=False)
+    np.negative(negated_scores, out=negated_scores)  # in place, since a micro average may have many millions
     cases = cases[np.argsort(negated_scores, kind="stable" if keep_ties else None)]
     negated_scores.sort()
     return cases, negated_scores

@@ -1,18 +1,20 @@
 """Sums over cases under patient weights: the core of every metric that is a count, a mean or a ratio of them."""
 
+import sys
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from medassay.stats.arrays import Floats, Ints, Weights
 
 _PATIENTS_PER_PASS = 512  # SciPy makes floats of their weights, which should stay in the processor's cache
+_ENTRIES_AT_ONCE = 500_000
 _LARGEST_COUNT = 2**31 // (_PATIENTS_PER_PASS * 256)  # so that a pass's subtotal fits in 32 bits
-# With so many entries the compiled loop repays the import of Numba. Where counts are summed, a ranking has often
-# imported it already.
-_MANY_COUNTS, _MANY_AMOUNTS = 10_000, 200_000
+# The entries from which the compiled loop saves time: if Numba has to be imported for it, and if that has been done.
+_WORTH_AN_IMPORT, _WORTH_COMPILED_CODE = 200_000, 5_000
 
 
 class Totals:
@@ -29,20 +31,11 @@ class Totals:
     """
 
     def __init__(self, sums: Ints, patients: Ints, values: ArrayLike, *, n_sums: int, n_patients: int) -> None:
-        from scipy import sparse  # slow to import, and most steps never get here
-
-        entries = np.broadcast_to(values, sums.shape).ravel()
-        # Flags are counted in 32 bits, which takes half the memory of floats.
-        entries = entries.astype(np.int32 if entries.dtype == bool else float, copy=False)
-        # SciPy keeps the indices' type, and 32 bits save a quarter of the matrix's memory.
-        rows = sums.astype(np.int32, order="C", copy=False).ravel()
-        columns = np.broadcast_to(patients, sums.shape).astype(np.int32, order="C").ravel()
-        by_patient = sparse.csc_array((entries, (rows, columns)), shape=(n_sums, n_patients))
-        del entries, rows, columns
-        are_counts = by_patient.nnz >= _MANY_COUNTS and _are_small_counts(by_patient)
+        by_patient = _sum_by_patient(sums, patients, np.broadcast_to(values, sums.shape), n_sums, n_patients)
+        enough = _WORTH_COMPILED_CODE if "numba" in sys.modules else _WORTH_AN_IMPORT
         self._product: _CompiledProduct | _SparseProduct
-        if are_counts or by_patient.nnz >= _MANY_AMOUNTS:
-            self._product = _CompiledProduct(by_patient, are_counts=are_counts)
+        if by_patient.nnz >= enough and n_sums <= np.iinfo(np.int16).max:
+            self._product = _CompiledProduct(by_patient)
         else:
             self._product = _SparseProduct(by_patient)
 
@@ -63,10 +56,35 @@ class Totals:
         return self._product(weights)
 
 
-def _are_small_counts(by_patient: Any) -> bool:
-    values = by_patient.data
-    if by_patient.shape[0] > np.iinfo(np.int16).max:
-        return False
+def _sum_by_patient(sums: Ints, patients: Ints, values: NDArray[Any], n_sums: int, n_patients: int) -> Any:
+    """Returns a CSC matrix, with a row for each sum and a column for each patient."""
+    from scipy import sparse  # slow to import, and most steps never get here
+
+    has_a_row_for_each_case = sums.ndim == 2 and patients.shape == (len(sums), 1)
+    if sums.size <= _ENTRIES_AT_ONCE or not has_a_row_for_each_case:
+        return _matrix(sums, patients, values, (n_sums, n_patients))
+    # Building it takes several times its own memory, so a large one is built for some patients at a time.
+    cases = np.argsort(patients[:, 0], kind="stable")
+    in_order = patients[cases, 0]
+    step = max(1, n_patients * _ENTRIES_AT_ONCE // sums.size)
+    parts = []
+    for first, end in pairwise([*range(0, n_patients, step), n_patients]):
+        own = cases[np.searchsorted(in_order, first) : np.searchsorted(in_order, end)]
+        parts.append(_matrix(sums[own], patients[own] - first, values[own], (n_sums, end - first)))
+    return sparse.hstack(parts, format="csc")
+
+
+def _matrix(sums: Ints, patients: Ints, values: NDArray[Any], shape: tuple[int, int]) -> Any:
+    from scipy import sparse
+
+    # SciPy keeps the types that it is given, and 32 bits save memory.
+    entries = values.astype(np.int32 if values.dtype == bool else float, order="C").ravel()
+    rows = sums.astype(np.int32, order="C").ravel()
+    columns = np.broadcast_to(patients, sums.shape).astype(np.int32, order="C").ravel()
+    return sparse.csc_array((entries, (rows, columns)), shape=shape).copy()  # a copy has no room for the repeats
+
+
+def _are_small_counts(values: Floats) -> bool:
     return bool(np.abs(values).max() < _LARGEST_COUNT and (values == values.astype(np.int16)).all())
 
 
@@ -89,14 +107,16 @@ class _SparseProduct:
 class _CompiledProduct:
     """Does the same, to the bit, several times as fast. Counts take a third of the memory."""
 
-    def __init__(self, by_patient: Any, *, are_counts: bool) -> None:
+    def __init__(self, by_patient: Any) -> None:
         from medassay.stats.compiled_totals import add_amounts, add_counts
 
+        are_counts = _are_small_counts(by_patient.data)
         self._add = add_counts if are_counts else add_amounts
         self._n_sums = by_patient.shape[0]
         self._patients = np.flatnonzero(np.diff(by_patient.indptr))
+        by_patient.eliminate_zeros()  # only now, so that the passes have the same patients as in `_SparseProduct`
         self._starts = np.append(by_patient.indptr[self._patients], by_patient.nnz).astype(np.intp)
-        self._sums = by_patient.indices.astype(np.int16 if are_counts else np.int32)
+        self._sums = by_patient.indices.astype(np.int16)
         self._values = by_patient.data.astype(np.int16 if are_counts else float)
 
     def __call__(self, weights: Weights) -> Floats:

@@ -127,6 +127,7 @@ def _rests(
     for start in range(0, len(contrasts), n_at_once):
         of_rests = with_rests_as_subgroups(run, contrasts[start : start + n_at_once])
         of_rests = replace(of_rests, bootstrap=bootstrap, numbers_only=True, replicates={})
+        of_rests = replace(of_rests, unwanted_targets=_UNTESTED_TARGETS, unwanted_subgroups=[EVERYONE])
         estimates = [row for row in task.measure(of_rests).estimates if row.subgroup in wanted]
         rests |= _subgroups(task, of_rests, split, estimates, metrics)
     return rests

@@ -1,7 +1,7 @@
 """What a formula in `metrics.py` is given, and how its rows follow: one for each class, and the summaries over them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
@@ -50,11 +50,14 @@ class WeightedScores:
     weights: Weights
     n_positive: Floats  # the weighted number of positive units, shape (n_resamples,)
     n_units: Floats  # likewise, of all units
+    _swept: list[Floats] = field(default_factory=list, init=False)
 
-    @cached_property
-    def areas(self) -> tuple[Floats, Floats]:
+    @property
+    def areas(self) -> Sequence[Floats]:
         """AUROC and average precision, which one sweep gives together."""
-        return self.ranking.areas(self.weights)
+        if not self._swept:  # in Python 3.11, `cached_property` would let only one thread sweep at a time
+            self._swept.extend(self.ranking.areas(self.weights))
+        return self._swept
 
     @cached_property
     def unit_weights(self) -> Floats:

@@ -50,7 +50,11 @@ def measure(run: Evaluation) -> Measured:
     risks = ClassificationOptions.of(run.settings).risks
 
     def statistics_of(part: Slice) -> list[Statistic]:
-        return statistics(sampler(part), thresholds_of[part.split], prevalences, risks)
+        if part.subgroup in run.unwanted_subgroups:
+            return []
+        # With grades, the micro rows also tell `headlines.shown_by_unit` that the model ranks cases.
+        with_micro = "micro" not in run.unwanted_targets or run.settings.task == "ordinal"
+        return statistics(sampler(part), thresholds_of[part.split], prevalences, risks, with_micro=with_micro)
 
     tuned_on = _split_tuned_on_itself(run)
     estimates = [annotated(row, tuned_on) for row in estimate_everywhere(run, statistics_of)]
@@ -85,13 +89,16 @@ def statistics(
     thresholds: list[Threshold] | None,
     prevalences: list[float | None],
     risks: Sequence[float] = (DEFAULT_DECISION_THRESHOLD,),
+    *,
+    with_micro: bool = True,
 ) -> list[Statistic]:
     """Returns all that is resampled for one sample.
 
-    `risks` are those of the net benefit. The other arguments are those of `metrics.class_statistic`.
+    `risks` are those of the net benefit. `with_micro` adds the micro averages, which take as long as all the classes.
+    The other arguments are those of `metrics.class_statistic`.
     """
     wanted = [class_statistic(sample, thresholds, prevalences)]
-    if sample.task != "binary" and not sample.why_unranked:
+    if with_micro and sample.task != "binary" and not sample.why_unranked:
         wanted.append(micro_statistic(sample))
     if sample.exclusive:
         if sample.scale != "call":

@@ -11,11 +11,11 @@ from medassay.cohort.images import ImageFinder
 from medassay.evaluation.task import Evaluation, Request
 from medassay.formats.label_maps import WHITE
 from medassay.formats.values import word_key
-from medassay.formats.volume import Volume
+from medassay.formats.volume import Array, Volume
 from medassay.grouping import grouped
 from medassay.masks.views import View, contour_image, image_behind
 from medassay.notes import Note
-from medassay.stats.arrays import Floats
+from medassay.stats.arrays import Bools, Floats
 from medassay.stats.metric import Metric
 from medassay.tasks.segmentation.columns import (
     DICE_COLUMN,
@@ -113,6 +113,11 @@ def _lowest_dice(values: Floats, cells: list[_Cell], in_both_masks: set[_Cell]) 
     return chosen[:_MOST_BY_DICE]
 
 
+def _has_any(voxels: Array, labels: list[int]) -> Bools:
+    """For one label, `np.isin` takes many times as long."""
+    return np.equal(voxels, labels[0]) if len(labels) == 1 else np.isin(voxels, labels)
+
+
 def _draw(case: CaseMasks, labels: list[int], image: Volume | None, *, at_farthest: bool) -> str:
     """Draws the slice through the farthest border voxel, or else the one in which the masks differ most."""
     view = View(case.reference, case.masks.spacing)
@@ -122,7 +127,7 @@ def _draw(case: CaseMasks, labels: list[int], image: Volume | None, *, at_farthe
         index = view.slice_through(case.masks.farthest(labels))
     else:
         n_differing = [
-            np.count_nonzero(np.isin(reference, labels) != np.isin(prediction, labels))
+            np.count_nonzero(_has_any(reference, labels) != _has_any(prediction, labels))
             for reference, prediction in zip(reference_slices, predicted_slices, strict=True)
         ]
         index = int(np.argmax(n_differing))
