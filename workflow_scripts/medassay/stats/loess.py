@@ -3,8 +3,10 @@
 statsmodels' `lowess` gives the same curve, but not the cases' weights in it, which the band needs.
 """
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from medassay.stats.arrays import Floats, Ints
 
@@ -30,7 +32,7 @@ def loess(x: Floats, y: Floats, patients: Ints, grid: Floats) -> tuple[Floats, F
         grid: The values of the predictor at which to fit, shape (n_points,).
     """
     n_neighbours = min(len(x), max(2, int(SPAN * len(x) + 1e-10)))
-    n_patients = np.count_nonzero(np.bincount(patients))
+    n_patients = int(np.count_nonzero(np.bincount(patients)))
     order = np.argsort(x, kind="stable")  # a point's neighbours then lie side by side
     x, y, patients = x[order], y[order], patients[order]
     fits = np.empty(len(grid))
@@ -52,7 +54,7 @@ def loess(x: Floats, y: Floats, patients: Ints, grid: Floats) -> tuple[Floats, F
     return fits, errors * np.sqrt(n_patients / max(1, n_patients - 1))
 
 
-def _dot(first: ArrayLike, second: ArrayLike) -> float:
+def _dot(first: NDArray[Any], second: NDArray[Any]) -> float:
     """Not by BLAS, which would make the last bit depend on the number of threads."""
     return float(np.einsum("i,i->", first, second))
 
