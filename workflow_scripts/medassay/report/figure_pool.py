@@ -5,7 +5,7 @@ cannot be sent to another process, so the workers are forks that inherit the dra
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,19 +14,21 @@ if TYPE_CHECKING:
 _inherited: list["Drawing"] = []
 
 
-def render_all(drawings: Sequence["Drawing"], n_processes: int) -> Iterator[tuple[str, bytes]]:
-    """Yields each drawing as SVG and as PNG, in order. The files are the same for any number of processes."""
+def render_all(drawings: Sequence["Drawing"], n_processes: int) -> list[tuple[str, bytes]]:
+    """Returns each drawing as SVG and as PNG, in order. The files are the same for any number of processes."""
     n_processes = min(n_processes, len(drawings) // 2)
     if n_processes < 2 or sys.platform != "linux":  # elsewhere the system's libraries may not survive a fork
-        yield from (drawing.render() for drawing in drawings)
-        return
+        return [drawing.render() for drawing in drawings]
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
     _inherited[:] = drawings
     try:
-        with ProcessPoolExecutor(n_processes, get_context("fork")) as pool:
-            yield from pool.map(_render, range(len(drawings)))
+        with ProcessPoolExecutor(n_processes - 1, get_context("fork")) as pool:
+            positions = range(len(drawings))
+            by_workers = {position: pool.submit(_render, position) for position in positions if position % n_processes}
+            own = {position: _render(position) for position in positions[::n_processes]}
+            return [own.get(position) or by_workers[position].result() for position in positions]
     finally:
         _inherited.clear()
 
