@@ -52,7 +52,7 @@ def last_coefficient(design: Floats, outcome: Bools, patients: Ints, *, offset: 
 def _influence_on_last_coefficient(design: Floats, outcome: Bools, patients: Ints, logits: Floats) -> Floats:
     """Returns the last entry of u = (H - h)^-1 s for each patient, shape (n_patients,)."""
     residuals, variances = _residuals_and_variances(outcome, logits)
-    patient_scores = np.array([np.bincount(patients, column * residuals) for column in design.T])
+    patient_scores = np.array([np.bincount(patients, column * residuals) for column in design.T], dtype=float)
     n_coefficients, n_patients = patient_scores.shape
 
     # The slack keeps the system solvable where one patient has all the information; their step is then enormous.

@@ -16,6 +16,8 @@ _LARGEST_COUNT = 2**31 // (_PATIENTS_PER_PASS * 256)  # so that a pass's subtota
 # The entries from which the compiled loop saves time: if Numba has to be imported for it, and if that has been done.
 _WORTH_AN_IMPORT, _WORTH_COMPILED_CODE = 200_000, 5_000
 
+_Indices = NDArray[np.integer[Any]]
+
 
 class Totals:
     """Several weighted sums. Each patient's entries are added once, so a resample costs one pass over the patients.
@@ -30,7 +32,7 @@ class Totals:
         n_patients: The number of rows that the weights will have.
     """
 
-    def __init__(self, sums: Ints, patients: Ints, values: ArrayLike, *, n_sums: int, n_patients: int) -> None:
+    def __init__(self, sums: _Indices, patients: Ints, values: ArrayLike, *, n_sums: int, n_patients: int) -> None:
         by_patient = _sum_by_patient(sums, patients, np.broadcast_to(values, sums.shape), n_sums, n_patients)
         enough = _WORTH_COMPILED_CODE if "numba" in sys.modules else _WORTH_AN_IMPORT
         self._product: _CompiledProduct | _SparseProduct
@@ -56,7 +58,7 @@ class Totals:
         return self._product(weights)
 
 
-def _sum_by_patient(sums: Ints, patients: Ints, values: NDArray[Any], n_sums: int, n_patients: int) -> Any:
+def _sum_by_patient(sums: _Indices, patients: Ints, values: NDArray[Any], n_sums: int, n_patients: int) -> Any:
     """Returns a CSC matrix, with a row for each sum and a column for each patient."""
     from scipy import sparse  # slow to import, and most steps never get here
 
@@ -74,7 +76,7 @@ def _sum_by_patient(sums: Ints, patients: Ints, values: NDArray[Any], n_sums: in
     return sparse.hstack(parts, format="csc")
 
 
-def _matrix(sums: Ints, patients: Ints, values: NDArray[Any], shape: tuple[int, int]) -> Any:
+def _matrix(sums: _Indices, patients: Ints, values: NDArray[Any], shape: tuple[int, int]) -> Any:
     from scipy import sparse
 
     # SciPy keeps the types that it is given, and 32 bits save memory.

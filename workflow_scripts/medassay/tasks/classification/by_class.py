@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from medassay.notes import Note
 from medassay.stats.arrays import Bools, Floats, Ints, Weights, add_rows, ratio
@@ -194,7 +196,7 @@ def pooled(metrics: Sequence[RankingMetric], sample: Sample) -> Statistic:
     n_targets = len(sample.targets)
     known = slice(None) if sample.known is None else sample.known.ravel()
     decisions = np.full(len(sample.labels), n_targets) if sample.known is None else sample.known.sum(axis=1)
-    patients = np.repeat(sample.patients.astype(np.int32), decisions)
+    patients: NDArray[Any] = np.repeat(sample.patients.astype(np.int32), decisions)
     units: _Units = sample.scores.ravel()[known], sample.labels.ravel()[known], patients
     ranking = Ranking(*units)
     if not _any_reads_units(metrics):
@@ -236,9 +238,8 @@ class _Evaluator:
         units = [_units_of(sample, target) for target in range(n_targets)]
         self._rankings = map_in_threads(lambda of_class: Ranking(*of_class), units)
         self._units = units if _any_reads_units(metrics) else [_NO_UNITS] * n_targets
-        cells = confusion_cells(sample.labels, called).astype(np.int32) * n_targets + np.arange(
-            n_targets, dtype=np.int32
-        )
+        cells = confusion_cells(sample.labels, called).astype(np.int32) * n_targets
+        cells += np.arange(n_targets, dtype=np.int32)
         counted = True if sample.known is None else sample.known
         self._totals = Totals(cells, sample.patients[:, None], counted, n_sums=4 * n_targets, n_patients=sample.n_drawn)
         self._prevalences = np.array([[np.nan if prevalence is None else prevalence] for prevalence in prevalences])
