@@ -17,6 +17,7 @@ rule build_report:
     output:
         report=report(paths.REPORT, category="{assessment}", labels={"file": "report.html"}),
         summary=report(paths.SUMMARY, category="{assessment}", labels={"file": "results.md"}),
+        site_summary=paths.SITE_SUMMARY,
         provenance=paths.PROVENANCE,
         brief=paths.BRIEF,
         outcome=paths.OUTCOME,
@@ -38,6 +39,7 @@ rule build_report:
         paper=paths.PAPER,
         paper_listing=paths.PAPER_LISTING,
         ledger=paths.LEDGER,
+        logbooks=paths.LOGBOOKS,
     shell:
         "{params.step:q} report --settings {input.settings:q} --cohort-record {input.cohort_record:q}"
         " --cohort {input.cohort:q} --pixels {input.pixels:q} --audit {input.audit:q}"
@@ -47,8 +49,9 @@ rule build_report:
         " --export-folder {params.export_folder:q} --figures {params.figures:q}"
         " --figures-listing {params.figures_listing:q} --paper {params.paper:q}"
         " --paper-listing {params.paper_listing:q} --ledger {params.ledger:q} --report {output.report:q}"
+        " --logbooks {params.logbooks:q}"
         " --summary {output.summary:q} --provenance {output.provenance:q} --brief {output.brief:q}"
-        " --outcome {output.outcome:q} >{log:q} 2>&1"
+        " --site-summary {output.site_summary:q} --outcome {output.outcome:q} >{log:q} 2>&1"
 
 
 rule enforce:

@@ -84,6 +84,13 @@ Cox 1958:
   volume: '45'
   pages: 562-565
   doi: 10.1093/biomet/45.3-4.562
+Debray et al. 2017:
+  authors: Debray, T. P. A.; Damen, J. A. A. G.; Snell, K. I. E.; Ensor, J.; Hooft, L.; Reitsma, J. B.; others
+  title: A guide to systematic review and meta-analysis of prediction model performance
+  venue: BMJ
+  year: 2017
+  volume: '356'
+  pages: i6460
 DECIDE-AI:
   authors: Vasey, B.; others
   title: 'Reporting guideline for the early-stage clinical evaluation of decision support systems driven by artificial
@@ -110,6 +117,14 @@ Field and Welsh 2007:
   volume: '69'
   pages: 369-390
   doi: 10.1111/j.1467-9868.2007.00593.x
+Gandy and Kvaloy 2013:
+  authors: Gandy, A.; Kvaloy, J. T.
+  title: Guaranteed conditional performance of control charts via bootstrap methods
+  venue: Scandinavian Journal of Statistics
+  year: 2013
+  volume: '40'
+  pages: 647-668
+  doi: 10.1002/sjos.12006
 Graf et al. 1999:
   authors: Graf, E.; Schmoor, C.; Sauerbrei, W.; Schumacher, M.
   title: Assessment and comparison of prognostic classification schemes for survival data
@@ -176,6 +191,13 @@ Kaplan and Meier 1958:
   volume: '53'
   pages: 457-481
   doi: 10.1080/01621459.1958.10501452
+Knapp and Hartung 2003:
+  authors: Knapp, G.; Hartung, J.
+  title: Improved tests for a random effects meta-regression with a single covariate
+  venue: Statistics in Medicine
+  year: 2003
+  volume: '22'
+  pages: 2693-2710
 Korn and Graubard 1998:
   authors: Korn, E. L.; Graubard, B. I.
   title: Confidence intervals for proportions with small expected number of positive counts estimated from survey
@@ -242,6 +264,14 @@ Obuchowski 2005:
   year: 2005
   volume: '12'
   pages: 1198-1204
+Page 1954:
+  authors: Page, E. S.
+  title: Continuous inspection schemes
+  venue: Biometrika
+  year: 1954
+  volume: '41'
+  pages: 100-115
+  doi: 10.1093/biomet/41.1-2.100
 PROBAST+AI:
   authors: Moons, K. G. M.; Damen, J. A. A.; Kaul, T.; others
   title: 'PROBAST+AI: an updated quality, risk of bias, and applicability assessment tool for prediction models
@@ -315,6 +345,13 @@ STARD-AI:
   venue: Nature Medicine
   year: 2025
   doi: 10.1038/s41591-025-03953-8
+Steiner et al. 2000:
+  authors: Steiner, S. H.; Cook, R. J.; Farewell, V. T.; Treasure, T.
+  title: Monitoring surgical performance using risk-adjusted cumulative sum charts
+  venue: Biostatistics
+  year: 2000
+  volume: '1'
+  pages: 441-452
 TRIPOD+AI:
   authors: Collins, G. S.; Moons, K. G. M.; Dhiman, P.; others
   title: 'TRIPOD+AI statement: updated guidance for reporting clinical prediction models that use regression or

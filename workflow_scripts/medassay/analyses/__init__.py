@@ -5,9 +5,11 @@ ANALYSES = (
     "folds",
     "calibration",
     "subgroups",
+    "sites",
     "uncertainty",
     "saliency",
     "release",
+    "monitoring",
 )
 
 

@@ -25,7 +25,7 @@ from medassay.pipeline.layout import Paths
 from medassay.pipeline.model_files import per_case_paths, table_paths
 from medassay.pipeline.reruns import Job, Reruns
 from medassay.pipeline.stages import Stage
-from medassay.settings import Assessment, Model
+from medassay.settings import Assessment, Model, Need
 from medassay.tasks import task_options
 
 _USUAL_BATCH_SIZE = 20
@@ -87,7 +87,9 @@ class _Planner:
             export = {"medmnist": _data_set(settings), "export": entry.export, "seed": self.config.bootstrap.seed}
             self.add(stages.EXPORT, paths, export, reads=user_files([entry.archive]), follows=[download])
         shared = self._settings_of(settings, entry.models)
-        design = self._designs[settings.name] = self.add(stages.DESIGN, paths, shared, follows=[audited.audit, *gates])
+        # Where models are compared, the design's claim is about the newest candidate.
+        claimed = {**shared, "claimed_for": list(entry.pairs)[-1:]}
+        design = self._designs[settings.name] = self.add(stages.DESIGN, paths, claimed, follows=[audited.audit, *gates])
         if entry.release:
             # Under `enforce`, an exit code of 0 must not vouch for a release that was never read.
             unread = entry.unread if entry.release.get("enforce") else {}
@@ -163,6 +165,9 @@ class _Planner:
             *self._add_uncertainty(audited, model, scores),
             *self._add_saliency(audited, model),
         ]
+        if Need.TIMELINE in settings.needs:  # it reads the predictions of the cases without a label
+            reads = user_files(table_paths(model, settings))
+            measuring.append(self.add(stages.MONITORING, paths, shared, reads=reads, follows=[scores]))
         manifest = self.add(
             stages.MANIFEST,
             paths,

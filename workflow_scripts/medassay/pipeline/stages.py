@@ -88,11 +88,18 @@ SALIENCY = Stage(
     (layout.PER_MAP, layout.EXPLAINABILITY, layout.EXPLAINABILITY_GATE),
     layout.SALIENCY_FINGERPRINT,
 )
+MONITORING = Stage(
+    "monitor_model",
+    f"{layout.MODEL_WORK}/monitoring",
+    (layout.MONITORING_RECORD, layout.MONITORING_REPLICATES),
+    (layout.MONITORING, layout.CUSUM, layout.MONITORING_GATE),
+    layout.MONITORING_FINGERPRINT,
+)
 MANIFEST = Stage(
     "write_manifest",
     f"{layout.MODEL_WORK}/manifest",
     (layout.MEASUREMENTS,),
-    (layout.METRICS, layout.SUBGROUP_DIFFERENCES, layout.MANIFEST),
+    (layout.METRICS, layout.SUBGROUP_DIFFERENCES, layout.SITES, layout.MANIFEST),
 )
 GATE = Stage(
     "gate_metrics", f"{layout.MODEL_WORK}/gate", (layout.GATE_RECORD,), (layout.METRICS_GATE,), layout.GATE_FINGERPRINT
@@ -116,11 +123,11 @@ REPORT = Stage(
     "build_report",
     f"{layout.WORK}/report",
     (layout.OUTCOME, layout.BRIEF),
-    (layout.REPORT, layout.SUMMARY, layout.PROVENANCE),
+    (layout.REPORT, layout.SUMMARY, layout.SITE_SUMMARY, layout.PROVENANCE),
     listed=(FIGURES, PAPER),
 )
 ENFORCE = Stage("enforce", f"{layout.STATE}/enforce", (layout.PASSED,))
 
 OF_AN_ASSESSMENT = (DOWNLOAD, COHORT, PIXELS, AUDIT, EXPORT, DESIGN, RELEASE, REPORT)
-OF_A_MODEL = (SCORES, METRICS, CALIBRATION, UNCERTAINTY, SALIENCY, MANIFEST, GATE)
+OF_A_MODEL = (SCORES, METRICS, CALIBRATION, UNCERTAINTY, SALIENCY, MONITORING, MANIFEST, GATE)
 BY_RULE = {stage.rule: stage for stage in (DEMO, *OF_AN_ASSESSMENT, BATCH, *OF_A_MODEL, ENFORCE)}
