@@ -51,7 +51,7 @@ class Ranking:
         Args:
             weights: Shape (n_patients, n_resamples).
         """
-        discordant_pairs, summed_precision, positives, negatives = self._sweep(weights, with_precision=True)
+        discordant_pairs, summed_precision, positives, negatives = self._sums_behind_areas(weights, with_precision=True)
         pairs = positives * negatives
         auroc = ratio(pairs - discordant_pairs, pairs)
         average_precision = ratio(summed_precision, np.where(negatives > 0, positives, 0))
@@ -59,11 +59,11 @@ class Ranking:
 
     def auroc(self, weights: Weights) -> Floats:
         """Returns the first of the `areas`, in less time where there are many positives."""
-        discordant_pairs, _, positives, negatives = self._sweep(weights, with_precision=False)
+        discordant_pairs, _, positives, negatives = self._sums_behind_areas(weights, with_precision=False)
         pairs = positives * negatives
         return ratio(pairs - discordant_pairs, pairs)
 
-    def _sweep(self, weights: Weights, *, with_precision: bool) -> Floats:
+    def _sums_behind_areas(self, weights: Weights, *, with_precision: bool) -> Floats:
         n_resamples = weights.shape[1]
         sums = np.zeros((4, n_resamples))
         if _NUMPY_BUDGET.spend(len(self._patients), n_resamples):
