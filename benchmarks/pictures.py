@@ -26,7 +26,7 @@ from harness import Targets, measure_command, use_two_cores
 from medassay import medmnist
 
 SPLITS = ("train", "val", "test")
-LEAST_SPEEDUP, MOST_BYTES, MOST_AUDIT_SECONDS = 1.5, 500e6, 60
+LEAST_SPEEDUP, MOST_BYTES, MOST_AUDIT_SECONDS = 1.7, 500e6, 60
 RACES = {"PneumoniaMNIST": (16_000, (28, 28)), "BloodMNIST": (3_000, (64, 64, 3)), "NoduleMNIST3D": (600, (28, 28, 28))}
 REPEATS, PLANTED = 5, 100
 

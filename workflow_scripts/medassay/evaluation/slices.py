@@ -10,10 +10,12 @@ from medassay.evaluation.task import Evaluation, Scored
 from medassay.stats import bootstrap
 from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.bootstrap import Statistic
-from medassay.stats.estimates import Estimate, to_estimate
+from medassay.stats.estimates import Estimate, Measure, Value, to_estimate
 from medassay.stats.labels import fold_subgroup
 
 EVERYONE = "all"
+
+_VALUES_RESAMPLED_AT_ONCE = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -78,27 +80,44 @@ def estimate_everywhere(run: Evaluation, statistics_of: Callable[[Slice], Sequen
     estimates = []
     of_folds: dict[tuple[str, str, str, str], Floats] = {}
     for split in run.cohort.evaluate_on:
-        # The slices themselves are not kept, since each holds a copy of its cases' values.
-        subgroups, statistics = [], []
-        for part in slices(run, split):
-            n_drawn = part.n_drawn  # the same in every slice
-            for statistic in statistics_of(part):
-                subgroups.append(part.subgroup)
-                statistics.append(statistic)
-        replicates = bootstrap.resample(statistics, n_drawn, run.bootstrap)
-        values = bootstrap.intervals(statistics, replicates, n_drawn, run.bootstrap)
-        for subgroup, statistic, its_values, its_replicates in zip(
-            subgroups, statistics, values, replicates, strict=True
-        ):
-            for measure, value, resampled in zip(statistic.measures, its_values, its_replicates, strict=True):
-                estimate = to_estimate(split, subgroup, measure, value)
-                estimates.append(estimate)
-                key = split, estimate.subgroup, estimate.target, estimate.metric
-                if run.replicates is not None and not measure.support.no_interval:
-                    run.replicates[key] = resampled
-                if run.cohort.is_fold_subgroup(estimate.subgroup):
-                    of_folds[key] = resampled
+        for subgroup, measure, value, resampled in _resample_slices(run, split, statistics_of):
+            estimate = to_estimate(split, subgroup, measure, value)
+            estimates.append(estimate)
+            key = split, estimate.subgroup, estimate.target, estimate.metric
+            if run.replicates is not None and not measure.support.no_interval:
+                run.replicates[key] = resampled
+            if run.cohort.is_fold_subgroup(estimate.subgroup):
+                of_folds[key] = resampled
     return with_fold_summaries(run, estimates, of_folds)
+
+
+def _resample_slices(
+    run: Evaluation, split: str, statistics_of: Callable[[Slice], Sequence[Statistic]]
+) -> Iterator[tuple[str, Measure, Value, Floats]]:
+    """A statistic's memory grows with its slice, so a very large split is resampled some slices at a time."""
+    waiting: list[tuple[str, Statistic]] = []
+    n_values = 0
+    for part in slices(run, split):
+        waiting += [(part.subgroup, statistic) for statistic in statistics_of(part)]
+        n_values += part.scored.values.size
+        n_drawn = part.n_drawn  # the same in every slice
+        del part  # it holds a copy of its cases' values
+        if n_values >= _VALUES_RESAMPLED_AT_ONCE:
+            yield from _resample_together(run, waiting, n_drawn)
+            waiting, n_values = [], 0
+    if waiting:
+        yield from _resample_together(run, waiting, n_drawn)
+
+
+def _resample_together(
+    run: Evaluation, by_subgroup: Sequence[tuple[str, Statistic]], n_drawn: int
+) -> Iterator[tuple[str, Measure, Value, Floats]]:
+    statistics = [statistic for _, statistic in by_subgroup]
+    replicates = bootstrap.resample(statistics, n_drawn, run.bootstrap)
+    values = bootstrap.intervals(statistics, replicates, n_drawn, run.bootstrap)
+    for (subgroup, statistic), its_values, its_replicates in zip(by_subgroup, values, replicates, strict=True):
+        for measure, value, resampled in zip(statistic.measures, its_values, its_replicates, strict=True):
+            yield subgroup, measure, value, resampled
 
 
 def with_fold_summaries(

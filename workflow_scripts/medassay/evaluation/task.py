@@ -97,6 +97,9 @@ class Evaluation:
     numbers_only: bool = False  # only the numbers are wanted, and no figures
     # Where it is given, it gathers each row's resampled values, by split, subgroup, target and metric.
     replicates: dict[tuple[str, str, str, str], Floats] | None = None
+    # The caller will drop the rows of these, so a task may save the time of measuring them.
+    unwanted_targets: Collection[str] = ()
+    unwanted_subgroups: Collection[str] = ()
 
 
 @dataclass(frozen=True)

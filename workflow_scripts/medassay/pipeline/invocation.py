@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from medassay import resources
+from medassay.pipeline.kernel_cache import CACHE_VARIABLE, user_cache
 from medassay.pipeline.options import LAUNCH_VARIABLE
 
 CONFIG_GIVEN_AS_VALUES = "the config"  # what messages call a config that has no file
@@ -28,5 +29,6 @@ def snakemake_environment(root: Path, launch: Mapping[str, Any]) -> dict[str, st
     return {
         **os.environ,
         LAUNCH_VARIABLE: json.dumps({**launch, "output_dir": str(root)}),
+        CACHE_VARIABLE: str(user_cache()),  # the next line moves only Snakemake's own cache
         "XDG_CACHE_HOME": str(root / ".snakemake" / "cache"),
     }

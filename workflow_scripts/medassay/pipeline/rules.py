@@ -118,6 +118,14 @@ class Run:
     def minutes(self, kind: str) -> Callable[[Wildcards, int], int]:
         return lambda wildcards, attempt: attempt * costs.MINUTES[kind].of(self._input_size(wildcards))
 
+    def measuring_threads(self, wildcards: Wildcards) -> int:
+        return costs.measuring_threads(self._input_size(wildcards))
+
+    def drawing_threads(self, wildcards: Wildcards) -> int:
+        """Several assessments keep the cores busy by themselves, so each gets its share."""
+        n_assessments = len([name for name, jobs in self._by_assessment.items() if name and jobs])
+        return max(1, costs.MOST_THREADS // n_assessments)
+
     def _job(self, rule: str, wildcards: Wildcards) -> PlannedJob:
         key = (rule, *(wildcards.get(name) or "" for name in ("assessment", "model", "batch")))
         if key not in self._jobs:

@@ -24,6 +24,7 @@ def measure(task: Task, run: Evaluation, estimates: Sequence[Estimate]) -> Measu
         if unit != Unit.of(run.settings):
             settings = unit.applied_to(run.settings)
             rerun = replace(run, settings=settings, cohort=whole_split, numbers_only=True, replicates=None)
+            rerun = replace(rerun, unwanted_targets={"micro"} - {headline[0]})
             by_unit = task.measure(rerun).estimates
         overall = [row for row in by_unit if row.cohort == split and row.subgroup == EVERYONE]
         rows += task.rows_for_unit(run, unit, overall, headline)
