@@ -16,16 +16,20 @@ from medassay.errors import Exit
 from medassay.formats.text import stated_encoding
 from medassay.formats.write import write_json
 from medassay.pipeline import layout, stages, status
+from medassay.pipeline.allocator import reuse_freed_memory
 from medassay.pipeline.fingerprints import changed_during_the_run, first_difference, take_fingerprint
 from medassay.pipeline.job_settings import JobSettings
+from medassay.pipeline.kernel_cache import kernel_folder
 from medassay.pipeline.layout import Paths
 from medassay.pipeline.listing import Listing
 from medassay.pipeline.locks import held_by_a_job
 from medassay.pipeline.ownership import recording_results
 from medassay.pipeline.steps import job_threads
 from medassay.progress import Progress
+from medassay.stats import threads
 
 _READING_TABLES = ("cohort", "audit", "scores", "design")
+_WORKING_ON_ARRAYS = ("batch", "metrics", "calibration")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # the usual 700 slows the imports
 # Snakemake itself limits OpenMP and the BLAS libraries, and pyarrow goes by OpenMP's limit.
 _OTHER_THREAD_LIMITS = ("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "TIFFFILE_NUM_THREADS", "ARROW_IO_THREADS")
@@ -36,8 +40,11 @@ def main(arguments: Sequence[str]) -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if arguments[0] in _READING_TABLES:
         gc.disable()  # it would scan millions of cells again and again, and find no cycle
+    if arguments[0] in _WORKING_ON_ARRAYS:
+        reuse_freed_memory()
     for name in _OTHER_THREAD_LIMITS:
         os.environ[name] = str(job_threads())
+    threads.use(job_threads())
     os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")  # or importing pyarrow starts a thread
     with suppress(OSError):  # a rule of long work keeps Snakemake's own standard error open, as descriptor 3
         Progress.stream = os.fdopen(3, "w", errors="backslashreplace")
@@ -53,8 +60,9 @@ def run_step(arguments: Sequence[str]) -> int:
     paths = Paths(job.results_folder, job["assessment_name"])
     Progress.job = f"{paths.assessment}, {step}: "
     limits.use(job["limits"])
-    # Home folders and installations may be read-only, and a run is to write nothing outside its results.
-    os.environ.setdefault("NUMBA_CACHE_DIR", str(paths(layout.CACHE) / "numba"))
+    if "NUMBA_CACHE_DIR" not in os.environ:  # Numba would write beside the source, which may be read-only
+        code_and_versions = job["code_sha256"], job["versions"]
+        os.environ["NUMBA_CACHE_DIR"] = str(kernel_folder(code_and_versions, fallback=paths(layout.CACHE)))
     if "MPLCONFIGDIR" not in os.environ:
         # The figures use Matplotlib's own font, so this folder's list of fonts can do without the system's.
         os.environ.update(MPLCONFIGDIR=str(paths(layout.CACHE) / "matplotlib"), MPL_IGNORE_SYSTEM_FONTS="1")
