@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 LOWEST := .venv-lowest
 BENCH := .venv-bench
-BENCHMARKS := interval_coverage clinic_coverage regression_coverage survival_coverage survival release_errors clustered_tests subgroup_gaps site_pooling monitoring nih masks ct_run lesions structures dicom detection pictures duplicates tables startup first_run scale
+BENCHMARKS := interval_coverage clinic_coverage regression_coverage survival_coverage survival release_errors clustered_tests subgroup_gaps reader_studies site_pooling monitoring nih masks ct_run lesions structures dicom detection pictures duplicates tables startup first_run scale
 
 .PHONY: run tour test test-full test-lowest test-cluster lint format docs bench
 
