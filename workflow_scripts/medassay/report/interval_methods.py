@@ -6,8 +6,8 @@ from medassay.grouping import grouped
 from medassay.phrases import series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
-from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
 from medassay.stats.calibration_error import N_SIMULATIONS
+from medassay.stats.clusters import MOST_JACKKNIFE_GROUPS
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, IntervalMethod
 from medassay.stats.intervals import MOST_JACKKNIFE_EXCESS
 from medassay.stats.labels import averaged_over, class_name, in_a_sentence, is_a_class, split_name, subgroup_name

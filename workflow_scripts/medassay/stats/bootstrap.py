@@ -18,6 +18,7 @@ import numpy as np
 from medassay.progress import Progress
 from medassay.settings import Bootstrap
 from medassay.stats.arrays import Floats, Ints, Weights
+from medassay.stats.clusters import MOST_JACKKNIFE_GROUPS
 from medassay.stats.estimates import Measure, Value
 from medassay.stats.intervals import Spread, value_of
 from medassay.stats.threads import map_in_threads
@@ -25,7 +26,6 @@ from medassay.stats.threads import map_in_threads
 _RESAMPLES_PER_BLOCK = 256
 _MOST_WEIGHTS_KEPT = 50_000_000
 _CACHE_LINE = 64  # bytes
-MOST_JACKKNIFE_GROUPS = 250
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from medassay.phrases import sentences, series
 from medassay.report.interval_methods import has_repeated_patients
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
-from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
+from medassay.stats.clusters import MOST_JACKKNIFE_GROUPS
 from medassay.stats.labels import in_a_sentence, summary_name
 
 Entry = Mapping[str, Any]  # one criterion of release.json
