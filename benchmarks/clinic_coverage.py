@@ -57,8 +57,13 @@ def simulate(task: str, clinic: Clinic, seed: int, n_studies: int, resamples: in
                 continue
             holds, is_warned = row.ci_low - 1e-9 <= truth[row.metric] <= row.ci_high + 1e-9, bool(row.why_narrow)
             counted = {"given": True, "holds": holds, "warned": is_warned, "silent": not holds and not is_warned}
-            tally.update((row.metric, outcome) for outcome, is_so in counted.items() if is_so)
+            tally.update((_name(row.metric), outcome) for outcome, is_so in counted.items() if is_so)
     return tally
+
+
+def _name(metric: str) -> str:
+    """The net benefit is taken at each setting's prevalence, and has one row for them all."""
+    return "net_benefit" if metric.startswith("net_benefit@") else metric
 
 
 def _falls_short(tally: Tally, metric: str) -> bool:

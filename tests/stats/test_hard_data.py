@@ -58,6 +58,20 @@ def test_patients_with_equally_many_cases_give_no_such_warning():
     assert not clusters.depends_on_number_of_cases(np.arange(12.0))
 
 
+def test_a_rare_class_does_not_widen_the_mean_specificity():
+    rng = np.random.default_rng(0)
+    labels = np.column_stack([np.arange(2000) < 8, rng.random(2000) < 0.3])
+    rows = medassay.classification_metrics(
+        labels,
+        np.where(labels, 0.9, rng.random((2000, 2)) * 0.51),
+        patients=range(2000),
+        task="multilabel",
+        resamples=200,
+    )
+    macro = rows["macro", "specificity"]
+    assert macro.estimate - macro.ci_low < 0.01
+
+
 def test_the_interval_of_one_bin_with_a_clear_gap_is_the_normal_one():
     is_right = np.arange(4000) < 2800
     gaps = BinnedGaps.of(np.full(4000, 0.9), is_right, np.zeros(4000, dtype=int), np.arange(4000))

@@ -187,28 +187,27 @@ def test_summaries_equal_a_plain_bootstrap_of_patients(study, unit):
                 row = found.loc["test", subgroup, target, metric + "_median" * (how == "median")]
                 assert row.estimate == pytest.approx(point)
                 if row.n_patients >= 5:
-                    expected = np.nanpercentile(rest[:60], [2.5, 97.5])
-                    if how == "mean":
-                        counted = members.dropna(subset=metric)
-                        counted = counted if target == "macro" else counted[counted.target == target]
-                        ids = counted.drop_duplicates("patient_id" if by_patient else "case_id").patient_id
-                        of_slice = (
-                            cases.patient_id if subgroup == "all" else cases.patient_id[cases.patient_id % 2 == 1]
-                        )
-                        effective = (
-                            None
-                            if by_patient
-                            else min(kish(of_slice), len(set(ids)) if target == "macro" else kish(ids))
-                        )
-                        expected = plain_interval_of_an_estimate(
-                            point,
-                            rest[:60],
-                            rest[60:],
-                            "share" if metric == "dice" else "amount",
-                            uneven=ids.value_counts().nunique() > 1,
-                            failure=0 if metric == "dice" else None,
-                            n_could_fail=could_fail(ids, effective),
-                        )
+                    counted = members.dropna(subset=metric)
+                    counted = counted if target == "macro" else counted[counted.target == target]
+                    ids = counted.drop_duplicates("patient_id" if by_patient else "case_id").patient_id
+                    of_slice = cases.patient_id if subgroup == "all" else cases.patient_id[cases.patient_id % 2 == 1]
+                    effective = (
+                        None if by_patient else min(kish(of_slice), len(set(ids)) if target == "macro" else kish(ids))
+                    )
+                    expected = plain_interval_of_an_estimate(
+                        point,
+                        rest[:60],
+                        rest[60:],
+                        "share" if metric == "dice" else "amount",
+                        uneven=ids.value_counts().nunique() > 1,
+                        failure=0 if metric == "dice" else None,
+                        n_could_fail=could_fail(ids, effective),
+                    )
+                    if how == "median":
+                        sizes = ids.value_counts()
+                        t = stats.t.ppf(0.975, 2 * (sizes**2).sum() ** 2 / (sizes**4).sum())
+                        tail = stats.norm.cdf(-t) if sizes.nunique() > 1 else 0.025
+                        expected = np.nanquantile(rest[:60], [tail, 1 - tail])
                     assert [row.ci_low, row.ci_high] == pytest.approx(expected)
     assert found.n_patients["test", "all", "macro", "dice"] >= 5
 

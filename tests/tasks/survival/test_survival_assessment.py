@@ -159,6 +159,8 @@ def test_the_report_and_the_papers_files(study):
         "Calibration was not assessed for constant",
         "All scores of constant were equal",
         "competing risks",
+        "Are the predicted risks right at 5 years?",
+        f"m predicted a risk of {RISKS.mean():.1%} on average",
     ):
         assert expected in report
     assert "Other metrics" not in report

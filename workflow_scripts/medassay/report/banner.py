@@ -128,8 +128,8 @@ def _comparison(name: str, decision: Mapping[str, Any]) -> str:
         return f"{name} could not be validly compared with {baseline}."
     if any(map(is_estimated_beyond_margin, decision["criteria"])):
         return (
-            f"The comparison is inconclusive: on at least one criterion, {name} is worse than {baseline} by more than "
-            "is allowed, but this could be due to chance."
+            f"The comparison is inconclusive: on at least one criterion, {name} did worse than {baseline} by more than "
+            "is allowed, but the true loss may be smaller."
         )
     return f"The comparison of {name} with {baseline} is inconclusive."
 

@@ -140,6 +140,11 @@ def _two_intervals(results: Results) -> list[str]:
         text.append(f"For the {series(_names(results, rows))}, SE(m) was taken to be constant.")
     if "median" in by_scale:
         text.append("For medians, the percentile interval alone was used.")
+        if has_repeated_patients(results):
+            text.append(
+                "Where patients had unequal numbers of cases, its percentiles were those that lie t standard "
+                "deviations from the centre of a normal distribution, with each patient's number of cases in place of u."
+            )
     return text
 
 

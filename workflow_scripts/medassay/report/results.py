@@ -123,6 +123,16 @@ class Results:
         return self.cohort.evaluate_on if self.cohort else []
 
     @property
+    def models_in_answers(self) -> list[ModelResults]:
+        """Those that the first screen describes: the newest candidate and its baseline, or else the last two models."""
+        models = {model.name: model for model in self.measured}
+        if self.candidates:
+            candidate, decision = list(self.candidates.items())[-1]
+            if compared := [models[name] for name in (candidate, decision["baseline"]) if name in models]:
+                return compared
+        return self.measured[::-1][:2]
+
+    @property
     def first_split(self) -> str:
         """The split of the headline. It needs a cohort, as the next two properties do."""
         return self.splits[0]

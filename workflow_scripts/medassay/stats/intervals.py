@@ -183,7 +183,7 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     clusters = measure.support.clusters
     if clusters and clusters.cases_by_group is not None:
         spread = replace(spread, has_uneven_patients=True)
-    interval = spread.interval(level, measure.definition.scale)
+    interval = spread.interval(_level_to_take(measure, level), measure.definition.scale)
     if interval is None:
         return Value(point)
 
@@ -207,6 +207,15 @@ def value_of(measure: Measure, spread: Spread, level: float) -> Value:
     return Value(
         point, interval, tuple(notes), falls_without=spread.falls_without, standard_error=spread.standard_error
     )
+
+
+def _level_to_take(measure: Measure, level: float) -> float:
+    """A median has only its percentile interval, so where patients are uneven that is taken further out, at t for z."""
+    clusters = measure.support.clusters
+    if not measure.definition.is_median or clusters is None or clusters.cases_by_group is None:
+        return level
+    quantile = stdtrit(degrees_of_freedom(clusters.cases_by_group), (1 + level) / 2)
+    return math.erf(quantile / math.sqrt(2))
 
 
 def _within_range(widened: Interval, interval: Interval, definition: Metric) -> Interval:

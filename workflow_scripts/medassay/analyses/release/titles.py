@@ -53,7 +53,7 @@ def _claim(results: Results, name: str, baseline: str, undecided: Sequence[Diffe
     if len({(row["metric"], row["margin"]) for row in undecided}) > 1:
         return f"{name} meets every release criterion"
     unit = results.definition(undecided[0]["metric"]).unit_in(results.task.file_units(results.measured[0]))
-    return sentences(f"{name} is no more than {margin:g}", unit, f"worse than {baseline} in {metrics}")
+    return sentences(f"any loss in {metrics} from {baseline} to {name} is within {margin:g}", unit)
 
 
 def _what_is_too_small(undecided: Sequence[Difference]) -> str:

@@ -26,7 +26,7 @@ CODES = tuple(RULES)
 _ESSENTIAL_KEYS = {
     "intended_use": "the intended use of the model",
     "headline_metric": "the primary metric",
-    "tier": "whether the validation is internal or external",
+    "tier": "the tier of the validation, such as internal or external",
 }
 _MONITORING_KEYS = {
     "recalibration_trigger": "when the model will be recalibrated",

@@ -305,6 +305,8 @@ def _class_measure(
 
 def _macro_measure(metric: ClassMetric, sample: Sample, included: Ints) -> Measure:
     support, reason = sample.mean_support(included), "it is undefined for every class"
+    if metric.definition.rests_on == "negatives":  # a rare class has plenty of those
+        support = support.for_mean_of([sample.support_of_negatives(target) for target in included])
     if metric.definition.needs_scores:
         reason = sample.why_unranked or reason
     return _summary_measure("macro", metric, sample, support, reason, sample.notes_on_left_out(included))

@@ -139,6 +139,12 @@ class Sample:
         support = self._support(n_events, too_few, None, Clusters.of(self.patients))
         return support.for_mean_of([self.supports[target] for target in included])
 
+    def support_of_negatives(self, target: int) -> Support:
+        """Returns what a metric of one target's negative units rests on, such as its specificity."""
+        rows = self.rows_of(target)
+        clusters = Clusters.of(self.patients[rows], ~self.labels[rows, target])
+        return replace(self.supports[target], n_fewest=self.sides[target][1], clusters=clusters)
+
     def lacks(self, target: int) -> str:
         """Returns why a metric that needs both positives and negatives is undefined, or "" where there are both."""
         n_positive, n_negative = self.sides[target]

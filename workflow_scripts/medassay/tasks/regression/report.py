@@ -19,7 +19,6 @@ _LINES = ("bias", "loa_lower", "loa_upper")
 _COEFFICIENTS = ("ccc", "icc", "r2", "pearson", "spearman", "calibration_slope")
 _TRENDS = ("proportional_bias", "error_trend")
 _MOST_LISTED_TOLERANCES = 2  # by subgroup
-_MOST_MODELS_IN_ANSWER = 2
 
 
 class RegressionReport(TaskReport):
@@ -34,7 +33,7 @@ class RegressionReport(TaskReport):
         return ("mae", "rmse", "within", *_LINES, *_COEFFICIENTS, *_TRENDS, *distances)
 
     def answers(self, results: Results) -> list[Answer]:
-        lines = [_range_of_errors(results, model) for model in _models_in_answer(results)]
+        lines = [_range_of_errors(results, model) for model in results.models_in_answers]
         return [Answer("How far off can one prediction be?", lines, "agreement")] if lines else []
 
     def remarks(self, results: Results) -> list[str]:
@@ -79,16 +78,6 @@ class RegressionReport(TaskReport):
 
     def methods(self, results: Results) -> Mapping[Methods, Sequence[str]]:
         return {Methods.METRICS: methods_sentences(results)}
-
-
-def _models_in_answer(results: Results) -> list[ModelResults]:
-    """Returns the newest candidate and its baseline, as the headline does, or else the last models."""
-    models = {model.name: model for model in results.measured}
-    if results.candidates:
-        candidate, decision = list(results.candidates.items())[-1]
-        if compared := [models[name] for name in (candidate, decision["baseline"]) if name in models]:
-            return compared
-    return results.measured[::-1][:_MOST_MODELS_IN_ANSWER]
 
 
 def _units(results: Results) -> str:

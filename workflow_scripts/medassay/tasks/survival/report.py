@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from medassay.phrases import sentences
-from medassay.report.blocks import Block, Figure, Figures, Section, Text
+from medassay.report.blocks import Answer, Block, Cell, Figure, Figures, Section, Text
 from medassay.report.canvas import COLOURS, Line
 from medassay.report.parts import Methods, SubgroupView, TaskReport
 from medassay.report.results import ModelResults, Results
@@ -65,6 +65,14 @@ class SurvivalReport(TaskReport):
             gaps.insert(0, f"calibration of {report_methods.names(only_rank)}, for lack of predicted probabilities")
         return gaps if results.measured else []
 
+    def answers(self, results: Results) -> list[Answer]:
+        if not _horizons(results):
+            return []
+        horizon = _horizons(results)[-1]
+        models = filter(gives_risks, results.models_in_answers)
+        lines = [line for model in models if (line := _predicted_and_observed(results, model, horizon))]
+        return [Answer(f"Are the predicted risks right at {horizon.words}?", lines, "calibration")] if lines else []
+
     def headline_table(self, results: Results) -> list[Block]:
         split = results.first_split
         caption = (
@@ -93,6 +101,18 @@ class SurvivalReport(TaskReport):
 
 def _horizons(results: Results) -> list[Horizon]:
     return SurvivalOptions.of(results.settings).horizons
+
+
+def _predicted_and_observed(results: Results, model: ModelResults, horizon: Horizon) -> Cell | None:
+    split = results.first_split
+    observed = model.value(split, _TARGET, horizon.of(metrics.OBSERVED_RISK).name)
+    ratio = model.find(split, _TARGET, horizon.of(metrics.OE_RATIO).name)
+    if not observed or ratio is None or not ratio.estimate:
+        return None
+    risks = (
+        f"{model.name} predicted a risk of {observed / ratio.estimate:.1%} on average, and {observed:.1%} was observed."
+    )
+    return Cell(risks, f"Observed over predicted: {with_interval(ratio)}.")
 
 
 def _main_metrics(results: Results) -> list[str]:

@@ -24,20 +24,15 @@ _IN_BRIEF = {
     metrics.LESION_PRECISION: "precision",
     metrics.LESION_DICE: "lesion-wise Dice",
 }
-_MOST_ANSWERED_MODELS, _MOST_SIZE_PANELS = 2, 4
+_MOST_SIZE_PANELS = 4
 
 PLACED_METRICS = [metric.name for metric in (*_DETECTION, *metrics.AVERAGED, metrics.FALSE_LESION_CASE_RATE)]
 SUBGROUP_METRICS = [metric.name for metric in _IN_BRIEF]
 
 
 def lesion_answer(results: Results) -> Answer:
-    """Returns a line for the newest model and one for its baseline, or else for the model before it."""
-    models = results.measured[::-1][:_MOST_ANSWERED_MODELS]
-    if results.candidates:
-        candidate, decision = list(results.candidates.items())[-1]
-        by_name = {model.name: model for model in results.measured}
-        models = [by_name[name] for name in (candidate, decision["baseline"]) if name in by_name] or models
-    return Answer("Does it find each lesion?", [_in_brief(results, model) for model in models], _TOPIC)
+    lines = [_in_brief(results, model) for model in results.models_in_answers]
+    return Answer("Does it find each lesion?", lines, _TOPIC)
 
 
 def _in_brief(results: Results, model: ModelResults) -> Cell:
