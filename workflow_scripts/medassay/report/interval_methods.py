@@ -143,7 +143,8 @@ def _two_intervals(results: Results) -> list[str]:
         if has_repeated_patients(results):
             text.append(
                 "Where patients had unequal numbers of cases, its percentiles were those that lie t standard "
-                "deviations from the centre of a normal distribution, with each patient's number of cases in place of u."
+                "deviations from the centre of a normal distribution, with each patient's number of cases in place "
+                "of u."
             )
     return text
 
