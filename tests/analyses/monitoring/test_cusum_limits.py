@@ -116,6 +116,7 @@ def test_a_small_baseline_does_not_inflate_the_false_alarms_of_an_error_chart():
     assert delay < 40
 
 
+@pytest.mark.slow
 def test_a_limit_beyond_the_simulation_is_extrapolated(monkeypatch):
     baseline, options = of_risks([0, 1] * 20, np.linspace(0.1, 0.7, 40)), benchmark.options_for(400)
     simulated = fix_chart(baseline, options, seed=0, n_targets=1).limit

@@ -11,6 +11,10 @@ from sklearn.metrics import roc_auc_score
 import scans
 from medassay.config.load import load_config
 from medassay.errors import InputError
+from medassay.pipeline import stages, status
+from medassay.pipeline.hashes import InputHashes, hash_store
+from medassay.pipeline.jobs import plan_jobs
+from medassay.pipeline.reruns import Reruns
 from monitored_studies import (
     START,
     dated,
@@ -124,7 +128,10 @@ def test_without_labels_a_shift_warns_and_nothing_passes(study, since):
     assert "scanner new in 100% against 0%" in finding(gate, "CASE_MIX_SHIFT")
     assert ("mean score" in finding(gate, "CASE_MIX_SHIFT")) == (since == START)
     assert exit_code(study) == (0 if since == START else 1)
-    assert ("Monitoring: not assessed." if since == START else "Not assessed: no case") in study.report()
+    assert (
+        "It is not known whether the model still works" if since == START else "Not assessed: no case"
+    ) in study.report()
+    assert ("no check for data leakage was made" in study.report()) == (since != START)
     assert "Not assessed." in study.report().partition("Is it still working?")[2][:400]
     assert pd.read_csv(study.model_file("monitoring.csv")).groupby("period").n_cases.first().sum() == len(cases)
     assert not (study.results / "s/monitoring").exists()
@@ -181,7 +188,7 @@ def test_a_review_restarts_the_chart_and_hides_no_later_signal(study):
     assert gate["monitoring"]["signals"][0]["since"] > "2024-03-31"
     assert "A coil was faulty." in finding(gate, "SIGNAL_REVIEWED")
     assert (
-        monitor(study, lasting, monitoring={**HIGH, "reviewed": {"2099-01-01": "Fine."}})["verdict"] == "not_assessed"
+        monitor(study, lasting, monitoring={**HIGH, "reviewed": {"2025-01-01": "Fine."}})["verdict"] == "not_assessed"
     )
 
     (study.results / "s/monitoring/m.jsonl").unlink()
@@ -193,6 +200,7 @@ def test_a_review_restarts_the_chart_and_hides_no_later_signal(study):
     assert "No new signal of drift" in study.report()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("later_odds", "cause"), [(1, "baseline"), (6, "baseline_and_change")])
 def test_miscalibration_from_the_start_is_told_from_a_change(study, later_odds, cause):
     cases = risk_cases(odds=later_odds)
@@ -202,13 +210,74 @@ def test_miscalibration_from_the_start_is_told_from_a_change(study, later_odds, 
     assert ("no evidence of a change" in finding(gate, "PERFORMANCE_DRIFT")) == (cause == "baseline")
 
 
+@pytest.mark.slow
 def test_a_model_that_stops_ranking_is_flagged_though_its_average_risk_is_right(study):
     cases = risk_cases(per_month=100)
     later = cases.date >= START
     cases.loc[later, "score"] = np.random.default_rng(0).permutation(cases.score[later])
-    assert "AUROC was clearly worse" in finding(monitor(study, cases, monitoring=HIGH), "HEADLINE_WORSE")
+    gate = monitor(study, cases, monitoring={"limit": 30}, with_report=True)
+    assert "AUROC was clearly worse" in finding(gate, "HEADLINE_WORSE")
+    assert "Doubtful: the main result was clearly worse" in study.report()
+    assert "No signal of drift" not in study.report()
 
 
+def test_one_label_in_a_new_period_does_not_vouch_for_the_unlabelled_months_before_it(study):
+    cases = risk_cases(12, 30)
+    cases = cases[(cases.date < "2024-06") | (cases.index == len(cases) - 1)]
+    cases = without_labels(cases, cases.date.between("2024-04", "2024-06"))
+    gate = monitor(study, cases, monitoring={"period": "month", **HIGH})
+    assert gate["verdict"] == "not_assessed"
+    assert "only 31 of 91 cases in 2024-03 and later" in finding(gate, "DRIFT_NOT_ASSESSED")
+
+
+@pytest.mark.slow
+def test_nothing_reads_as_a_pass_while_labels_are_awaited_even_beside_a_release_and_sites(study):
+    cases = risk_cases(per_month=40)
+    is_new = cases.date >= "2024-03"
+    cases = without_labels(cases, is_new).assign(
+        site=np.where(is_new, "Newtown", np.array(["A", "B"])[cases.index % 2])
+    )
+    models = {name: {"predictions": "cases.csv"} for name in ("old", "m")}
+    release = {"baseline": "old", "metric": "auroc", "margin": 0.1, "enforce": True}
+    keys = {"period": "month", **HIGH}
+    monitor(study, cases, models=models, release=release, pool_sites="site", monitoring=keys, with_report=True)
+    assert status.conclude(study.results, status.read_outcomes(study.results, ["s"])) == 0
+
+    title = "It is not known whether the model still works"
+    assert study.status()["summaries"]["s"]["title"] == title
+    assert "This is not a pass." in study.status()["not_assessed"]["s"]
+    terminal = status.summary(study.results).splitlines()
+    assert terminal[0].startswith(f"not assessed s: {title}.")
+    assert terminal[-4].startswith(f"s: {title}.")
+    assert "<strong>Not assessed: s</strong>" in (study.results / "index.html").read_text()
+
+    assert "Not pooled: Newtown (none of its cases has a label yet)" in study.model_file("sites.csv").read_text()
+    sent = read_result(study.results / "s/site_summary.json")["models"]["m"]["sites"]
+    assert [site["name"] for site in sent] == ["A", "B", "Newtown"]
+
+
+def test_a_changed_logbook_is_a_reason_to_run_again(study):
+    def is_outdated():
+        config = load_config(study.config)
+        hashes = InputHashes(hash_store(config.output_dir, config.output_dir))
+        jobs = plan_jobs(config, Reruns(config.output_dir, hashes))
+        return next(job.is_outdated for job in jobs if job.stage is stages.MONITORING)
+
+    monitor(study, risk_cases(per_month=10), monitoring=HIGH)
+    path = study.results / "s/monitoring/m.jsonl"
+    intact = path.read_text()
+    assert not is_outdated()
+    path.write_text(intact.replace("2024-01-01", "2024-02-01"))
+    assert is_outdated()
+    path.unlink()
+    assert is_outdated()
+    assert study.assess() == []
+    assert (result(study)["verdict"], is_outdated()) == ("needs_review", False)
+    path.write_text(intact)
+    assert is_outdated()
+
+
+@pytest.mark.slow
 def test_labels_that_follow_the_score_are_shown(study):
     cases = risk_cases()
     gate = monitor(study, without_labels(cases, (cases.date >= START) & (cases.score < 0.2)), monitoring=HIGH)
@@ -297,6 +366,7 @@ def test_several_classes_have_charts_of_their_own(study, task):
     assert gate["not_checked"] == {}
 
 
+@pytest.mark.slow
 def test_a_model_that_gives_only_calls_has_a_chart_of_wrong_ones(study):
     cases, rng = dated(9, 40)
     truth, is_wrong = rng.random(len(cases)) < 0.4, rng.random(len(cases)) < np.where(cases.date < START, 0.1, 0.4)
@@ -304,6 +374,7 @@ def test_a_model_that_gives_only_calls_has_a_chart_of_wrong_ones(study):
     assert [signal["chart"] for signal in gate["monitoring"]["signals"]] == ["wrong_calls"]
 
 
+@pytest.mark.slow
 def test_a_patient_is_charted_once_a_day_and_waits_for_every_label(study):
     visits = risk_cases(per_month=20)
     cases = pd.concat([visits, visits.assign(case_id=visits.case_id + "b")], ignore_index=True)
@@ -354,6 +425,7 @@ def test_cases_that_cannot_be_monitored_are_refused(study, change, settings, wor
     [
         ({"monitoring": {"start": "01/02/2024"}}, "year first"),
         ({"monitoring": {"start": "2024-02-30"}}, "no such day"),
+        ({"monitoring": {"reviewed": {"2204-03-31": "Repaired."}}}, "in the future"),
         ({"monitoring": {"shift": 2}}, "`odds_ratio`"),
         ({"model": {"scores": "score"}}, "only rank"),
         ({"task": "survival"}, "event by the horizon"),

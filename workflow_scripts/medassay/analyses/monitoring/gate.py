@@ -7,6 +7,8 @@ DRIFT, NEEDS_REVIEW, NOT_ASSESSED, NO_SIGNAL = "drift", "needs_review", "not_ass
 
 PERFORMANCE_DRIFT = "PERFORMANCE_DRIFT"
 SIGNAL_WITHDRAWN = "SIGNAL_WITHDRAWN"
+LOGBOOK_DAMAGED = "LOGBOOK_DAMAGED"
+HEADLINE_WORSE = "HEADLINE_WORSE"
 DRIFT_NOT_ASSESSED = "DRIFT_NOT_ASSESSED"
 
 RULES = {
@@ -22,10 +24,10 @@ RULES = {
         "Late labels can rightly undo a signal, but so can a change that merely hides it.",
         "Find out why it has gone. Then give the day of your review and what you found under `monitoring.reviewed`.",
     ),
-    "LOGBOOK_DAMAGED": (
+    LOGBOOK_DAMAGED: (
         MAJOR,
         "An earlier limit or signal may have been lost.",
-        "Restore the file from a backup.",
+        "Restore the file from a backup. If there is none, say what is known of its content in a waiver of this code.",
     ),
     DRIFT_NOT_ASSESSED: (
         MINOR,
@@ -37,7 +39,7 @@ RULES = {
         "The results of that time may still be affected. The finding is the study team's, and was not checked.",
         "Nothing more. The signal stays on record.",
     ),
-    "HEADLINE_WORSE": (
+    HEADLINE_WORSE: (
         MINOR,
         "The charts do not see every kind of decline, such as a model that ranks cases worse while its average risk "
         "stays right.",

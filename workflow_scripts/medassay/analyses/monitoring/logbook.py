@@ -11,13 +11,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from medassay.formats.write import FORMAT_VERSION, replacing, write_text
+from medassay.formats.write import FORMAT_VERSION, read_json, replacing, write_text
 from medassay.notes import Note
 from medassay.settings import Assessment, Model, Need
 
 Entry = dict[str, Any]
 
 PLAN, SIGNAL = "plan", "signal"  # the kinds of line
+AS_LEFT = "logbook_sha256"  # in the record of the monitoring job: the hash of the logbook as that job left it
 
 
 class Logbook:
@@ -70,6 +71,19 @@ class Logbook:
 
 def hash_of(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def hash_of_logbook(path: Path) -> str:
+    """It is empty where there is no logbook."""
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+
+
+def has_changed_since(logbook: Path, record: Path) -> bool:
+    """Returns whether a logbook was edited, deleted or restored after the job that wrote this record."""
+    try:
+        return bool(read_json(record)["content"][AS_LEFT] != hash_of_logbook(logbook))
+    except (OSError, ValueError, KeyError):
+        return True
 
 
 def _intact(line: bytes) -> Entry | None:

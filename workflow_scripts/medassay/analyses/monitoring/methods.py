@@ -6,6 +6,7 @@ from medassay.analyses.monitoring.by_period import CLEAR_FALL
 from medassay.analyses.monitoring.label_free import ALPHA, SMALLEST_DIFFERENCE
 from medassay.analyses.monitoring.limits import HORIZON
 from medassay.analyses.monitoring.options import Monitoring
+from medassay.analyses.monitoring.plan import FEWEST_PATIENTS
 from medassay.analyses.monitoring.series import HIGHER_BIAS, LARGER_ERROR, MORE_EVENTS, WRONG_CALLS
 from medassay.analyses.monitoring.shown import Monitored
 from medassay.analyses.monitoring.wording import chart_name
@@ -18,15 +19,19 @@ def methods_of(results: Results, models: Sequence[Monitored]) -> list[str]:
     options, periods = models[0].options, models[0].facts["periods"]
     baseline, monitored = periods[0], periods[-1]
     statements = [
-        f"Performance was monitored from {options.start} on ({count(monitored['n_cases'], 'case')}, "
-        f"{monitored['n_labelled']:,} with a label).",
-        f"The earlier cases were the baseline ({baseline['n_cases']:,}, {baseline['n_labelled']:,} with a label).",
+        f"Performance was monitored in the {count(monitored['n_cases'], 'case')} from {options.start} on, of which "
+        f"{monitored['n_labelled']:,} had a label.",
+        f"The baseline was the {count(baseline['n_cases'], 'earlier case')}, of which {baseline['n_labelled']:,} had a "
+        "label.",
         "Cases without a label were counted, and left out of every estimate.",
         f"Results were estimated for the baseline and for each calendar {options.period}.",
         f"A period was flagged if its primary metric was worse than the baseline's by more than {CLEAR_FALL} bootstrap "
         "standard errors of the difference.",
         f"Without a signal, drift counted as not assessed if under {options.min_labelled:.0%} of the cases had a "
-        "label, either in the newest period or since the start.",
+        "label.",
+        "That share was required in the newest period, since the start, and in the fewest newest periods that together "
+        f"had {FEWEST_PATIENTS} labels.",
+        f"A verdict also needed {FEWEST_PATIENTS} labelled patients in the baseline, and as many after it.",
     ]
     charted = [model for model in models if model.facts["charts"]]
     if charted:
@@ -92,10 +97,14 @@ def _limits(models: Sequence[Monitored], options: Monitoring) -> list[str]:
             statements.append(f"That number was multiplied by {n_classes} for each chart, the number of classes.")
     statements.append("The simulation drew patients from the baseline with replacement, each with all their cases.")
     if MORE_EVENTS in charts:
+        statements.append("Outcomes were drawn with the predicted probabilities.")
+    baselines = [model.facts["fixed"]["baseline"] for model in models]
+    if MORE_EVENTS in charts and any(baseline["n_cases"] > baseline["n_patients"] for baseline in baselines):
         statements.append(
-            "Outcomes were drawn with the predicted probabilities. A share of the patients got one outcome for all "
-            "their cases, drawn with their mean probability. That share was 1 minus the ratio of the observed to the "
-            "expected number of pairs with differing outcomes within the baseline's patients."
+            "One patient's cases tend to have the same outcome. So a share of the patients got one outcome for all "
+            "their cases, drawn with their mean probability. To find that share, the pairs of one patient's cases with "
+            "differing outcomes were counted in the baseline. The share was 1 minus the ratio of this count to the "
+            "count that the probabilities predicted."
         )
     if charts & {WRONG_CALLS, LARGER_ERROR}:
         statements.append(
@@ -116,10 +125,11 @@ def _limits(models: Sequence[Monitored], options: Monitoring) -> list[str]:
 
 def _label_free() -> list[str]:
     return [
-        "Numerical outputs and the shares of the subgroups were also compared without labels.",
+        "The model's numerical outputs and the shares of the subgroups were also compared, which needs no labels.",
         "The newest period and all monitored cases were compared with the baseline, and labelled cases with the "
         "unlabelled ones of the same period.",
-        f"A difference of at least {100 * SMALLEST_DIFFERENCE:g} points, in a share or in the mean percentile, "
-        f"gave a warning if p < {ALPHA:g} (t test with standard errors clustered by patient, Bonferroni-corrected).",
+        "Outputs were compared by their mean percentile rank.",
+        f"A difference of at least {100 * SMALLEST_DIFFERENCE:g} percentage points gave a warning if p < {ALPHA:g} "
+        "(t test with standard errors clustered by patient, Bonferroni-corrected).",
         "These comparisons never counted as evidence that the model still worked.",
     ]

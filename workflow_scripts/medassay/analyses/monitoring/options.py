@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
@@ -102,6 +102,7 @@ class MonitoringOptions(AnalysisOptions):
         if self.monitoring.limit and self.monitoring.is_stated("run_length"):
             cause = "`limit` and `run_length` each set the limit of the charts"
             yield Complaint(("monitoring", "limit"), cause, "Remove one of the two keys.")
+        yield from _reviews_to_come(self.monitoring)
         is_classifier = task_of(draft).scores_classes
         unused, used = ("shift", "odds_ratio") if is_classifier else ("odds_ratio", "shift")
         if self.monitoring.is_stated(unused):
@@ -109,6 +110,15 @@ class MonitoringOptions(AnalysisOptions):
             yield Complaint(("monitoring", unused), cause, f"Remove it. The change that they look for is `{used}`.")
         if is_classifier:
             yield from _unsuitable_scores(draft)
+
+
+def _reviews_to_come(monitoring: Monitoring) -> Iterator[Complaint]:
+    """A mistyped year would accept every signal until then."""
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)  # in some time zones it is that day already
+    for day in monitoring.reviewed:
+        if day > tomorrow.isoformat():
+            cause = f"the review of {day} lies in the future, so it would accept signals that nobody has seen"
+            yield Complaint(("monitoring", "reviewed"), cause, "Give the day on which the review took place.")
 
 
 def _unsuitable_study(draft: Draft) -> Complaint | None:

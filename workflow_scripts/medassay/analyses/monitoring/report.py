@@ -1,13 +1,17 @@
 """What the report says of monitoring: its answer on the first screen, its banner and its section."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from medassay.analyses.monitoring.gate import (
     DRIFT,
     DRIFT_NOT_ASSESSED,
+    HEADLINE_WORSE,
+    LOGBOOK_DAMAGED,
     NEEDS_REVIEW,
     NO_SIGNAL,
+    NOT_ASSESSED,
     PERFORMANCE_DRIFT,
     SIGNAL_WITHDRAWN,
 )
@@ -25,9 +29,10 @@ from medassay.verdicts import Claim
 
 _TITLE = "Monitoring over time"
 _MOST_ANSWERED = 3  # models
+_WORST_FIRST = (DRIFT, NEEDS_REVIEW, NOT_ASSESSED, NO_SIGNAL)
 # They qualify the answer, and a full first screen may fold their own lines away.
 _DOUBTS = {
-    "HEADLINE_WORSE": "the main result was clearly worse than in the baseline",
+    HEADLINE_WORSE: "the main result was clearly worse than in the baseline",
     "LIMITS_CHANGED": "the limits were changed after monitoring began",
     "BASELINE_CHANGED": "the baseline has changed",
     "SIGNAL_REVIEWED": "an earlier signal was reviewed",
@@ -47,9 +52,7 @@ class MonitoringReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
         if MonitoringOptions.of(results.settings).monitoring is None:
             return []
-        models = sorted(
-            monitored_models(results), key=lambda model: (model.verdict != DRIFT, model.verdict == NO_SIGNAL)
-        )
+        models = sorted(monitored_models(results), key=lambda model: _WORST_FIRST.index(model.verdict))
         lines = [_answer(model, is_named=len(results.models) > 1) for model in models[:_MOST_ANSWERED]]
         if len(models) > _MOST_ANSWERED:
             lines.append(Cell(f"The details cover {count(len(models) - _MOST_ANSWERED, 'more model')}.", tone="muted"))
@@ -57,14 +60,28 @@ class MonitoringReport(ReportPart):
 
     def blocked_banner(self, results: Results, failed: Sequence[Claim]) -> Notice | None:
         codes = {claim.verdict for claim in failed}
-        if not codes <= {PERFORMANCE_DRIFT, SIGNAL_WITHDRAWN, DRIFT_NOT_ASSESSED}:
+        if not codes <= {PERFORMANCE_DRIFT, SIGNAL_WITHDRAWN, LOGBOOK_DAMAGED, DRIFT_NOT_ASSESSED}:
             return None
         if PERFORMANCE_DRIFT in codes:
             return _drift_banner(monitored_models(results))
         if SIGNAL_WITHDRAWN in codes:
             text = "An earlier run found a signal of drift that the charts no longer show. Find out why."
             return Notice("fail", "An earlier signal needs review", [("", text)])
-        return Notice("warn", "Not assessed: no case has a label yet", [("", "The cases were only counted.")])
+        if LOGBOOK_DAMAGED in codes:
+            text = "The file that records the limits and the signals was changed, so an earlier signal may be lost."
+            return Notice("fail", "The logbook of monitoring is damaged", [("", text)])
+        text = (
+            "The cases were only counted. No performance was measured, and no check for data leakage was made. Both "
+            "follow once labels arrive."
+        )
+        return Notice("warn", "Not assessed: no case has a label yet", [("", text)])
+
+    def not_assessed(self, results: Results) -> Notice | None:
+        waiting = [model for model in monitored_models(results) if model.verdict == NOT_ASSESSED]
+        if not waiting:
+            return None
+        text = sentences(waiting[0].gate.not_checked[PERFORMANCE_DRIFT], "This is not a pass.")
+        return Notice("warn", "It is not known whether the model still works", [("", text)])
 
     def design_evidence(self, results: Results) -> Mapping[str, str]:
         findings = []
@@ -83,8 +100,9 @@ class MonitoringReport(ReportPart):
             blocks.append(
                 Text(
                     f"The cases before {models[0].facts['start']} are the baseline, and the later ones are monitored. "
-                    "Only cases with a label can show whether the model is still right. The other sections of this "
-                    "report pool all labelled cases, of the baseline and after it."
+                    "A case's label is its reference standard, which may arrive late. Only cases with a label can show "
+                    "whether the model is still right. The other sections of this report take all labelled cases "
+                    "together, those of the baseline included."
                 )
             )
         for model in models:
@@ -101,37 +119,59 @@ class MonitoringReport(ReportPart):
 
 def _answer(model: Monitored, *, is_named: bool) -> Cell:
     """The findings themselves follow among the threats, so this says only the verdict and its dates."""
-    name, facts = f"{model.name}: " if is_named else "", model.facts
-    new = "new " if facts["reviewed_signals"] or facts["withdrawn_signals"] else ""
-    changes = [signal for signal in facts["signals"] if signal["cause"] != "baseline"]
-    if changes:
-        since, date = min(signal["since"] for signal in changes), changes[0]["date"]
-        detail = f"The first signal came on {date}. {_labels(model)}"
-        return Cell(f"{name}No: it has drifted since about {since}.", detail, tone="fail")
-    if facts["signals"]:
-        detail = f"The signal of {facts['signals'][0]['date']} reflects that, and shows no change. {_labels(model)}"
-        return Cell(f"{name}Its probabilities were already off in the baseline.", detail, tone="fail")
-    if model.verdict == NEEDS_REVIEW:
-        return Cell(f"{name}Unclear.", "An earlier signal may have been lost; see the failed check below.", tone="fail")
-    if model.verdict != NO_SIGNAL:
-        so_far = f"The labelled cases, up to {facts['last_labelled']}, give no {new}signal." if facts["charts"] else ""
-        detail = sentences(model.gate.not_checked[PERFORMANCE_DRIFT], so_far, _doubts(model))
-        return Cell(f"{name}Not assessed.", detail, tone="warn")
-    has_doubts = bool(model.gate.claims)
-    detail = sentences(_doubts(model), _labels(model), _blind_spell(model))
-    return Cell(
-        f"{name}No {new}signal of drift up to {facts['last_labelled']}.", detail, tone="warn" if has_doubts else ""
+    if model.verdict == DRIFT:
+        line = _answer_to_a_signal(model)
+    elif model.verdict == NEEDS_REVIEW:
+        line = Cell("Unclear.", "An earlier signal may have been lost; see the failed check below.", tone="fail")
+    else:
+        line = _answer_without_a_signal(model)
+    return replace(line, text=f"{model.name}: {line.text}") if is_named else line
+
+
+def _answer_to_a_signal(model: Monitored) -> Cell:
+    signals = model.facts["signals"]
+    changes = [signal for signal in signals if signal["cause"] != "baseline"]
+    if not changes:
+        detail = f"The signal of {signals[0]['date']} reflects that, and shows no change. {_labels(model)}"
+        return Cell("Its probabilities were already off in the baseline.", detail, tone="fail")
+    since = min(signal["since"] for signal in changes)
+    has_fallen_back = all(signal["below_since"] for signal in signals)
+    detail = sentences(
+        f"The first signal came on {changes[0]['date']}.",
+        "It has since subsided, but a signal stands until it is reviewed." if has_fallen_back else "",
+        _labels(model),
     )
+    return Cell(f"No: it has drifted since about {since}.", detail, tone="fail")
 
 
-def _doubts(model: Monitored) -> str:
-    codes = {claim.verdict for claim in model.gate.claims}
+def _answer_without_a_signal(model: Monitored) -> Cell:
+    facts, codes = model.facts, {claim.verdict for claim in model.gate.claims}
+    no_signal = "no new signal" if facts["reviewed_signals"] or facts["withdrawn_signals"] else "no signal"
+    so_far = f"The labelled cases, up to {facts['last_labelled']}, give {no_signal}." if facts["charts"] else ""
+    if model.verdict == NOT_ASSESSED:
+        detail = sentences(model.gate.not_checked[PERFORMANCE_DRIFT], so_far, _doubts(codes))
+        return Cell("Not assessed.", detail, tone="warn")
+    if HEADLINE_WORSE in codes:  # the charts can miss such a fall, so their silence must not come first
+        detail = sentences(
+            f"The charts give {no_signal}, but they do not see every kind of decline.",
+            _doubts(codes - {HEADLINE_WORSE}),
+            _labels(model),
+        )
+        return Cell(f"Doubtful: {_DOUBTS[HEADLINE_WORSE]}.", detail, tone="warn")
+    detail = sentences(_doubts(codes), _labels(model), _blind_spell(model))
+    text = f"{no_signal.capitalize()} of drift up to {facts['last_labelled']}."
+    return Cell(text, detail, tone="warn" if codes else "")
+
+
+def _doubts(codes: Collection[str]) -> str:
     doubts = [words for code, words in _DOUBTS.items() if code in codes]
     return f"Note that {series(doubts)}." if doubts else ""
 
 
 def _labels(model: Monitored) -> str:
     monitored = model.facts["periods"][-1]
+    if monitored["n_labelled"] == monitored["n_cases"]:
+        return f"All {monitored['n_cases']:,} cases since {model.facts['start']} have a label."
     return f"{monitored['n_labelled']:,} of {monitored['n_cases']:,} cases since {model.facts['start']} have a label."
 
 
@@ -139,7 +179,7 @@ def _blind_spell(model: Monitored) -> str:
     delays = [chart["delay"] for chart in model.facts["charts"]]
     if None in delays:
         return "Some changes would take very long to show."
-    return f"A change can take about {two_digits(max(delays)):,} labelled cases to show."
+    return f"On average, a change takes up to {two_digits(max(delays)):,} labelled cases to show."
 
 
 def _drift_banner(models: Sequence[Monitored]) -> Notice:
@@ -150,8 +190,8 @@ def _drift_banner(models: Sequence[Monitored]) -> Notice:
         return Notice("fail", "Monitoring signal: miscalibrated from the start", [("", text)])
     signal, name = min(changes, key=lambda change: change[0]["since"])
     text = (
-        f"Monitoring of {name} gave a signal on {signal['date']}. The results below pool all periods, so they may not "
-        "describe the model as it works today."
+        f"Monitoring of {name} signalled a change on {signal['date']}. The results below take all periods together, so "
+        "they may not describe the model as it works today."
     )
     return Notice("fail", f"Performance has drifted since about {signal['since']}", [("", text)])
 

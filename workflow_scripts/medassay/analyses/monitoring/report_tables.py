@@ -53,7 +53,8 @@ def _chart_figures(results: Results, model: Monitored) -> Figures:
         figures.append(Figure(f"CUSUM chart of {title}", cusum_chart(title, charts, its_paths, signals), wide=True))
     caption = sentences(
         "A cumulative sum (CUSUM) chart adds up evidence of a change, one labelled case at a time.",
-        "Each line stays near 0 while the model works as expected. A line that crosses its limit is a signal.",
+        "Each line stays near 0 while the model works as expected. A line that crosses its limit is a signal that the "
+        "model's performance has changed (drifted).",
         f"These are the {len(drawn)} classes whose charts rose highest." if len(drawn) < len(by_target) else "",
     )
     return Figures(caption, figures)
@@ -85,7 +86,9 @@ def _chart_table(results: Results, model: Monitored) -> Table:
     caption = sentences(
         f"The charts of {model.name}. Their limits were fixed on {fixed['on']}, with "
         f"{count(fixed['baseline']['n_cases'], 'labelled case')} in the baseline.",
-        f"The last two columns are averages from simulation: without any change, and after {change}.",
+        "“Highest” and “Latest” are values of the chart.",
+        f"The last two columns come from simulation. They give the average number of cases until a signal if nothing "
+        f"changes, and after {change}.",
         _chance_of_a_false_alarm(facts["charts"]),
     )
     return Table(caption, ["Class", *header] if has_classes else header, rows, n_labels=2 + has_classes)
@@ -113,7 +116,7 @@ def _signal_cell(signal: Mapping[str, Any] | None, *, is_open: bool) -> Cell:
         return Cell("none")
     if not is_open:
         return Cell(signal["date"], "reviewed", tone="warn")
-    return Cell(signal["date"], _CAUSES.get(signal["cause"], f"rising since {signal['since']}"), tone="fail")
+    return Cell(signal["date"], _CAUSES.get(signal["cause"], f"after a rise from {signal['since']}"), tone="fail")
 
 
 def _row(results: Results, model: Monitored, period: str, figure: Sequence[str]) -> Estimate | None:
@@ -172,9 +175,13 @@ def period_table(results: Results, model: Monitored, target: str | None = None) 
         sentences(f"Results of {model.name} by period", shown_target)
         + (f", with {results.intervals}." if figures else "."),
         "The mean output is over all cases, labelled or not." if has_scores else "",
-        "The O/E ratio is the observed number of positives over the predicted number." if "oe_ratio" in metrics else "",
+        "The O/E ratio is the observed number of positives over the predicted number, and is ideally 1."
+        if "oe_ratio" in metrics
+        else "",
         "The bias is the mean of the prediction minus the reference." if "bias" in metrics else "",
-        "A calibration slope of 1 is ideal." if "calibration_slope" in metrics else "",
+        "A calibration slope below 1 means that the predictions are too extreme, and above 1 too cautious."
+        if "calibration_slope" in metrics
+        else "",
     )
     return Table(caption, header, rows, footnotes=measured.footnotes)
 

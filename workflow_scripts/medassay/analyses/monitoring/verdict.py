@@ -8,6 +8,8 @@ from medassay.analyses.monitoring.findings import Findings
 from medassay.analyses.monitoring.gate import (
     DRIFT,
     DRIFT_NOT_ASSESSED,
+    HEADLINE_WORSE,
+    LOGBOOK_DAMAGED,
     NEEDS_REVIEW,
     NO_SIGNAL,
     NOT_ASSESSED,
@@ -16,7 +18,7 @@ from medassay.analyses.monitoring.gate import (
     SIGNAL_WITHDRAWN,
 )
 from medassay.analyses.monitoring.label_free import Difference
-from medassay.analyses.monitoring.periods import BASELINE
+from medassay.analyses.monitoring.periods import BASELINE, PeriodCount
 from medassay.analyses.monitoring.plan import FEWEST_PATIENTS
 from medassay.analyses.monitoring.signals import Signal, review_of
 from medassay.analyses.monitoring.wording import chart_name, in_period, of_class, what_happened
@@ -65,7 +67,7 @@ def _verdict(claims: list[Claim]) -> str:
     codes = {claim.verdict for claim in claims}
     if PERFORMANCE_DRIFT in codes:
         return DRIFT
-    if codes & {SIGNAL_WITHDRAWN, "LOGBOOK_DAMAGED"}:
+    if codes & {SIGNAL_WITHDRAWN, LOGBOOK_DAMAGED}:
         return NEEDS_REVIEW
     return NOT_ASSESSED if DRIFT_NOT_ASSESSED in codes else NO_SIGNAL
 
@@ -89,7 +91,7 @@ def _why_not_assessed(found: Findings) -> str:
     newest = found.periods[-1]
     if not newest.n_labelled:
         return f"No case of the newest period, {newest.period}, has a label yet ({newest.n_cases:,} waiting)."
-    for counted in (newest, monitored):
+    for counted in (newest, _newest_periods(found.periods), monitored):
         if counted.share_labelled < least:
             cases = f"{counted.n_labelled:,} of {counted.n_cases:,} cases {in_period(counted.period)}"
             return f"Labels have arrived for only {cases}."
@@ -99,13 +101,27 @@ def _why_not_assessed(found: Findings) -> str:
     return ""
 
 
+def _newest_periods(periods: list[PeriodCount]) -> PeriodCount:
+    """Joins the newest periods until they have enough labels to judge by.
+
+    One labelled case in a period that has just begun must not vouch for the months without labels before it.
+    """
+    n_cases = n_labelled = 0
+    for oldest in reversed(periods):
+        n_cases, n_labelled = n_cases + oldest.n_cases, n_labelled + oldest.n_labelled
+        if n_labelled >= FEWEST_PATIENTS:
+            break
+    return PeriodCount(f"{oldest.period} and later", n_cases, n_labelled)
+
+
 def _drift_claim(signal: Signal, found: Findings, where: str) -> Claim:
     happened = what_happened(signal.chart, signal.target, found.names)
-    finding = f"From about {signal.since}, {happened}. The chart crossed its limit on {signal.date}."
+    finding = f"From about {signal.since}, {happened}. The monitoring chart crossed its limit on {signal.date}."
     if signal.cause == "baseline":
         finding = (
-            f"{happened[0].upper()}{happened[1:]}, and the chart crossed its limit on {signal.date}. The model "
-            "already erred this way in the baseline, which explains the signal: there is no evidence of a change."
+            f"{happened[0].upper()}{happened[1:]}, and the monitoring chart crossed its limit on {signal.date}. "
+            "The model already erred this way in the baseline, which explains the signal: there is no evidence of a "
+            "change."
         )
     elif signal.cause == "baseline_and_change":
         finding += " The model already erred this way in the baseline, but the signal remains after allowing for that."
@@ -135,8 +151,8 @@ def _other_findings(found: Findings) -> Iterator[tuple[str, str]]:
     """Yields each further code with its finding, which is empty where there is none."""
     if found.n_damaged_lines:
         places = count(found.n_damaged_lines, "place")
-        yield "LOGBOOK_DAMAGED", f"The logbook of the limits and the signals was edited, cut or deleted ({places})."
-    yield "HEADLINE_WORSE", _worse_headline(found)
+        yield LOGBOOK_DAMAGED, f"The logbook of the limits and the signals was edited, cut or deleted ({places})."
+    yield HEADLINE_WORSE, _worse_headline(found)
     if found.changes_of_plan:
         times = "once" if len(found.changes_of_plan) == 1 else f"{len(found.changes_of_plan):,} times"
         opening = f"The baseline and the limits were changed {times} after monitoring had begun."

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from medassay.analyses.monitoring import tables
 from medassay.analyses.monitoring.findings import Findings
-from medassay.analyses.monitoring.logbook import Logbook
+from medassay.analyses.monitoring.logbook import AS_LEFT, Logbook, hash_of_logbook
 from medassay.analyses.monitoring.options import MonitoringOptions
 from medassay.analyses.monitoring.stage import monitor, monitor_without_labels
 from medassay.analyses.monitoring.verdict import GATE, gate_monitoring, gate_to_json
@@ -58,4 +58,4 @@ def run(
     write_csv(cusum, *tables.cusum_table(found.watched if found else []))
     write_json(gate, gate_to_json(verdicts))
     save_replicates(replicates, job.model, evaluation)
-    Record(scoring.skipped, content=content, gate=verdicts).save(record)
+    Record(scoring.skipped, content={**content, AS_LEFT: hash_of_logbook(logbook)}, gate=verdicts).save(record)
