@@ -6,6 +6,13 @@ import shutil
 import pandas as pd
 import pytest
 
+from medassay.analyses.sites.catalogue import metric_called
+from medassay.analyses.sites.combine import combine
+from medassay.analyses.sites.conventions import conventions_of
+from medassay.analyses.sites.evidence import Evidence, Site, SiteValue
+from medassay.analyses.sites.published import read_published
+from medassay.analyses.sites.summary import Contribution
+from medassay.errors import InputError
 from medassay.formats.write import write_json
 from site_studies import patients_at, pool, pooled_in, read_sites, run_at, write
 from studies import CHECKOUT, read_result
@@ -62,6 +69,7 @@ def test_euroscore_pools_to_its_published_values(reference, tmp_path):
     assert "expect the AUROC to lie between 0.679 and 0.868" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_summaries_give_what_one_run_of_all_the_patients_gives(summaries, study, tmp_path):
     assert pool(*summaries, "--out", tmp_path / "out") == 0
     together = pooled_in(write(study, CASES, pool_sites="site"))
@@ -213,3 +221,32 @@ def test_a_row_that_cannot_be_pooled_is_listed_and_a_spreadsheets_form_changes_n
     for words in ("C (the table gives no estimate)", "D (the table gives neither", "E (a value of exactly 1"):
         assert words in row.note
     assert "leaves out a worse result at D (0.550)" in (tmp_path / "clean" / "results.md").read_text()
+
+
+def test_a_tables_rows_go_to_the_classes_that_they_are_of():
+    def contribution(name, keys, conventions=None):
+        metrics = {metric: metric_called(metric) for _, metric in keys}
+        site = Site(name, [SiteValue(*key, estimate=0.8, se=0.1) for key in keys])
+        return Contribution(name, Evidence(keys, metrics, [site]), conventions=conventions)
+
+    by_class = [(name, metric) for name in ("a", "b") for metric in ("auroc", "oe_ratio")]
+    run = contribution("run", [("macro", "auroc"), *by_class], conventions={})
+    with pytest.raises(InputError, match="does not say what its oe_ratio is of"):
+        combine([run, contribution("paper", [("all", "oe_ratio")])])
+    for stated, pooled_as in ((("all", "auroc"), ("macro", "auroc")), (("B", "oe_ratio"), ("b", "oe_ratio"))):
+        evidence, _ = combine([run, contribution("paper", [stated])])
+        assert evidence.sites[1].value_of(pooled_as).se == 0.1
+
+
+def test_a_tables_classes_may_differ_in_case_but_not_in_sign(tmp_path):
+    rows = "".join(
+        f"{site},dice,{name},0.8,0.02\n" for site, name in zip("ABC", ("HER2+", "her2+", "HER2-"), strict=True)
+    )
+    table = read_published(str(table_at(tmp_path, f"site,metric,target,estimate,se\n{rows}")))
+    assert table.evidence.keys == [("HER2+", "dice"), ("HER2-", "dice")]
+
+
+def test_the_bins_are_a_convention_where_the_calibration_error_is_the_headline():
+    stated = {"task": "multiclass", "ece_bins": 15}
+    assert conventions_of(stated, "m", {}, ("all", "ece"))["ece_bins"] == 15
+    assert "ece_bins" not in conventions_of(stated, "m", {}, ("macro", "auroc"))

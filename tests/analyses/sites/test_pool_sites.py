@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
+import marks
 import scans
 from medassay.analyses.sites.analysis import log_oe_error
 from medassay.config.load import load_config
@@ -76,6 +77,7 @@ def plain_auroc(cases):
     return logit(auroc), math.sqrt(variance) / (auroc * (1 - auroc))
 
 
+@pytest.mark.slow
 def test_six_sites_against_plain_formulas_and_repeats_add_nothing(study):
     cases = patients_at(SIX)
     found = pooled_in(write(study, cases, pool_sites="site"))
@@ -146,6 +148,7 @@ def assert_pooled_from_intervals(study, found, key, forward, back):
     assert list(found.loc[key, NUMBERS[:3]]) == pytest.approx(expected, abs=0.15 * np.ptp(expected))
 
 
+@pytest.mark.slow
 def test_regression_pools_its_error_on_the_log_scale(study):
     cases = patients_at(SIX, 40)
     cases = cases.assign(
@@ -164,6 +167,21 @@ def test_survival_pools_its_calibration_at_the_horizon(study):
     assert list(found.index.get_level_values("metric")) == ["c_index", "oe_ratio@5", "calibration_slope@5"]
     assert_pooled_from_intervals(study, found, ("all", "c_index"), logit, expit)
     assert_pooled_from_intervals(study, found, ("all", "oe_ratio@5"), np.log, np.exp)
+
+
+@pytest.mark.slow
+def test_detection_pools_its_headline_and_lists_a_site_without_lesions(study):
+    rng, ids = np.random.default_rng(0), [f"c{number}" for number in range(70)]
+    lesions = pd.DataFrame({"case_id": ids[:60], "x": 10, "y": 10, "w": 10, "h": 10})
+    found = lesions[lesions.index % 5 > 0].assign(score=rng.beta(4, 2, 48))
+    false = lesions.assign(x=90, score=rng.beta(2, 3, 60))
+    cases = pd.DataFrame({"case_id": ids, "patient_id": ids, "site": [*"ABC" * 20, *"D" * 10]})
+    marks.write(study, lesions, pd.concat([found, false]), table=cases, pool_sites="site", resamples=300)
+    pooled = pooled_in(study)
+    assert list(pooled.index) == [("all", "cpm")]
+    assert "Not pooled: D (there are no lesions" in pooled.note.iloc[0]
+    by_site = [study.metrics().estimate["test", f"site={site}", "all", "cpm"] for site in "ABC"]
+    assert pooled.n_sites.iloc[0] == 3 and min(by_site) < pooled.estimate.iloc[0] < max(by_site)
 
 
 @pytest.mark.slow
@@ -212,6 +230,7 @@ def test_a_claim_is_judged_against_the_sites(study):
     assert failures(three, claim="deployment", worst_acceptable=0.6) == ""
 
 
+@pytest.mark.slow
 def test_a_site_that_trained_the_model_does_not_count_for_a_claim(study):
     cases = patients_at(SIX)
     cases["split"] = np.where((cases.site < "C") & (cases.index % 2 == 0), "train", "test")
@@ -235,6 +254,7 @@ def test_keys_that_contradict_each_other_are_refused(study, settings, words):
         load_config(write(study, patients_at({"A": 1}), **settings).config)
 
 
+@pytest.mark.slow
 def test_a_misspelt_column_is_refused(study):
     assert "Did you mean 'site'?" in write(study, patients_at({"A": 1}), pool_sites="sites").refusal()
 

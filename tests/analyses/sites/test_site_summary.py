@@ -52,6 +52,7 @@ def test_it_holds_no_id_no_path_and_no_small_count(tmp_path):
     assert sites["tiny"]["case_list_sha256"] == ""
 
 
+@pytest.mark.slow
 def test_sites_that_are_really_patients_are_not_named(tmp_path):
     cases = patients_at({"A": 2}, 12)
     study = run_at(tmp_path / "study", cases.assign(mrn=cases.patient_id), pool_sites="mrn")
@@ -59,6 +60,7 @@ def test_sites_that_are_really_patients_are_not_named(tmp_path):
         assert "MRN0" not in study.report(file)
 
 
+@pytest.mark.slow
 def test_a_blocked_run_sends_no_result(study):
     write(study, patients_at({"A": 2}), design={"test_set_used_for": "threshold"}).assess(with_report=True)
     summary = read_result(study.results / "s" / "site_summary.json")
@@ -104,6 +106,7 @@ def test_a_small_class_cannot_be_found_by_subtraction(n_by_class, shown):
     assert {value.target for value in sent(values, facts).values if value.estimate} == shown
 
 
+@pytest.mark.slow
 def test_the_conventions_of_a_segmentation_name_no_folder(study):
     import scans
 

@@ -114,8 +114,8 @@ def _report_files(page: Page) -> dict[str, bytes]:
 def _write(out: Path, files: Mapping[str, bytes], pooled: Sequence[Contribution], inputs: Sequence[Path]) -> None:
     """Replaces only the files of an earlier pooling, and only those that nobody has edited since."""
     earlier = _earlier_files(out)
-    is_input = {path.resolve() for path in inputs}.__contains__
-    replaceable = {name for name in earlier if not is_input((out / name).resolve())}
+    input_files = {path.resolve() for path in inputs}
+    replaceable = {name for name in earlier if (out / name).resolve() not in input_files}
     for name in (*files, _RECORD):
         if (out / name).exists() and name not in replaceable:
             cause = "this would be replaced, but it is an input, was edited, or is not from an earlier pooling"

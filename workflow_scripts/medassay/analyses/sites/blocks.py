@@ -33,14 +33,13 @@ def explanation(all_pooled: Sequence[Pooled], level: float) -> Text:
         )
     else:
         on_a_new_site = (
-            f"With fewer than {FEWEST_SITES} sites, how much sites differ cannot be estimated well enough to say what "
-            "to expect at a new one. Judge each site on its own, and the model by its worst site."
+            f"Fewer than {FEWEST_SITES} sites cannot show how much sites differ, so no range is given for a new one. "
+            "Judge each site on its own, and the model by its worst site."
         )
     return Text(
         sentences(
             "Each site was evaluated alone, and the results were then averaged (a random-effects meta-analysis).",
-            "This average can differ from the result for all patients together, which also compares patients of "
-            "different sites.",
+            "This average can differ from the result for all patients together, which ignores where they were seen.",
             on_a_new_site,
         )
     )
@@ -79,7 +78,7 @@ def averages_table(all_pooled: Sequence[Pooled], evidence: Evidence, model: str 
         rows.append([Cell(name_of(pooled, evidence), marks=marks), Cell(n_sites), value, new_site, i2])
     caption = (
         f"Averages over the sites{_for(model)}, with {percent(evidence.level)} confidence intervals in brackets. I² is "
-        "the share of the variation between the sites' results that is more than chance would give."
+        "the share of the differences between the sites' results that chance does not explain."
     )
     header = ["Metric", "Sites", "Average", "Range for a new site", "I²"]
     return Table(caption, header, rows, footnotes=list(footnotes))
@@ -121,6 +120,7 @@ def _plot(pooled: Pooled, evidence: Evidence, model: str) -> Figures:
         f"The {in_a_sentence(name)} at each site{_for(model)}, with {percent(evidence.level)} confidence intervals.",
         _MEANINGS.get(pooled.metric.base_name, ""),
         "A larger square has more weight in the average, which is the diamond." if pooled.average else "",
+        "The bar below it is the range for a new site." if pooled.average and pooled.average.new_site else "",
         "A hollow square was not pooled." if any(v.estimate is not None for v in pooled.left_out.values()) else "",
         "The dashed line is the ideal value." if pooled.ideal is not None else "",
         f"Only the first {MOST_DRAWN_SITES} sites are drawn." if len(pooled.values) > MOST_DRAWN_SITES else "",

@@ -13,6 +13,7 @@ from medassay.analyses.sites.summary import Contribution
 from medassay.analyses.sites.values import as_a_partial_mean, is_a_mean, is_single_class
 from medassay.errors import Problem, Problems
 from medassay.formats.tables import name_key
+from medassay.formats.text import refuse_file
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, quoted
 from medassay.stats.metric import Metric
@@ -125,11 +126,23 @@ def _are_the_same_cases(site: Site, other: Site) -> bool:
 
 
 def _with_targets(table: Contribution, run_keys: Sequence[Key]) -> Contribution:
-    """A table without a `target` column is about the runs' leading target for each metric."""
-    targets = {metric: target for target, metric in reversed(run_keys)}
+    """Names a table's classes as the runs do. Without a `target` column, each row is about their main target."""
+    if not run_keys:
+        return table
+    main_target = run_keys[0][0]
+    spellings = {target.casefold(): target for target, _ in run_keys}
 
     def target_of(target: str, metric: str) -> str:
-        return targets.get(metric, run_keys[0][0]) if target == ANY_TARGET and run_keys else target
+        if target != ANY_TARGET:
+            return spellings.get(target.casefold(), target)
+        candidates = [key[0] for key in run_keys if key[1] == metric]
+        if not candidates or main_target in candidates:
+            return main_target
+        if len(candidates) == 1:
+            return candidates[0]
+        cause = f"it does not say what its {metric} is of, and the runs have one for each of {quoted(candidates)}"
+        remedy = f"Name the class or structure in a column `target`, with {main_target!r} on the other rows."
+        raise refuse_file(table.source, cause, remedy, code="MISSING_COLUMN")
 
     sites = [
         replace(site, values=[replace(value, target=target_of(*value.key)) for value in site.values])
@@ -166,7 +179,7 @@ def _warnings(contributions: Sequence[Contribution]) -> Iterator[str]:
         yield f"The sites call the model {quoted(models)}. The pooled results hold only if these are one model."
     if any(each.conventions is None for each in contributions):
         yield (
-            "A table does not say how its estimates were made. Check yourself that every site used the same model, "
+            "A table of estimates does not say how they were made. Check yourself that every site used the same model, "
             "definitions and threshold, and that no two sites share patients."
         )
     cautions = grouped((caution, name) for each in contributions for caution in each.cautions for name in names(each))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from medassay.analyses.sites.evidence import Key
 from medassay.analyses.sites.values import Rows, is_single_class
 from medassay.tasks import options_class, package_of
 
@@ -19,7 +20,7 @@ _FOUND_IN_THE_FILES = ("distance_unit", "size_unit", "budget", "measure")
 
 
 def conventions_of(
-    stated: Mapping[str, Any], model: str, whole: Rows, about: Mapping[str, Any] | None = None
+    stated: Mapping[str, Any], model: str, whole: Rows, headline: Key, about: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Returns one model's conventions as plain JSON, with the defaults filled in and without any path.
 
@@ -38,6 +39,8 @@ def conventions_of(
         **{key: values[key].casefold() for key in _NAMES if values.get(key)},
         **{key: value for key, value in (about or {}).items() if key in _FOUND_IN_THE_FILES},
     }
+    if headline[1] == "ece":  # the only figure that the bins change
+        conventions["ece_bins"] = values["ece_bins"]
     of_model = stated.get("models", {}).get(model, {})
     for key in _OF_A_MODEL:
         if key in options.per_model.model_fields:

@@ -48,7 +48,7 @@ def evidence_from_rows(
     site = Site("", site_values(keys, whole, whole, facts, level), facts.n_patients, split == "train")
     # The pooled report is passed on, so it keeps to the same limit as a summary does.
     site = fit_to_send(site, metrics, facts, SMALLEST_COUNT, level)
-    return Evidence(keys, metrics, [site], level, split), conventions_of(stated, model, whole)
+    return Evidence(keys, metrics, [site], level, split), conventions_of(stated, model, whole, headline)
 
 
 def _estimate_of(row: Mapping[str, str], package: str) -> Estimate:

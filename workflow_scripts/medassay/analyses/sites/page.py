@@ -30,12 +30,12 @@ def pooled_page(
         Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence), *_meaning(all_pooled[0])], wording.TOPIC),
         Answer("What threatens these results?", lines[:_MOST_OPEN_WARNINGS], folded_lines=lines[_MOST_OPEN_WARNINGS:]),
     ]
-    methods = sentences(*_on_the_inputs(contributions, all_pooled), *wording.methods(all_pooled, evidence))
-    references = Bullets([work.in_words() for work in cited_in(methods)])
+    methods = [sentences(*wording.methods(all_pooled, evidence)), sentences(*_on_the_inputs(contributions, all_pooled))]
+    references = Bullets([work.in_words() for work in cited_in(sentences(*methods))])
     results = [blocks.explanation(all_pooled, evidence.level), *blocks.model_blocks(all_pooled, evidence)]
     sections = [
         Section("Results across sites", results, wording.TOPIC),
-        Section("Methods", [Text(methods), references], "methods"),
+        Section("Methods", [*map(Text, methods), references], "methods"),
         Section("What was pooled", [_inputs_table(contributions)]),
     ]
     verdict = (
@@ -76,8 +76,9 @@ def _on_the_inputs(contributions: Sequence[Contribution], all_pooled: Sequence[P
         ]
     if any(each.conventions is None for each in contributions):
         said += [
-            "A standard error in the table of estimates was converted to the pooling scale by the delta method.",
-            "Without one, it was the half-width of the 95% CI on that scale, over 1.96.",
+            "A standard error from a table of estimates was converted to the scale of the meta-analysis by the delta "
+            "method.",
+            "Where the table gave none, it was half the width of the 95% CI on that scale, divided by 1.96.",
         ]
     return said
 
@@ -92,4 +93,6 @@ def _inputs_table(contributions: Sequence[Contribution]) -> Table:
         ]
         for each in contributions
     ]
+    if all(each.conventions is None for each in contributions):  # a table names no model and no date
+        return Table("The inputs.", ["Sites", "Input"], [row[:2] for row in rows], n_labels=2)
     return Table("The inputs, with the date of each run.", ["Sites", "Input", "Model", "Date"], rows, n_labels=4)

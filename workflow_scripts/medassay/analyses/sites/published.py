@@ -1,7 +1,7 @@
 """Reads a table of published estimates: `site,metric,estimate`, with `ci_low,ci_high` or `se`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from medassay.analyses.sites.catalogue import known_metrics, metric_called
@@ -48,12 +48,12 @@ def read_published(path: str) -> Contribution:
     problems.raise_any()
     records = _records_of(table, columns["metric"], words["metric"])
 
-    spellings: dict[str, str] = {}
+    sites_named = _first_spellings(words["site"], name_key)
+    targets_named = _first_spellings(words["target"], str.casefold)  # HER2+ is not HER2-
     values: dict[str, list[SiteValue]] = {}
     first_rows: dict[tuple[str, Key], int] = {}
     for row in rows:
-        site = spellings.setdefault(name_key(words["site"][row]), words["site"][row])
-        metric, target = records[words["metric"][row]], words["target"][row]
+        site, target, metric = sites_named[row], targets_named[row], records[words["metric"][row]]
         with problems.gathering():
             if (first := first_rows.setdefault((site, (target, metric.name)), row)) != row:
                 cause = f"the site {site!r} has two rows for {metric.name}"
@@ -92,6 +92,12 @@ def _words(table: Table, column: Column) -> list[str]:
             "a cell is blank", "Fill it in on every row.", rows=blank, column=column, code="MISSING_VALUE"
         )
     return [without_zero_decimals(" ".join(tidy(from_text_cell(cell)).split())) for cell in column.cells]
+
+
+def _first_spellings(names: Sequence[str], key: Callable[[str], str]) -> list[str]:
+    """Spells all names with one key, such as `Liver` and `liver`, as the first of them is."""
+    spellings: dict[str, str] = {}
+    return [spellings.setdefault(key(name), name) for name in names]
 
 
 def _records_of(table: Table, column: Column, names: Sequence[str]) -> dict[str, Metric]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from medassay.analyses.sites.disclosure import fit_to_send
-from medassay.analyses.sites.evidence import Evidence, Site
+from medassay.analyses.sites.evidence import Evidence, Key, Site, SiteValue
 from medassay.analyses.sites.facts import FACTS, SiteFacts
 from medassay.analyses.sites.options import SiteOptions
 from medassay.analyses.sites.pooling import Pooled, pool_all
@@ -15,6 +15,7 @@ from medassay.audits.design.study import NO_SITE, Study
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.partitions import is_named_external
 from medassay.cohort.profile import site_key
+from medassay.cohort.timeline import Timeline
 from medassay.evaluation.headline import headline_of
 from medassay.evaluation.slices import EVERYONE
 from medassay.evaluation.task import Measured, Task
@@ -71,6 +72,10 @@ def gather_sites(
         facts_by_site[site.name] = facts
         to_send.append(fit_to_send(site, metrics, facts, options.smallest_count, level))
 
+    if factor:
+        waiting = _sites_without_labels(cohort, factor, all_facts, keys)
+        sites, to_send = [*sites, *waiting], [*to_send, *waiting]
+
     names = {target: cohort.name_of(target) for target, _ in keys}
     evidence = Evidence(keys, metrics, sites, level, split, names)
     found = {TO_SEND: replace(evidence, sites=to_send).to_json()}
@@ -82,6 +87,21 @@ def gather_sites(
     pooled = [replace(result, notes=[*result.notes, *warnings]) for result in pooled]
     rows_of_metrics = [_row_of(result, whole, facts_by_site) for result in pooled]
     return Measured(rows_of_metrics, {split: {**found, BY_SITE: evidence.to_json()}}, warnings), pooled
+
+
+def _sites_without_labels(
+    cohort: Cohort, factor: str, measured: Sequence[SiteFacts], keys: Sequence[Key]
+) -> list[Site]:
+    """Under `monitoring`, a site whose cases all wait for their labels is in the timeline, and not in the cohort."""
+    if not cohort.timeline:
+        return []
+    of_all_cases = Timeline.from_json(cohort.timeline).factors[factor]
+    known = {facts.subgroup.partition("=")[2] for facts in measured}
+    names = [name for name in of_all_cases.levels if name not in known and site_key(name)]
+    if of_all_cases.is_identifying:
+        names = [f"Site {number}" for number, _ in enumerate(names, len(measured) + 1)]
+    values = [SiteValue(*key, left_out="none of its cases has a label yet") for key in keys]
+    return [Site(name, values) for name in names]
 
 
 def _is_from_development(study: Study, split: str) -> bool:

@@ -49,7 +49,7 @@ def summary_to_send(results: Results, status: str) -> dict[str, Any]:
         if evidence := evidence_in(model.figures, TO_SEND):
             whole = rows_of(model.estimates, evidence.split, EVERYONE)
             models[model.name] = {
-                "conventions": conventions_of(stated, model.name, whole, model.about),
+                "conventions": conventions_of(stated, model.name, whole, evidence.keys[0], model.about),
                 "split": evidence.split,
                 "keys": evidence.keys,
                 "target_names": evidence.target_names,

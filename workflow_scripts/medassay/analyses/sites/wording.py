@@ -17,7 +17,8 @@ _ERRORS_OF_A_CLASSIFIER = {
     "auroc": "The standard error of one class's AUROC was DeLong's, with each patient's cases as a cluster (DeLong et "
     "al. 1988; Obuchowski 1997).",
     "oe_ratio": "The standard error of the log O/E ratio was the square root of 1/O - 1/N, for O positive cases among "
-    "N. With several cases per patient, the labels' deviations from the prevalence were first summed by patient.",
+    "N. Where patients had several cases, it was the square root of the sum of d² over the patients, divided by O. A "
+    "patient's d was the sum of the label minus the prevalence over that patient's cases.",
 }
 
 
@@ -46,7 +47,7 @@ def answer(pooled: Pooled, evidence: Evidence) -> Cell:
             f"This is the {percent(evidence.level)} prediction interval.",
             f"The average over {pooled.n_sites} sites was {number(average.estimate, rounding)} "
             f"({percent(evidence.level)} CI {ci_low} to {ci_high}).",
-            "The range may be too narrow." if is_doubtful else "",
+            "The range for a new site may be too narrow." if is_doubtful else "",
             _on_those_left_out(pooled),
         )
         return Cell(f"At a new site like these, expect the {name} to lie between {low} and {high}.", detail)
@@ -102,12 +103,14 @@ def on_standard_errors(all_pooled: Sequence[Pooled], *, is_classifier: bool) -> 
     """Returns the sentences of the Methods on where a run of medassay gets each site's standard error."""
     metrics = {pooled.metric.name for pooled in all_pooled}
     stated = [sentence for metric, sentence in _ERRORS_OF_A_CLASSIFIER.items() if is_classifier and metric in metrics]
-    opening = "Any other standard error" if stated else "Each site's standard error"
-    return [
-        *stated,
-        f"{opening} was the patient-level one behind the site's CI, before that was widened.",
-        "Standard errors were converted to the pooling scale by the delta method.",
-    ]
+    has_others = any(
+        not (is_classifier and pooled.metric.name in _ERRORS_OF_A_CLASSIFIER and is_a_class(pooled.target))
+        for pooled in all_pooled
+    )
+    if has_others:
+        opening = "Any other standard error" if stated else "Each site's standard error"
+        stated.append(f"{opening} came from the same bootstrap or regression as the site's CI, without any widening.")
+    return [*stated, "Each standard error was converted to the scale of the meta-analysis by the delta method."]
 
 
 def methods(all_pooled: Sequence[Pooled], evidence: Evidence) -> list[str]:
@@ -121,17 +124,21 @@ def methods(all_pooled: Sequence[Pooled], evidence: Evidence) -> list[str]:
     return [
         f"The sites were pooled by random-effects meta-analysis, on {series(scales)} (Debray et al. 2017).",
         *(f"The {in_a_sentence(metric.label)} was first rescaled to run from 0 to 1." for metric in rescaled),
-        "The variance between sites (tau squared) was estimated by restricted maximum likelihood.",
+        "The variance between sites (τ²) was estimated by restricted maximum likelihood.",
         f"The {level} CI of the average used the Hartung-Knapp standard error and a t distribution with k - 1 degrees "
         "of freedom for k sites (Knapp and Hartung 2003).",
-        "Where tau squared was 0, that standard error was not allowed below the ordinary inverse-variance one. "
-        "Elsewhere it was raised if the CI would have been narrower than the ordinary normal CI.",
-        f"The {level} prediction interval for a new site was the average plus or minus t with k - 2 degrees of freedom "
-        "times the square root of the sum of tau squared and the squared standard error."
+        "That standard error is too small when the sites happen to agree, so it was given a floor.",
+        "Where τ² was 0, the floor was the usual inverse-variance standard error.",
+        "Otherwise, the CI was never narrower than the usual CI from that standard error and the normal distribution.",
+        f"The {level} prediction interval for a new site was the average ± t √(τ² + SE²), where SE was that standard "
+        "error and t had k - 2 degrees of freedom."
         if has_prediction
         else "",
         f"No prediction interval was given for fewer than {FEWEST_SITES} sites.",
-        "A site without a finite estimate and standard error on the pooling scale was listed, and not pooled.",
+        "A site was listed but not pooled if it had no estimate or no standard error on that scale, as for an AUROC of "
+        "exactly 1."
+        if any(pooled.left_out for pooled in all_pooled)
+        else "",
         "As a sensitivity analysis, such sites were added with a continuity correction of 0.5."
         if any(pooled.with_stand_ins for pooled in all_pooled)
         else "",
