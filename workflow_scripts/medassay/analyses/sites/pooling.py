@@ -40,7 +40,8 @@ SMALL_SITES = Note(
 )
 _WIDENED = Note(
     "HARTUNG_KNAPP_WIDENED",
-    "The sites agree more closely than chance would explain, so the Hartung-Knapp interval was widened.",
+    "The sites happen to agree closely, which would have made the (Hartung-Knapp) confidence interval too narrow. It "
+    "was widened.",
 )
 _APPROXIMATE = "The values of {sites} are approximate, so that they give away no small count of patients."
 

@@ -19,6 +19,7 @@ from medassay.cohort.timeline import Timeline
 from medassay.evaluation.headline import headline_of
 from medassay.evaluation.slices import EVERYONE
 from medassay.evaluation.task import Measured, Task
+from medassay.formats.values import word_key
 from medassay.grouping import grouped
 from medassay.notes import Note
 from medassay.phrases import count, listing, quoted
@@ -96,8 +97,8 @@ def _sites_without_labels(
     if not cohort.timeline:
         return []
     of_all_cases = Timeline.from_json(cohort.timeline).factors[factor]
-    known = {facts.subgroup.partition("=")[2] for facts in measured}
-    names = [name for name in of_all_cases.levels if name not in known and site_key(name)]
+    known = {word_key(facts.subgroup.partition("=")[2]) for facts in measured}
+    names = [name for name in of_all_cases.levels if word_key(name) not in known and site_key(name)]
     if of_all_cases.is_identifying:
         names = [f"Site {number}" for number, _ in enumerate(names, len(measured) + 1)]
     values = [SiteValue(*key, left_out="none of its cases has a label yet") for key in keys]
