@@ -267,9 +267,9 @@ def test_a_changed_logbook_is_a_reason_to_run_again(study):
     path = study.results / "s/monitoring/m.jsonl"
     intact = path.read_text()
     assert not is_outdated()
-    path.write_text(intact.replace("2024-01-01", "2024-02-01"))
-    assert is_outdated()
     path.unlink()
+    assert is_outdated()
+    path.write_text(intact.replace("2024-01-01", "2024-02-01"))
     assert is_outdated()
     assert study.assess() == []
     assert (result(study)["verdict"], is_outdated()) == ("needs_review", False)
