@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from medassay.analyses.monitoring.logbook import has_changed_since
 from medassay.analyses.readers.options import ReadersOptions
 from medassay.analyses.saliency.options import SaliencyModelOptions, SaliencyOptions
 from medassay.analyses.uncertainty.options import SAMPLED, UncertaintyModelOptions, UncertaintyOptions, files_of
@@ -177,7 +178,11 @@ class _Planner:
         ]
         if Need.TIMELINE in settings.needs:  # it reads the predictions of the cases without a label
             reads = user_files(table_paths(model, settings))
-            measuring.append(self.add(stages.MONITORING, paths, shared, reads=reads, follows=[scores]))
+            # The job adds to its logbook, which therefore cannot be among the files that it reads.
+            has_changed = has_changed_since(paths(layout.LOGBOOK), paths(layout.MONITORING_RECORD))
+            measuring.append(
+                self.add(stages.MONITORING, paths, shared, reads=reads, follows=[scores], must_run=has_changed)
+            )
         manifest = self.add(
             stages.MANIFEST,
             paths,

@@ -155,6 +155,7 @@ def _render(
         "exit_code": code,
         "assessments": statuses,
         "messages": messages,
+        "not_assessed": {name: outcome.not_assessed for name, outcome in finished.items() if outcome.not_assessed},
         "headlines": {name: outcome.headlines for name, outcome in finished.items() if outcome.headlines},
         "caveats": {name: outcome.caveats for name, outcome in finished.items() if outcome.caveats},
         "caveat_kinds": {name: outcome.caveat_kinds for name, outcome in finished.items() if outcome.caveat_kinds},

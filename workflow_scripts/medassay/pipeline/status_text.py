@@ -76,4 +76,5 @@ def _summary(status: Mapping[str, Any], name: str) -> Summary | None:
 
 
 def _heading(status: Mapping[str, Any], name: str) -> str:
-    return f"{status['assessments'][name]:{_STATUS_WIDTH}} {name}"
+    word = "not assessed" if name in status.get("not_assessed", {}) else status["assessments"][name]
+    return f"{word:{_STATUS_WIDTH}} {name}"

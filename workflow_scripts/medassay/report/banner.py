@@ -18,6 +18,7 @@ from medassay.report.verdict import (
     is_estimated_beyond_margin,
     joined,
     may_pass_with_more_data,
+    not_assessed,
     unaudited_models,
 )
 from medassay.stats.labels import split_name
@@ -34,7 +35,11 @@ def banner(results: Results, outcome: Outcome, *, n_gaps: int = 0) -> Notice:
         n_gaps: How many things the first screen lists as not checked.
     """
     if outcome.exit_code == Exit.PASSED:
-        return _passed(results, n_gaps)
+        passed = _passed(results, n_gaps)
+        if unanswered := not_assessed(results):
+            text = sentences(unanswered.lines[0][1], f"{passed.title}.", passed.lines[0][1])
+            return Notice("warn", unanswered.title, [("", text)])
+        return passed
     if outcome.exit_code == Exit.BLOCKED:
         return _blocked(results)
     if outcome.exit_code == Exit.FAULT:
@@ -100,11 +105,6 @@ def _passed(results: Results, n_gaps: int) -> Notice:
                 title = f"Read the {count(n_warnings, 'warning')} below before relying on these results"
         elif not doubt:
             tone = "neutral" if n_gaps else "pass"
-    unassessed = [
-        gate.gate for model in results.models for gate in model.gates if gate.facts.get("verdict") == "not_assessed"
-    ]
-    if unassessed and not n_overruled and not decision:
-        title = f"{unassessed[0].capitalize()}: not assessed. {title}"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""
     check = "other check" if PATIENT_OVERLAP in results.split_gate.not_checked else "check"
     gaps = f"{count(n_gaps, f'{check} was', f'{check}s were')} not done (see below)." if n_gaps else ""

@@ -28,6 +28,7 @@ def render_index(
         .render(
             status=status,
             tone=tone,
+            not_assessed=[name for name, outcome in outcomes.items() if outcome and outcome.not_assessed],
             statuses=statuses,
             outcomes=outcomes,
             has_report=has_report,

@@ -37,6 +37,7 @@ class Outcome:
     releases: dict[str, str] = field(default_factory=dict)  # each candidate's verdict
     caveat_kinds: list[CaveatKind] = field(default_factory=list)  # one for each of the `caveats`
     summary: Summary | None = None  # there is none where the report could not be built
+    not_assessed: str = ""  # why an exit code of 0 is no pass, as when monitoring waits for labels
 
     @property
     def status(self) -> str:

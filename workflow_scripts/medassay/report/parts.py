@@ -52,6 +52,13 @@ class ReportPart:
         """Returns the banner of a blocked run, if the `failed` verdicts are all its own and leave the numbers valid."""
         return None
 
+    def not_assessed(self, results: Results) -> Notice | None:
+        """Returns the banner of a run that is not blocked, if it could not answer the question that it was run for.
+
+        The terminal, the index and `status.json` then say so too, wherever they would otherwise say only "passed".
+        """
+        return None
+
     def design_evidence(self, results: Results) -> Mapping[str, str]:
         """Returns what its results show of a key of the config's `design`, by that key."""
         return {}

@@ -10,6 +10,7 @@ from medassay.errors import Exit, Problem
 from medassay.grouping import grouped
 from medassay.phrases import count, listing, sentences
 from medassay.report import history
+from medassay.report.blocks import Notice
 from medassay.report.outcome import CaveatKind, Outcome
 from medassay.report.results import Results
 from medassay.verdicts import NOT_CHECKED, Claim
@@ -42,6 +43,10 @@ def judge(results: Results) -> Outcome:
     reasons += on_candidates
     if results.unread:
         messages.append(str(describe_unread(results.unread, with_names=True)))
+    unanswered = ""
+    if code == Exit.PASSED and (notice := not_assessed(results)):
+        unanswered = sentences(f"{notice.title}.", notice.lines[0][1])
+        messages.append(unanswered)
 
     caveats = _caveats(results)
     return Outcome(
@@ -51,7 +56,13 @@ def judge(results: Results) -> Outcome:
         releases={name: decision["verdict"] for name, decision in results.candidates.items()},
         caveats=[words for _, words in caveats],
         caveat_kinds=[kind for kind, _ in caveats],
+        not_assessed=unanswered,
     )
+
+
+def not_assessed(results: Results) -> Notice | None:
+    """Returns what a part of the report says if it could not answer the question that the run was made for."""
+    return next(filter(None, (part.not_assessed(results) for part in results.parts)), None)
 
 
 def held_back(results: Results) -> dict[str, str]:
