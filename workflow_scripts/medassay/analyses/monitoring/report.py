@@ -1,8 +1,8 @@
 """What the report says of monitoring: its answer on the first screen, its banner and its section."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from medassay.analyses.monitoring.gate import (
     DRIFT,
@@ -17,7 +17,7 @@ from medassay.analyses.monitoring.gate import (
 )
 from medassay.analyses.monitoring.methods import methods_of
 from medassay.analyses.monitoring.options import MonitoringOptions
-from medassay.analyses.monitoring.report_tables import model_blocks, period_table, two_digits
+from medassay.analyses.monitoring.report_tables import chance_of_a_false_alarm, model_blocks, period_table, two_digits
 from medassay.analyses.monitoring.shown import TOPIC, Monitored, monitored_models
 from medassay.audits.design.options import DesignOptions
 from medassay.phrases import count, sentences, series
@@ -83,6 +83,9 @@ class MonitoringReport(ReportPart):
         text = sentences(waiting[0].gate.not_checked[PERFORMANCE_DRIFT], "This is not a pass.")
         return Notice("warn", "It is not known whether the model still works", [("", text)])
 
+    def not_checked(self, results: Results, topics: Collection[str]) -> list[str]:
+        return ["drift at one site or in one subgroup alone"] if monitored_models(results) else []
+
     def design_evidence(self, results: Results) -> Mapping[str, str]:
         findings = []
         for model in monitored_models(results):
@@ -135,13 +138,21 @@ def _answer_to_a_signal(model: Monitored) -> Cell:
         detail = f"The signal of {signals[0]['date']} reflects that, and shows no change. {_labels(model)}"
         return Cell("Its probabilities were already off in the baseline.", detail, tone="fail")
     since = min(signal["since"] for signal in changes)
-    has_fallen_back = all(signal["below_since"] for signal in signals)
+    first = f"The first signal came on {changes[0]['date']}."
+    if not _have_subsided(signals):
+        return Cell(f"No: it has drifted since about {since}.", sentences(first, _labels(model)), tone="fail")
     detail = sentences(
-        f"The first signal came on {changes[0]['date']}.",
-        "It has since subsided, but a signal stands until it is reviewed." if has_fallen_back else "",
+        first,
+        f"The monitoring charts have been within their limits again since {max(one['below_since'] for one in signals)}, "
+        "but a signal stands until it is reviewed.",
+        chance_of_a_false_alarm(model.facts["charts"]),
         _labels(model),
     )
-    return Cell(f"No: it has drifted since about {since}.", detail, tone="fail")
+    return Cell(f"Not throughout: it has drifted at times since about {since}.", detail, tone="fail")
+
+
+def _have_subsided(signals: Iterable[Mapping[str, Any]]) -> bool:
+    return all(signal["below_since"] for signal in signals)
 
 
 def _answer_without_a_signal(model: Monitored) -> Cell:
@@ -193,7 +204,8 @@ def _drift_banner(models: Sequence[Monitored]) -> Notice:
         f"Monitoring of {name} signalled a change on {signal['date']}. The results below take all periods together, so "
         "they may not describe the model as it works today."
     )
-    return Notice("fail", f"Performance has drifted since about {signal['since']}", [("", text)])
+    at_times = " at times" if _have_subsided(signal for signal, _ in signals) else ""
+    return Notice("fail", f"Performance has drifted{at_times} since about {signal['since']}", [("", text)])
 
 
 REPORT = MonitoringReport()

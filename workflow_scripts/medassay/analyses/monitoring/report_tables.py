@@ -89,7 +89,7 @@ def _chart_table(results: Results, model: Monitored) -> Table:
         "“Highest” and “Latest” are values of the chart.",
         f"The last two columns come from simulation. They give the average number of cases until a signal if nothing "
         f"changes, and after {change}.",
-        _chance_of_a_false_alarm(facts["charts"]),
+        chance_of_a_false_alarm(facts["charts"]),
     )
     return Table(caption, ["Class", *header] if has_classes else header, rows, n_labels=2 + has_classes)
 
@@ -103,7 +103,7 @@ def _cases_cell(n_cases: int | None) -> Cell:
     return Cell("very many") if n_cases is None else count_cell(two_digits(n_cases))
 
 
-def _chance_of_a_false_alarm(charts: Sequence[Mapping[str, Any]]) -> str:
+def chance_of_a_false_alarm(charts: Sequence[Mapping[str, Any]]) -> str:
     """The longer a model is watched, the likelier a false alarm becomes, which a reader of a signal should know."""
     expected = sum(chart["n_cases"] / chart["run_length"] for chart in charts if chart["run_length"])
     if not expected:

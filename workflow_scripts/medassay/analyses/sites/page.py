@@ -26,8 +26,9 @@ def pooled_page(
     warnings = [*wording.warnings_on_left_out(all_pooled, evidence), *warnings]
     lines = [Cell("Warning:", warning, tone="warn") for warning in warnings]
     lines = lines or [Cell("The checks that were run found no problem.", "They cannot detect every source of bias.")]
+    forecasts = [wording.answer(all_pooled[0], evidence), *wording.calibration_answers(all_pooled, evidence)]
     answers = [
-        Answer(wording.QUESTION, [wording.answer(all_pooled[0], evidence), *_meaning(all_pooled[0])], wording.TOPIC),
+        Answer(wording.QUESTION, [*forecasts, *_meaning(all_pooled[0])], wording.TOPIC),
         Answer("What threatens these results?", lines[:_MOST_OPEN_WARNINGS], folded_lines=lines[_MOST_OPEN_WARNINGS:]),
     ]
     methods = [sentences(*wording.methods(all_pooled, evidence)), sentences(*_on_the_inputs(contributions, all_pooled))]

@@ -40,8 +40,9 @@ class SitesReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
         lines = []
         for model in _models(results)[-_MOST_MODELS_ON_THE_FIRST_SCREEN:]:
-            line = wording.answer(model.pooled[0], model.evidence)
-            lines.append(replace(line, text=of_models([model.name] if model.name else [], line.text)))
+            headline = wording.answer(model.pooled[0], model.evidence)
+            for line in (headline, *wording.calibration_answers(model.pooled, model.evidence)):
+                lines.append(replace(line, text=of_models([model.name] if model.name else [], line.text)))
         return [Answer(wording.QUESTION, lines, wording.TOPIC)] if lines else []
 
     def remarks(self, results: Results) -> list[str]:

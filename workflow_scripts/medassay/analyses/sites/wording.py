@@ -69,6 +69,16 @@ def answer(pooled: Pooled, evidence: Evidence) -> Cell:
     return Cell("These results cannot say.", sentences(reason, shown, _on_those_left_out(pooled)), tone="warn")
 
 
+def calibration_answers(all_pooled: Sequence[Pooled], evidence: Evidence) -> list[Cell]:
+    """Returns a line on the O/E ratio at a new site, where the model has one such ratio and there is a forecast."""
+    ratios = [pooled for pooled in all_pooled[1:] if pooled.metric.base_name == "oe_ratio"]
+    if len(ratios) != 1 or not ratios[0].average or not ratios[0].average.new_site:
+        return []
+    low, high = (f"{end:.2f}" for end in ratios[0].average.new_site)
+    text = f"Expect {low} to {high} times as many events there as the model predicts."
+    return [Cell(text, f"This is the {percent(evidence.level)} prediction interval of the O/E ratio.")]
+
+
 def _on_those_left_out(pooled: Pooled) -> str:
     return f"{count(len(pooled.left_out), 'site')} could not be pooled." if pooled.left_out else ""
 

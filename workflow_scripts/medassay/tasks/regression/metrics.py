@@ -66,6 +66,7 @@ CCC = Metric(
     lowest=-1,
     highest=1,
     citation="Lin 1989",
+    failure_value=-1,  # one wild prediction can cost far more than an average unrelated one
     min_patients=50,
     rests_on="everyone",
 )
@@ -86,7 +87,7 @@ R2 = replace(
     "reference values. It is below 0 for a model that does worse than their mean.",
     lowest=None,
     citation="",
-    failure_value=-1,  # for predictions that are as spread as the reference values, and unrelated to them
+    failure_value=-3,  # for a correlation of -1
 )
 PEARSON = replace(
     CCC,
