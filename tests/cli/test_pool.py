@@ -66,7 +66,9 @@ def test_euroscore_pools_to_its_published_values(reference, tmp_path):
     for metric, name in (("auroc", "auc"), ("oe_ratio", "oe")):
         published = expected[f"{name}[est,ci_lo,ci_hi,pi_lo,pi_hi]"]
         assert list(found.loc[metric, NUMBERS[:6]]) == pytest.approx([23, *published], abs=1e-5)
-    assert "expect the AUROC to lie between 0.679 and 0.868" in (tmp_path / "out" / "report.html").read_text()
+    report = (tmp_path / "out" / "report.html").read_text()
+    assert "expect the AUROC to lie between 0.679 and 0.868" in report
+    assert "Expect 0.43 to 2.86 times as many events there" in report
 
 
 @pytest.mark.slow

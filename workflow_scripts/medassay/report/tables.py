@@ -44,6 +44,8 @@ def number(value: float, rounding: Rounding = "usual") -> str:
 def _decimals(value: float, rounding: Rounding) -> int:
     if abs(value) >= 10 and rounding != "fine":
         return 2 if abs(value) < 100 else 1
+    if round(value, 6) == 1:  # more zeros would say nothing more
+        return 3
     gap_to_0_or_1 = min(abs(value), abs(1 - value))
     if 0 < gap_to_0_or_1 < 0.0005:
         return min(6, 1 - math.floor(math.log10(gap_to_0_or_1)))

@@ -141,10 +141,11 @@ def _answer_to_a_signal(model: Monitored) -> Cell:
     first = f"The first signal came on {changes[0]['date']}."
     if not _have_subsided(signals):
         return Cell(f"No: it has drifted since about {since}.", sentences(first, _labels(model)), tone="fail")
+    calm_since = max(signal["below_since"] for signal in signals)
     detail = sentences(
         first,
-        f"The monitoring charts have been within their limits again since {max(one['below_since'] for one in signals)}, "
-        "but a signal stands until it is reviewed.",
+        f"The monitoring charts have been within their limits again since {calm_since}, but a signal stands until "
+        "it is reviewed.",
         chance_of_a_false_alarm(model.facts["charts"]),
         _labels(model),
     )
