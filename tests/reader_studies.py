@@ -1,5 +1,7 @@
 """Synthetic reader studies, and their results as tables."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -42,6 +44,10 @@ def write(study, cases, ratings, predictions=None, *, readers=None, **settings):
         return study
     block = {"ratings": study.save("ratings.csv", ratings), **(readers or {})}
     return study.write(cases, predictions, readers=block, **usual | settings)
+
+
+def published(folder):
+    return {entry["name"]: entry["value"] for entry in json.loads((folder / "expected.json").read_text())["values"]}
 
 
 def result(study, name, assessment="s"):

@@ -1,37 +1,43 @@
 """Public reader studies, from a config to the published numbers."""
 
 import json
+import shutil
 
 import pytest
 import yaml
 
 import medassay
-from reader_studies import analysed, findings, result
+from reader_studies import analysed, findings, published, result
 from studies import medassay as command
 
 
-def published(folder):
-    return {entry["name"]: entry["value"] for entry in json.loads((folder / "expected.json").read_text())["values"]}
-
-
 def configured(study, **settings):
-    content = {"bootstrap": {"resamples": 100}, "assessments": {"s": {"split_source": "external", **settings}}}
+    content = {"bootstrap": {"resamples": 20}, "assessments": {"s": {"split_source": "external", **settings}}}
     study.config.write_text(yaml.safe_dump(json.loads(json.dumps(content, default=str))))
     return study
 
 
-def run_as_written(folder, study, assessment):
-    done = command("run", folder / "config.yaml", "--output-dir", study.results)
-    assert done.returncode == 0, done.stderr
-    assert command("verify", study.results).returncode == 0
-    assert medassay.read_results(study.results).status == "passed"
-    return result(study, "performance", assessment), result(study, "comparison", assessment).set_index("random")
+def as_written(folder, study):
+    """The folder's own config, analysed in this process."""
+    shutil.copytree(folder, study.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    study.folder.chmod(0o755)
+    (settings,) = yaml.safe_load(study.config.read_text())["assessments"].values()
+    assert configured(study, **settings).assess() == []
+    return result(study, "performance"), result(study, "comparison").set_index("random")
 
 
 @pytest.mark.slow
-def test_van_dyke_runs_as_written(reference, study):
+def test_the_command_runs_a_reference_config_as_written(reference, study):
+    done = command("run", reference / "cad-vs-readers" / "config.yaml", "--output-dir", study.results)
+    assert done.returncode == 0, done.stderr
+    assert command("verify", study.results).returncode == 0
+    assert medassay.read_results(study.results).status == "passed"
+    assert "NOT_SHOWN_AS_GOOD" in (study.results / "status.json").read_text()
+
+
+def test_van_dyke_gives_the_published_analysis(reference, study):
     expected = published(reference / "vandyke")
-    performance, comparison = run_as_written(reference / "vandyke", study, "dissection")
+    performance, comparison = as_written(reference / "vandyke", study)
     for arm, aurocs in zip("12", expected["auc_by_modality_and_reader"], strict=True):
         rows = performance[performance.arm == arm]
         mean, _, low, high = expected[f"random_both.modality{arm}[auc,se,lo,hi]"]
@@ -49,10 +55,9 @@ def test_van_dyke_runs_as_written(reference, study):
     assert list(comparison.is_primary) == [1, 0, 0]
 
 
-@pytest.mark.slow
-def test_cad_against_nine_radiologists_runs_as_written(reference, study):
+def test_cad_against_nine_radiologists_gives_the_published_analysis(reference, study):
     expected = published(reference / "cad-vs-readers")
-    performance, comparison = run_as_written(reference / "cad-vs-readers", study, "masses")
+    performance, comparison = as_written(reference / "cad-vs-readers", study)
     assert list(performance.estimate) == pytest.approx([*expected["auc_readers"], expected["auc_readers_mean"]])
 
     both, fixed_cases = comparison.loc["both"], comparison.loc["readers"]
@@ -65,8 +70,7 @@ def test_cad_against_nine_radiologists_runs_as_written(reference, study):
     assert [fixed_cases.ci_low, fixed_cases.ci_high, fixed_cases.p_value] == pytest.approx([-high, -low, p_value])
     # No difference was found, and yet the model was not shown to be as good.
     assert both.verdict == "inconclusive"
-    assert findings(study, "masses") == {"NOT_SHOWN_AS_GOOD": "Minor"}
-    assert "NOT_SHOWN_AS_GOOD" in (study.results / "status.json").read_text()
+    assert findings(study) == {"NOT_SHOWN_AS_GOOD": "Minor"}
 
 
 def test_the_mitoses_of_four_slides_get_a_warning_and_no_verdict(reference, study):

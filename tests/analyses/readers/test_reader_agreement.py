@@ -7,11 +7,8 @@ import pandas as pd
 import pytest
 
 import scans
+from reader_studies import published
 from studies import codes
-
-
-def published(folder):
-    return {entry["name"]: entry["value"] for entry in json.loads((folder / "expected.json").read_text())["values"]}
 
 
 def without_models(study, **settings):
@@ -38,7 +35,6 @@ def findings(study):
     return set(codes(json.loads(path.read_text())))
 
 
-@pytest.mark.slow
 def test_van_dykes_kappas_and_the_size_of_a_further_study(reference, study):
     folder = reference / "vandyke"
     readers = {"ratings": str(folder / "ratings.csv"), "baseline": "1", "sizing": {"difference": 0.043800322}}
@@ -71,7 +67,6 @@ def test_shrout_and_fleisss_judges(reference, study):
     assert "ICC(2,1)" in study.report("results.md")
 
 
-@pytest.mark.slow
 def test_four_slides_give_kappa_without_an_interval(reference, study):
     folder = reference / "mitoses"
     without_models(study, task="binary", readers={"ratings": str(folder / "ratings.csv"), "baseline": "microscope"})
@@ -83,7 +78,6 @@ def test_four_slides_give_kappa_without_an_interval(reference, study):
         assert np.isnan(panel.ci_low) and "4 patients" in panel.note
 
 
-@pytest.mark.slow
 def test_ralos_two_readers_and_a_model_against_them(reference, study):
     folder = reference / "ralo"
     models = {"bsnet": {"predictions": str(folder / "predictions.csv.gz"), "where": {"model": "bsnet"}}}
@@ -137,12 +131,10 @@ def with_marks(reference, study, edit=lambda marks: marks, **settings):
     )
 
 
-@pytest.mark.slow
 def test_marks_give_rjafrocs_analysis(reference, study):
     known = json.loads((reference / "jafroc" / "expected.json").read_text())
-    model = {"predictions": str(reference / "jafroc" / "marks.csv.gz"), "where": {"modality": "BT", "reader": 1}}
-    with_marks(reference, study, models={"m": model})
-    assert study.assess(with_report=True) == []
+    with_marks(reference, study)
+    assert study.assess() == []
     performance, tables = result(study, "performance", "arm", "reader"), known["published_OR_RRRC"]
     for arm, areas, mean in zip(("BT", "DM"), known["published"]["wAFROC"], tables["ciAvgRdrEachTrt"], strict=True):
         assert list(performance.estimate[arm]) == pytest.approx([*areas, mean["Estimate"]], abs=1e-12)
@@ -151,10 +143,20 @@ def test_marks_give_rjafrocs_analysis(reference, study):
     comparison, expected = result(study, "comparison", "candidate", "random"), tables["ciDiffTrt"][0]
     found = comparison.loc["BT", "both"][["difference", "ci_low", "ci_high", "df", "p_value"]]
     assert list(found) == pytest.approx([expected[key] for key in ("Estimate", "CILower", "CIUpper", "DF", "PrGTt")])
+
+
+@pytest.mark.slow
+def test_a_models_marks_are_compared_with_the_readers(reference, study):
+    known = json.loads((reference / "jafroc" / "expected.json").read_text())
+    model = {"predictions": str(reference / "jafroc" / "marks.csv.gz"), "where": {"modality": "BT", "reader": 1}}
+    with_marks(reference, study, models={"m": model})
+    assert study.assess(with_report=True) == []
+    comparison = result(study, "comparison", "candidate", "random")
     with_tomosynthesis, with_mammography = known["published"]["wAFROC"]
     assert comparison.difference["m", "both"] == pytest.approx(with_tomosynthesis[0] - np.mean(with_mammography))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
@@ -216,6 +218,7 @@ def test_a_models_dice_with_the_readers_against_their_own(study):
     assert "Further from the readers" in study.report("results.md")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("margin", "verdict"), [({"margin": 0.2}, "non_inferior"), ({}, "inconclusive")])
 def test_a_model_like_a_reader_is_as_good_only_at_a_margin(study, margin, verdict):
     with_masks(study, {"ann": drawn(4, 30), "bo": drawn(5, 30)}, drawn(6, 30), **margin)
@@ -223,6 +226,7 @@ def test_a_model_like_a_reader_is_as_good_only_at_a_margin(study, margin, verdic
     assert result(study, "comparison", "candidate").verdict["m"] == verdict
 
 
+@pytest.mark.slow
 def test_a_missing_mask_is_refused_unless_the_config_allows_it(study):
     masks = {"ann": drawn(1), "bo": [None, *drawn(2)[1:]]}
     with_masks(study, masks)
@@ -233,12 +237,14 @@ def test_a_missing_mask_is_refused_unless_the_config_allows_it(study):
     assert "NOT_FULLY_CROSSED" in findings(study)
 
 
+@pytest.mark.slow
 def test_a_copy_saved_as_0_and_255_is_found(study):
     with_masks(study, {"ann": drawn(1), "bo": [255 * mask for mask in drawn(1)]})
     assert agreement(study).estimate["readers", "all", "dice"] == 1
     assert "IDENTICAL_MASKS" in findings(study)
 
 
+@pytest.mark.slow
 def test_masks_of_another_shape_and_a_lone_reader_are_refused(study):
     with_masks(study, {"ann": drawn(1)})
     assert "at least two" in study.refusal()

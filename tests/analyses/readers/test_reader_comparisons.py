@@ -36,6 +36,7 @@ def wide(ratings):
     return ratings.pivot(index="case_id", columns="reader", values="rating").to_numpy().T
 
 
+@pytest.mark.slow
 def test_the_jackknife_leaves_out_patients(study):
     cases, ratings, predictions = reader_tables(patients=24, readers=3, per_patient=3)
     _, comparison = analysed(write(study, cases, ratings, predictions))
@@ -50,6 +51,7 @@ def test_the_jackknife_leaves_out_patients(study):
     assert numbers(comparison.loc["m", "1", "auroc", "both"]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_calls_are_compared_at_the_threshold_that_was_tuned_for_the_model(study):
     cases, ratings, predictions = reader_tables(patients=120)
     cases["split"] = np.repeat(["val", "test"], 60)
@@ -73,6 +75,7 @@ def test_calls_are_compared_at_the_threshold_that_was_tuned_for_the_model(study)
         assert row.candidate_estimate == study.metrics().estimate["test", "all", "1", metric]
 
 
+@pytest.mark.slow
 def test_a_model_without_a_threshold_is_not_compared_with_calls(study):
     cases, ratings, predictions = reader_tables()
     ratings["rating"] = np.where(ratings.rating > 50, "yes", "no")
@@ -81,6 +84,7 @@ def test_a_model_without_a_threshold_is_not_compared_with_calls(study):
     assert findings(study) == {"MODEL_NOT_COMPARED": "Major", "NOT_SHOWN_AS_GOOD": "Major"}
 
 
+@pytest.mark.slow
 def test_both_sides_use_only_the_cases_that_both_have(study):
     cases, ratings, predictions = reader_tables(patients=80)
     ratings, predictions = ratings[ratings.case_id < "img0070"], predictions[10:]
@@ -91,6 +95,7 @@ def test_both_sides_use_only_the_cases_that_both_have(study):
     assert findings(study) == {"CASES_NOT_RATED": "Minor"}
 
 
+@pytest.mark.slow
 def test_measurements_are_compared_by_their_error_which_is_better_when_lower(study):
     cases, ratings, predictions = reader_tables(patients=30, per_patient=2)
     rng = np.random.default_rng(1)
@@ -108,6 +113,7 @@ def test_measurements_are_compared_by_their_error_which_is_better_when_lower(stu
     assert 1 < mean.ci_low < np.abs(wide(ratings) - truth).mean() < mean.ci_high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "target"), [("multiclass", "mild"), ("ordinal", ">=mild")])
 def test_classes_and_grades_are_compared_by_accuracy_and_one_by_one(study, task, target):
     cases, ratings, predictions = reader_tables(patients=90)
@@ -131,6 +137,7 @@ def test_classes_and_grades_are_compared_by_accuracy_and_one_by_one(study, task,
     assert row.difference == pytest.approx(calls[5, is_positive].mean() - calls[:5, is_positive].mean())
 
 
+@pytest.mark.slow
 def test_each_finding_has_its_own_comparison_without_its_ignored_labels(study):
     cases, ratings, predictions = reader_tables()
     rng = np.random.default_rng(3)

@@ -30,8 +30,9 @@ def test_the_report_and_the_paper_answer_both_questions_without_an_id(study):
     ratings = ratings.replace("r1", "<b>Dr_$Ö$ & co")
     readers = {"baseline": "unaided", "margin": 0.05, "threshold": 50}
     analysed(write(study, cases, ratings, predictions, readers=readers, paper=True), with_report=True)
-    assert answers(study)["Is the model as good as the readers?"].startswith("Yes, and better. Model m against")
-    assert answers(study)["Did the aid help?"].startswith("Yes. Arm “aided” against arm “unaided”, with 5 readers")
+    assert answers(study)["Is the model as good as the readers?"].startswith("Yes, and better. AUROC is 0.")
+    assert answers(study)["Did the aid help?"].startswith("Yes. AUROC is 0.")
+    assert "for the mean of 5 readers in arm “aided”, and" in answers(study)["Did the aid help?"]
     assert findings(study) == {}
     assert "&lt;b&gt;Dr_$Ö$ &amp; co" in study.report() and "<b>Dr" not in study.report()
 
@@ -45,6 +46,7 @@ def test_the_report_and_the_paper_answer_both_questions_without_an_id(study):
     assert figures >= {"the-model-and-the-readers-in-roc-space", "auroc-of-each-reader"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("readers", "exit_code", "words"),
     [

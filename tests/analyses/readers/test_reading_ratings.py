@@ -40,6 +40,7 @@ def untidy(ratings):
     return "Reading sessions\n" + ratings.set_axis(names, axis=1).to_csv(index=False, sep=";", decimal=",")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved_as", [by_reader, by_reader_and_arm, untidy])
 def test_each_way_of_saving_gives_the_clean_results(study, tables, clean, saved_as):
     cases, ratings = tables
@@ -47,6 +48,7 @@ def test_each_way_of_saving_gives_the_clean_results(study, tables, clean, saved_
         pd.testing.assert_frame_equal(found, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("saved_as", [pd.DataFrame.copy, by_reader])
 def test_the_ratings_can_list_the_cases_too(study, tables, clean, saved_as):
     cases, ratings = tables
@@ -56,6 +58,7 @@ def test_the_ratings_can_list_the_cases_too(study, tables, clean, saved_as):
     assert "differs between the rows of 1 case" in write(study, None, table, readers=ARMS).refusal()
 
 
+@pytest.mark.slow
 def test_columns_that_may_not_be_readers_are_never_guessed(study, tables, clean):
     cases, ratings = tables
     table = by_reader(ratings).assign(age=60)
@@ -67,6 +70,7 @@ def test_columns_that_may_not_be_readers_are_never_guessed(study, tables, clean)
     assert analysed(write(study, cases, table, readers={**ARMS, "names": names}))[1].equals(clean[1])
 
 
+@pytest.mark.slow
 def test_a_scale_orders_ratings_that_are_not_numbers(study, tables):
     cases, ratings = tables
     scale, steps = ["2", "3", "4a", "4b", "5"], ratings.rating.clip(0, 99) // 20
@@ -79,6 +83,7 @@ def test_a_scale_orders_ratings_that_are_not_numbers(study, tables):
     assert found.estimate["unaided", "r1", "1", "sensitivity"] == own[cases.label == 1].mean()
 
 
+@pytest.mark.slow
 def test_calls_follow_the_positive_class_even_where_it_is_0(study):
     cases, ratings, _ = reader_tables()
     ratings["rating"] = (ratings.rating > 50) * 1
@@ -95,6 +100,7 @@ def test_readers_names_stay_text(study):
     assert {line.split(",")[1] for line in lines[1:]} == {"007", "NA", "'=1+1", "10", "9", "mean"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "readers", "words"),
     [
@@ -122,6 +128,7 @@ def test_bad_ratings_are_refused_and_leave_no_numbers(study, tables, damage, rea
     assert findings(study) == {"NOT_CHECKED": "Major"}
 
 
+@pytest.mark.slow
 def test_a_missing_rating_can_be_excluded_in_both_arms(study, tables):
     cases, ratings = tables
     readers = {**ARMS, "missing_ratings": "exclude"}
@@ -131,6 +138,7 @@ def test_a_missing_rating_can_be_excluded_in_both_arms(study, tables):
     assert found.estimate["aided", "r1", "1", "auroc"] == without.estimate["aided", "r1", "1", "auroc"]
 
 
+@pytest.mark.slow
 def test_a_reader_who_made_the_labels_is_not_compared_with_them(study):
     cases, ratings, _ = reader_tables(readers=6)
     ratings["rating"] = np.where(ratings.reader == "r1", np.tile(cases.label, 6), ratings.rating > 50)
@@ -141,6 +149,7 @@ def test_a_reader_who_made_the_labels_is_not_compared_with_them(study):
     assert found.equals(analysed(write(study, cases, ratings[ratings.reader != "r1"]))[0])
 
 
+@pytest.mark.slow
 def test_labels_that_are_the_readers_majority_get_a_warning(study):
     cases, ratings, _ = reader_tables()
     ratings["rating"] = (ratings.rating > 50) * 1
@@ -149,6 +158,7 @@ def test_labels_that_are_the_readers_majority_get_a_warning(study):
     assert findings(study) == {"REFERENCE_FOLLOWS_READERS": "Minor"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_copies", "code"), [(1, "FEW_READERS"), (5, "NO_READER_SPREAD")])
 def test_one_reader_or_five_copies_of_one_cannot_meet_a_margin(study, n_copies, code):
     cases, ratings, predictions = reader_tables(readers=1, gain=3)
@@ -160,6 +170,7 @@ def test_one_reader_or_five_copies_of_one_cannot_meet_a_margin(study, n_copies, 
     assert findings(study) == {code: "Minor", "NOT_SHOWN_AS_GOOD": "Minor"}
 
 
+@pytest.mark.slow
 def test_a_reversed_scale_blocks_and_a_coarse_one_warns(study):
     cases, ratings, predictions = reader_tables()
     ratings["rating"] = np.where(ratings.reader == "r2", 100 - ratings.rating, ratings.rating) // 21
@@ -167,6 +178,7 @@ def test_a_reversed_scale_blocks_and_a_coarse_one_warns(study):
     assert findings(study) == {"READER_BELOW_CHANCE": "Major", "COARSE_RATINGS": "Minor"}
 
 
+@pytest.mark.slow
 def test_labels_may_be_absent_only_where_nothing_needs_them(study):
     cases, ratings, predictions = reader_tables()
     cases = cases.drop(columns="label")

@@ -76,7 +76,7 @@ class Components:
     """What the variance of a mean over readers is made of.
 
     Attributes:
-        between_readers: The variance of the readers' numbers, with n_readers - 1 below the line. NaN for one reader.
+        between_readers: The variance of the readers' numbers, with the divisor n_readers - 1. NaN for one reader.
         own: The mean jackknife variance of one reader's number.
         shared: The mean jackknife covariance of two readers' numbers, or 0 where that is negative.
     """
@@ -130,8 +130,8 @@ def panel_mean(figures: Sequence[Figure], level: float, random: Random = "both",
     if half_width <= _NEAR_THE_END * min(found.estimate, 1 - found.estimate):
         return found
     caution = (
-        "Near the end of a metric's range, this symmetric confidence interval may be too narrow. On the logit scale, "
-        f"which allows for that, it is {limits[0]:.3f} to {limits[1]:.3f}."
+        "This confidence interval may be too narrow, because it ignores that the metric cannot go beyond "
+        f"{round(found.estimate)}. On the logit scale, which allows for that, it is {limits[0]:.3f} to {limits[1]:.3f}."
     )
     return replace(found, caution=caution)
 

@@ -13,12 +13,12 @@ from medassay.analyses.readers.design import baseline_arm
 from medassay.analyses.readers.merits import outputs_of
 from medassay.analyses.readers.result import Difference, Findings, Row
 from medassay.analyses.readers.study import Panel, Ratings, ReaderStudy
+from medassay.analyses.readers.values import MOST_STEPS
 from medassay.stats.arrays import Floats
 from medassay.stats.bootstrap import Statistic, estimate
 from medassay.stats.summaries import mean_of_defined
 
 ALL_READERS = "all"  # in place of a pair's names
-MOST_STEPS = 11  # whole numbers that span no more, such as 1 to 5 or 0 to 10, are taken for a rating scale
 
 
 class Entry(NamedTuple):

@@ -71,7 +71,7 @@ def icc(target: str, ratings: Floats, patients: Ints, n_patients: int) -> Statis
     compute = Icc(ratings, patients, n_patients)
     support, if_undefined = _support_of_ratings(ratings, patients)
     notes = (_ONE_WAY,) if compute.form == "ICC(1,1)" else ()
-    return _statistic(Measure(target, replace(ICC, label=compute.form), support, if_undefined, notes), compute)
+    return _statistic(Measure(target, ICC, support, if_undefined, notes), compute)
 
 
 def mean_over_cases(target: str, metric: Metric, values: Floats, patients: Ints, n_patients: int) -> Statistic:

@@ -1,6 +1,7 @@
 """What the report says of the readers' agreement with each other, and of a model's with them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from medassay.analyses.readers.agreement import ALL_READERS
 from medassay.analyses.readers.agreement_metrics import ABSOLUTE_DIFFERENCE, DICE
@@ -10,6 +11,7 @@ from medassay.analyses.readers.view import View
 from medassay.grouping import grouped
 from medassay.phrases import listing, sentences
 from medassay.report.blocks import Answer, Block, Cell, Folded, Section, Table, Text
+from medassay.report.paper.cells import Footnotes
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.tables import interval, number, value_cell
 
@@ -49,7 +51,7 @@ def agreement_tables(view: View) -> list[Table]:
     of_panel = [row for row in view.findings.agreement if row.reader == ALL_READERS]
     if not of_panel:
         return []
-    caption = f"Agreement among the readers, with {view.results.intervals} in brackets. They hold for these readers."
+    caption = f"Agreement among the readers, with {view.results.intervals} in brackets. They apply to these readers."
     tables = [_table(caption, of_panel, view)]
     if differences := view.findings.against_readers:
         tables.append(_models_table(differences, view))
@@ -94,8 +96,8 @@ def agreement_methods(view: View) -> list[str]:
         )
     if "icc" in metrics:
         text.append(
-            "The intraclass correlation was ICC(2,1), for the absolute agreement of single ratings under a two-way "
-            "random-effects model (Shrout and Fleiss 1979)."
+            "The intraclass correlation (ICC) measured the absolute agreement of single ratings. Its form was "
+            "ICC(2,1), from a two-way random-effects model (Shrout and Fleiss 1979)."
         )
     if any(row.metric == "icc" and "ICC(1,1)" in row.note for row in view.findings.agreement):
         text.append("Where not every reader rated every case, it was the one-way form, ICC(1,1).")
@@ -117,13 +119,20 @@ def agreement_methods(view: View) -> list[str]:
                 "A model was taken to agree with the readers as well as they agree with each other if the confidence "
                 f"interval ruled out a loss of {margin:g}."
             )
-    text.append(
-        "The confidence intervals of agreement came from a bootstrap of the patients. Each is the percentile interval, "
-        "widened where necessary to hold an interval from the bootstrap's standard error and Student's t. Except "
-        "for a model's difference from the readers, it was widened further on the side of a long tail (Johnson 1978), "
-        "and downwards for complete disagreements too rare for the sample to show. The readers were not resampled, so "
-        "the intervals hold for these readers."
-    )
+    return [*text, NEW_PARAGRAPH, *_methods_of_the_intervals(view)]
+
+
+def _methods_of_the_intervals(view: View) -> list[str]:
+    text = [
+        "The confidence intervals of agreement came from a bootstrap, which drew the patients again with replacement.",
+        "The readers were not drawn again, so the intervals apply only to these readers.",
+        "Each began as the percentile interval, which can be too narrow in a small study.",
+        "It was widened where necessary to contain the interval from the bootstrap's standard error and Student's t.",
+        "It was also widened on the side of a long tail (Johnson 1978), and downwards to allow for complete "
+        "disagreements too rare to appear in the sample.",
+    ]
+    if view.findings.against_readers:
+        text.append("These last two steps were not applied to a model's difference from the readers.")
     return text
 
 
@@ -131,16 +140,8 @@ def _label(metric: str, view: View) -> str:
     return str(view.findings.content["agreement"]["labels"][metric])
 
 
-class _Footnotes:
-    def __init__(self) -> None:
-        self.texts: list[str] = []
-
-    def marked(self, cell: Cell, note: str) -> Cell:
-        if not note:
-            return cell
-        if note not in self.texts:
-            self.texts.append(note)
-        return Cell(cell.text, cell.detail, str(self.texts.index(note) + 1), cell.tone)
+def _with_note(cell: Cell, note: str, footnotes: Footnotes) -> Cell:
+    return replace(cell, marks=footnotes.mark(note))
 
 
 def _table(caption: str, rows: Sequence[Row], view: View) -> Table:
@@ -151,10 +152,10 @@ def _table(caption: str, rows: Sequence[Row], view: View) -> Table:
     def labels(texts: Iterable[str]) -> list[str]:
         return [text for text, is_shown in zip(texts, shown, strict=True) if is_shown]
 
-    footnotes, body = _Footnotes(), []
+    footnotes, body = Footnotes(), []
     for (arm, target, readers), own in grouped(((row.arm, row.target, row.reader), row) for row in rows).items():
         values = {
-            row.metric: footnotes.marked(value_cell(row.estimate, row.ci_low, row.ci_high, "usual"), row.note)
+            row.metric: _with_note(value_cell(row.estimate, row.ci_low, row.ci_high, "usual"), row.note, footnotes)
             for row in own
         }
         names = labels([arm, view.name_of(target), "All" if readers == ALL_READERS else readers])
@@ -164,12 +165,12 @@ def _table(caption: str, rows: Sequence[Row], view: View) -> Table:
 
 
 def _models_table(rows: Sequence[Difference], view: View) -> Table:
-    footnotes, body = _Footnotes(), []
+    footnotes, body = Footnotes(), []
     has_structures = rows[0].metric == DICE.name
     for row in rows:
         names = [row.candidate, view.name_of(row.target)] if has_structures else [row.candidate]
         means = [value_cell(mean, None, None, "usual") for mean in (row.baseline_estimate, row.candidate_estimate)]
-        change = footnotes.marked(value_cell(row.difference, row.ci_low, row.ci_high, "usual"), row.note)
+        change = _with_note(value_cell(row.difference, row.ci_low, row.ci_high, "usual"), row.note, footnotes)
         body.append([*map(Cell, names), _VERDICTS[row.verdict], *means, change])
     labels = ["Model", "Structure", "Verdict"] if has_structures else ["Model", "Verdict"]
     margin = view.options.margin

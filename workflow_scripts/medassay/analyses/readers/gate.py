@@ -48,13 +48,23 @@ RULES = {  # each code's severity, why it matters and what to do
     "READER_BELOW_CHANCE": (
         MAJOR,
         "A reversed scale makes the readers look worse than they are, which flatters whatever they are compared with.",
-        "Check that a higher rating means that the case is more likely positive, for every reader and arm.",
+        "Check that a higher rating, or a call of 1, stands for a positive case, for every reader and arm.",
+    ),
+    "CODE_AMONG_RATINGS": (
+        MAJOR,
+        "It was analysed as a real rating, which makes the readers look worse than they are.",
+        "Leave the cell blank where a case was not read. If it is a real rating, list the `scale` or waive this check.",
+    ),
+    "UNLIKE_SCALES": (
+        MINOR,
+        "If they used different scales or units, their agreement is too low, and one threshold cannot suit both.",
+        "Put every reader's ratings on one scale, in every arm.",
     ),
     "COARSE_RATINGS": (
         MINOR,
         "An ROC curve through a few points has less area than a smooth one through the same points, which favours "
-        "the model.",
-        "Also compare sensitivity and specificity, with a threshold for the readers and one for the model.",
+        "the side with the finer scale.",
+        "Also compare sensitivity and specificity, with a threshold for each side.",
     ),
     "MODEL_NOT_COMPARED": (
         MINOR,
@@ -79,7 +89,14 @@ RULES = {  # each code's severity, why it matters and what to do
 }
 CODES = tuple(RULES)
 # These can make a comparison look better than it is.
-FLATTERING = ("FEW_READERS", "FEW_PATIENTS_READ", "READER_BELOW_CHANCE", "COARSE_RATINGS", "MODEL_NOT_COMPARED")
+FLATTERING = (
+    "UNLIKE_SCALES",
+    "FEW_READERS",
+    "FEW_PATIENTS_READ",
+    "READER_BELOW_CHANCE",
+    "COARSE_RATINGS",
+    "MODEL_NOT_COMPARED",
+)
 UNMET_GOALS = ("NOT_SHOWN_AS_GOOD", "MODEL_NOT_COMPARED")  # with `enforce` they block a run whose numbers are valid
 
 

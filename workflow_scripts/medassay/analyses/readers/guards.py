@@ -9,17 +9,20 @@ from medassay.analyses.readers.gate import reader_claim
 from medassay.analyses.readers.performance import FEWEST_FOR_A_VERDICT, Contrast
 from medassay.analyses.readers.result import MEAN, Difference, Row
 from medassay.analyses.readers.study import LONE_ARM, Panel, Ratings, ReaderStudy
+from medassay.options.types import as_list
 from medassay.phrases import count, listing, series
 from medassay.stats.arrays import Bools, Floats
 from medassay.stats.multireader import changes
 from medassay.stats.multireader_figures import Figure
 from medassay.verdicts import Claim
 
+WHY_NOT_COMPARED = "one side gives only calls and the other has no threshold"
 ENOUGH_READERS, ENOUGH_PATIENTS = 5, 20
 _FEWEST_TO_DOUBT = 30  # cases; a good reader may well be right in fewer
-_MOST_COARSE_RATINGS = 7
 _WELL_UNDER_CHANCE = 0.4
 _ROUNDING = 1e-9
+_FEWEST_ROUNDED = 10  # cases; in fewer, the readers' mean may round to the reference value by chance
+_MOST_DECIMALS = 6
 
 
 def averaged_into_the_reference(ratings: Ratings, truth: Floats) -> list[int]:
@@ -28,16 +31,27 @@ def averaged_into_the_reference(ratings: Ratings, truth: Floats) -> list[int]:
         return []
     for values in ratings.values[..., 0]:
         is_rated = np.asarray(~np.isnan(values).all(axis=0))
-        if is_rated.any() and np.allclose(np.nanmean(values[:, is_rated], axis=0), truth[is_rated, 0], rtol=_ROUNDING):
+        if is_rated.any() and _is_their_mean(truth[is_rated, 0], values[:, is_rated]):
             return np.flatnonzero(~np.isnan(values).all(axis=1)).tolist()
     return []
+
+
+def _is_their_mean(truth: Floats, by_reader: Floats) -> bool:
+    """The mean may have been rounded, if so finely that independent readers would seldom come that close."""
+    mean = np.nanmean(by_reader, axis=0)
+    if np.allclose(mean, truth, rtol=_ROUNDING):
+        return True
+    decimals = next((n for n in range(_MOST_DECIMALS) if (truth.round(n) == truth).all()), _MOST_DECIMALS)
+    rounding = 0.5 * 10.0**-decimals + _ROUNDING
+    error_of_the_mean = np.sqrt(np.nanvar(by_reader, axis=0).mean() / len(by_reader))
+    return bool(len(truth) >= _FEWEST_ROUNDED and np.abs(mean - truth).max() <= rounding <= error_of_the_mean / 2)
 
 
 def made_reference(panel: Panel, makers: Sequence[int], study: ReaderStudy) -> Iterator[Claim]:
     if not makers:
         return
     names = listing(panel.readers[reader] for reader in makers)
-    if study.options.made_reference:
+    if len(as_list(study.options.made_reference)) >= len(makers):
         finding = f"The reference standard was made with the help of {names}."
     else:
         finding = f"The reference value of every case is the mean rating of {names}."
@@ -130,35 +144,31 @@ def no_spread(panel: Panel, by_arm: Sequence[Sequence[Figure]], contrasts: Seque
 
 
 def below_chance(panel: Panel, rows: Sequence[Row]) -> Iterator[Claim]:
-    names = [
-        row.reader if row.arm == LONE_ARM else f"{row.reader} ({row.arm})"
-        for row in rows
-        if row.metric == "auroc" and row.reader != MEAN and row.estimate is not None
-        if row.estimate < _WELL_UNDER_CHANCE and _is_surely_under_chance(row, panel)
-    ]
-    if names:
-        finding = f"The AUROC of {listing(dict.fromkeys(names))} is well under 0.5, which is worse than chance."
-        yield reader_claim("READER_BELOW_CHANCE", panel.path, finding)
+    """Calls are looked at too, since a column of calls may be reversed while the scores beside it are not."""
+    of_readers = {(row.arm, row.reader, row.target, row.metric): row for row in rows if row.reader != MEAN}
+    by_area, by_calls = [], []
+    for (arm, reader, target, metric), row in of_readers.items():
+        name = panel.name_of(panel.arms.index(arm), panel.readers.index(reader))
+        if metric == "auroc" and row.estimate is not None:
+            if row.estimate < _WELL_UNDER_CHANCE and _is_surely_under_chance(row, panel):
+                by_area.append(name)
+        elif metric == "sensitivity":
+            highest = row.ci_high, of_readers[arm, reader, target, "specificity"].ci_high
+            if None not in highest and sum(filter(None, highest)) < 1:  # guessing gives a sum of 1
+                by_calls.append(name)
+    if by_area:
+        finding = f"The AUROC of {listing(dict.fromkeys(by_area))} is well under 0.5, which is worse than chance."
+    elif by_calls:
+        finding = f"The calls of {listing(dict.fromkeys(by_calls))} are clearly worse than chance."
+    else:
+        return
+    yield reader_claim("READER_BELOW_CHANCE", panel.path, finding)
 
 
 def _is_surely_under_chance(row: Row, panel: Panel) -> bool:
     if row.ci_high is None:  # as for an AUROC of 0
         return not row.estimate and panel.n_patients >= ENOUGH_PATIENTS
     return row.ci_high < 0.5
-
-
-def coarse_ratings(ratings: Ratings, rows: Sequence[Difference], study: ReaderStudy) -> Iterator[Claim]:
-    if not any(row.is_primary and row.metric == "auroc" and row.candidate in study.models for row in rows):
-        return
-    by_reader = np.moveaxis(ratings.values, 1, 0)
-    n_used = [len(np.unique(values[~np.isnan(values)])) for values in by_reader]
-    if max(n_used) <= _MOST_COARSE_RATINGS:
-        finding = f"No reader used more than {max(n_used)} different ratings, which lowers the readers' AUROC."
-    elif callers := [name for name, n in zip(ratings.panel.readers, n_used, strict=True) if 0 < n <= 2]:
-        finding = f"No more than two different ratings were used by {listing(callers)}, which lowers the AUROC."
-    else:
-        return
-    yield reader_claim("COARSE_RATINGS", ratings.panel.path, finding)
 
 
 def not_compared(rows: Sequence[Difference], targets: Collection[str], study: ReaderStudy) -> Iterator[Claim]:
@@ -171,10 +181,7 @@ def not_compared(rows: Sequence[Difference], targets: Collection[str], study: Re
         elif "all" not in compared:
             lacking += [f"{name} for {study.cohort.name_of(target)}" for target in targets if target not in compared]
     if lacking:
-        finding = (
-            f"The readers were not compared with {listing(lacking)}, because one side gives only calls and the other "
-            "has no threshold."
-        )
+        finding = f"The readers were not compared with {listing(lacking)}, because {WHY_NOT_COMPARED}."
         where = study.settings.key("threshold")
         yield reader_claim("MODEL_NOT_COMPARED", where, finding, blocks=study.options.enforce)
 

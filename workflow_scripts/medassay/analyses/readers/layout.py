@@ -26,6 +26,7 @@ _RATING_NAMES = (
 _READER_NAMES = "reader reader_id reader_name rater rater_id radiologist pathologist observer annotator judge"
 # These may as well describe the case, so they give the arm only where they differ between the rows of one case.
 _MAYBE_ARM = "modality modality_id treatment condition mode reading_mode aid aided ai with_ai"
+_UNAIDED_ARM = re.compile(r"unaided|unassisted|(without|no)[ _-]?(ai|cad|aid)\b", re.IGNORECASE)
 _CLASS_NAMES = "finding class target pathology"
 _READER_IN_HEADER = re.compile(
     r"(?<![^\W_])(?:(?:reader|rater|radiologist|rad|pathologist|observer|obs|annotator|judge|expert|doctor)"
@@ -101,7 +102,7 @@ def read_layout(settings: Assessment, classes: Sequence[str], case_column: str =
     reader = _stated_or_named(table, "reader", _READER_NAMES, settings)
     target = _first_named(table, _CLASS_NAMES) if settings.task == "multilabel" else None
     arm = _stated_or_named(table, "arm", "arm arm_id study_arm", settings)
-    arm = arm or _differing_within_a_case(table, case, _MAYBE_ARM)
+    arm = arm or _unstated_arm(table, case)
     calls = require_column(table, options.call_column, "`readers.call_column`") if options.call_column else None
     spare = _without(table.columns, [case, reader, arm, target, calls, *_columns_of_the_cases(table, settings)])
     if reader:
@@ -139,11 +140,16 @@ def _first_named(table: Table, names: str) -> Column | None:
     return next(filter(None, map(table.find, names.split())), None)
 
 
-def _differing_within_a_case(table: Table, case: Column, names: str) -> Column | None:
+def _unstated_arm(table: Table, case: Column) -> Column | None:
+    """Arms of different cases are found by the name of one of them, so that they are refused and not pooled."""
     n_cases = len(set(case.cells))
-    for column in filter(None, map(table.find, names.split())):
-        # A model's call that the reader was shown differs between cases too, but is blank in the unaided arm.
-        if all(map(str.strip, column.cells)) and len(set(zip(case.cells, column.cells, strict=True))) > n_cases:
+    for column in filter(None, map(table.find, _MAYBE_ARM.split())):
+        distinct = set(column.cells)
+        # A model's call that the reader was shown differs between a case's rows too, but is blank in the unaided arm.
+        if len(distinct) < 2 or not all(map(str.strip, distinct)):
+            continue
+        differs_within_a_case = len(set(zip(case.cells, column.cells, strict=True))) > n_cases
+        if differs_within_a_case or any(map(_UNAIDED_ARM.search, distinct)):
             return column
     return None
 
@@ -212,13 +218,16 @@ def _reader_columns(
         )
         raise table.refuse("no reader column was found", remedy, code="MISSING_COLUMN")
     rests = [rest for _, _, rest in found]
-    if len({key_of(reader) for _, reader, _ in found}) == len(found) and len(set(map(word_key, rests))) == 1:
+    has_one_column_each = len({key_of(reader) for _, reader, _ in found}) == len(found)
+    if has_one_column_each and len(set(map(word_key, rests))) == 1:
         return [RatingColumn(column, reader) for column, reader, _ in found]
     keys = LabelKeys(settings)
     if classes and set(map(keys, rests)) <= set(map(keys, classes)):
         return [RatingColumn(column, reader, target=rest) for column, reader, rest in found]
-    if len({key_of(reader) for _, reader, _ in found}) == len(found) or not all(rests):
-        cause = f"the headers {quoted(column.name for column, _, _ in found)} do not follow one pattern"
+    if has_one_column_each or not all(rests):
+        cause = (
+            f"the headers {quoted(column.name for column, _, _ in found)} repeat a reader, or do not follow one pattern"
+        )
         remedy = "List the readers' columns in `names` under `readers`, or name them as in r1_unaided and r1_aided."
         raise table.refuse(cause, remedy, code="AMBIGUOUS_COLUMN")
     return [RatingColumn(column, reader, arm=rest) for column, reader, rest in found]

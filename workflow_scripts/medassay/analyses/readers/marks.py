@@ -10,8 +10,8 @@ import numpy as np
 
 from medassay.analyses.readers.layout import columns_of_marks
 from medassay.analyses.readers.merits import Merit, Rank
-from medassay.analyses.readers.names import key_of, position_of
-from medassay.analyses.readers.ratings import names_in, refuse_reserved_name
+from medassay.analyses.readers.names import key_of
+from medassay.analyses.readers.ratings import chosen_readers, names_in, on_unlisted_readers
 from medassay.analyses.readers.result import Findings
 from medassay.analyses.readers.study import LONE_ARM, Panel, ReaderStudy
 from medassay.cohort.marks import read_mark_file
@@ -44,15 +44,8 @@ def read_marks(study: ReaderStudy) -> tuple[Panel, list[Merit], Findings]:
         raise refuse_setting(settings, "readers.ratings", cause, remedy, code="CONFLICTING_KEYS")
     table = read_mark_file(path, settings, study.known_cases).table
     reader_column, arm_column = columns_of_marks(table, settings)
-    arms, readers = names_in(table, arm_column, [LONE_ARM], "arm"), names_in(table, reader_column, [], "reader")
-    notes = [*table.notes]
-    if study.options.names:
-        chosen = {position_of(name, readers, settings, "names", "reader") for name in study.options.names}
-        if others := [name for position, name in enumerate(readers) if position not in chosen]:
-            template = "The marks of {readers} were left out, because `readers.names` does not list them."
-            notes.append(Note("READERS_NOT_LISTED", template, readers=quoted(others)))
-        readers = [readers[position] for position in sorted(chosen)]
-    refuse_reserved_name(readers, table, reader_column)
+    arms, readers = names_in(table, arm_column, [LONE_ARM], "arm"), chosen_readers(table, reader_column, [], study)
+    notes = [*table.notes, *on_unlisted_readers(reader_column, readers)]
 
     runs = []
     for arm in arms:

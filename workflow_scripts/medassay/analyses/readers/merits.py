@@ -7,6 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from medassay.analyses.readers.study import Panel, Ratings, ReaderStudy
+from medassay.errors import InputError, Problem
 from medassay.evaluation.slices import whole_split
 from medassay.evaluation.task import Evaluation
 from medassay.stats import multireader_figures as figures
@@ -107,6 +108,9 @@ def outputs_of(run: Evaluation, panel: Panel, split: str) -> Outputs:
     """A threshold is the one of the model's own results, so that it is never chosen on the readers' cases."""
     scored = run.scored[split]
     is_predicted = np.isin(panel.cases, scored.cases)
+    if not is_predicted.any():
+        cause = f"the model {run.model.name!r} has no prediction for any case that the readers read"
+        raise InputError(Problem(panel.path, "", cause, "Add its predictions for those cases.", code="MISSING_CASE"))
     rows = np.searchsorted(scored.cases, panel.cases[is_predicted])
 
     def on_the_panel(values: Floats) -> Floats:

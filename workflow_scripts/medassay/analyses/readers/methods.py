@@ -74,21 +74,27 @@ def _metrics(view: View) -> list[str]:
 def _inference(view: View) -> list[str]:
     metrics, unit = view.design["metrics"], "patient" if view.results.is_patient_level else "case"
     said = [
-        "The readers' results were averaged with equal weights, and analysed with readers and cases both treated as "
-        "random (Obuchowski and Rockette 1995), using the degrees of freedom that allow for both (Hillis 2007).",
-        f"The covariances came from a jackknife that left out one {unit} at a time.",
-        "The variance of a mean over r readers was the variance between the readers divided by r, plus the mean "
-        "covariance of two readers' results, or zero if that was negative.",
+        "The readers' results were averaged, and each reader counted equally.",
+        "Both readers and cases were treated as random samples, so that the conclusions apply to other readers and "
+        "other patients (Obuchowski and Rockette 1995).",
+        "The variance of the average had two parts. The first was the variance between the readers, divided by their "
+        "number. The second was the mean covariance of two readers' results, or zero if that was negative.",
+        f"The covariances came from a jackknife, which repeated the calculation and left out one {unit} at a time.",
     ]
     if view.design["kind"] != "crossed":
         said.append(f"Two readers' covariance came from the {unit}s that both had read, and was zero without any.")
-    said.append(f"The {view.results.ci}s used the t distribution, and were cut off at the limits of the metric.")
+    said.append(
+        f"The {view.results.ci}s used the t distribution, with degrees of freedom that allow for both parts (Hillis "
+        "2007). They were cut off at the limits of the metric."
+    )
     if "mae" in metrics:
         said.append("A single reader's interval used the normal distribution and the jackknife standard error.")
-    else:
+        return said
+    said.append("A single reader's interval was the exact binomial interval (Clopper and Pearson 1934).")
+    if view.panel["n_cases"] > view.panel["n_patients"] or not {"auroc", "wafroc"}.isdisjoint(metrics):
         said.append(
-            "A single reader's interval was the exact binomial one (Clopper and Pearson 1934). For an area, and where "
-            "a patient had several cases, it used the effective sample size that the variance between patients implies."
+            "For an area under a curve, or where patients had several cases, it used an effective sample size. This is "
+            "the number of independent cases that would give the same variance."
         )
     return said
 
@@ -115,16 +121,34 @@ def _comparisons(view: View) -> list[str]:
             f"Non-inferiority was concluded if the interval ruled out a loss of {margin:g}, which is a one-sided test "
             f"at the {one_sided:g}% level."
         )
-    if view.options.rare_failures == "allow_for" and "mae" not in view.design["metrics"] and (of_models or margin):
-        said.append(
-            "For non-inferiority, and for the superiority of a model, the distance d from the difference to its lower "
-            "limit was first widened to √(d² + u²), to allow for failures too rare to have been seen. Here u was the "
-            "upper exact confidence limit for no event among n patients, halved for an area under a curve. The number "
-            "n counted the positive patients for sensitivity, the negative ones for specificity, the smaller of these "
-            "groups for an area, and otherwise all. The intervals are shown without this allowance."
-        )
     said.append(f"No conclusion was drawn with fewer than {FEWEST_FOR_A_VERDICT} patients behind a metric.")
     if len(primary) > 1:
         said.append("The intervals and the two-sided p-values were not corrected for the number of comparisons.")
-    said.append("Analyses with fixed readers (a z test) and with fixed cases (a paired t test) were secondary.")
+    said.append(
+        "Two secondary analyses treated the readers as fixed (a z test) and the cases as fixed (a paired t test)."
+    )
+    if view.options.rare_failures == "allow_for" and "mae" not in view.design["metrics"] and (of_models or margin):
+        said += [NEW_PARAGRAPH, *_rare_failures(view)]
     return said
+
+
+def _rare_failures(view: View) -> list[str]:
+    metrics, tail = view.design["metrics"], (1 - view.results.bootstrap.level) / 2
+    said = [
+        "A small study may contain none of the rare cases in which a model or an aid fails.",
+        "A stricter lower limit was therefore used to conclude non-inferiority, or that a model was superior.",
+        "If the interval reached a distance d below the difference, the stricter limit lay √(d² + u²) below it.",
+        f"Here u = 1 - {tail:g}^(1/n), the highest failure rate that n patients without a failure leave plausible.",
+    ]
+    if "sensitivity" in metrics:
+        said.append(
+            "For sensitivity, n was the number of positive patients, and for specificity that of negative ones."
+        )
+    if "accuracy" in metrics:
+        said.append("For accuracy, n was the number of patients.")
+    if not {"auroc", "wafroc"}.isdisjoint(metrics):
+        said.append(
+            "For an area under a curve, u was halved, and n was the number of positive or of negative patients, "
+            "whichever was smaller."
+        )
+    return [*said, "The tables show the intervals without this allowance."]

@@ -6,16 +6,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from medassay.analyses.readers import cautions
 from medassay.analyses.readers.design import Design
 from medassay.analyses.readers.merits import Merit, Rank
 from medassay.analyses.readers.result import MEAN, Difference, Row, Verdict
 from medassay.analyses.readers.study import Panel, ReaderStudy
+from medassay.phrases import count, sentences
 from medassay.stats import multireader
 from medassay.stats.metric import Metric
 from medassay.stats.multireader import RANDOM, Inference, Random
 from medassay.stats.multireader_figures import Figure
 
 FEWEST_FOR_A_VERDICT = 10  # patients, on the smaller side where a figure has positives and negatives
+BY_THE_INTERVAL_ALONE = "The interval alone would show"  # how the note on a withheld verdict begins
 _ROUNDING = 1e-14
 
 
@@ -43,17 +46,24 @@ def performance_rows(
     merit: Merit, by_arm: list[list[Figure]], panel: Panel, design: Design, level: float
 ) -> Iterator[Row]:
     """Yields each reader's row and then that of their mean, arm by arm."""
-    names = [*(panel.readers[reader] for reader in design.readers), MEAN]
-    highest = _highest(merit.metric)
+    metric, highest = merit.metric, _highest(merit.metric)
+    has_one_case_each = len(panel.cases) == panel.n_patients
+
+    def row(arm: str, reader: str, found: Inference, caution: str) -> Row:
+        low, high = found.interval or (None, None)
+        return Row(arm, reader, merit.target, metric.name, found.estimate, low, high, _note(found) or caution)
+
     for arm, figures in zip(panel.arms, by_arm, strict=True):
-        if highest == 1:
-            found = [multireader.reader_interval(figure, level) for figure in figures]
-        else:
-            found = [multireader.panel_mean([figure], level, "cases", highest=highest) for figure in figures]
-        found.append(multireader.panel_mean(figures, level, highest=highest))
-        for name, own in zip(names, found, strict=True):
-            low, high = own.interval or (None, None)
-            yield Row(arm, name, merit.target, merit.metric.name, own.estimate, low, high, _note(own))
+        for reader, figure in zip(design.readers, figures, strict=True):
+            if highest == 1:
+                found = multireader.reader_interval(figure, level)
+            else:
+                found = multireader.panel_mean([figure], level, "cases", highest=highest)
+            is_exact = has_one_case_each and figure.share is not None
+            caution = cautions.on_readers(metric, [figure], figure.n_fewest, is_exact=is_exact)
+            yield row(arm, panel.readers[reader], found, caution)
+        caution = cautions.on_readers(metric, figures, n_patients_behind(figures, design), is_exact=False)
+        yield row(arm, MEAN, multireader.panel_mean(figures, level, highest=highest), caution)
 
 
 def contrasts_of(merit: Merit, by_arm: list[list[Figure]], panel: Panel, design: Design) -> Iterator[Contrast]:
@@ -97,6 +107,9 @@ def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> It
         )
         low, high = found.interval or (None, None)
         verdict, why_withheld = _verdict(found, contrast, random, study)
+        caution = ""
+        if found.interval and random != "readers":  # with the patients fixed, their number does not matter
+            caution = cautions.on_a_difference(metric, contrast.before, contrast.after, contrast.n_fewest)
         p_non_inferior = None
         if margin:
             p_non_inferior = found.p_above(-margin) if metric.better == "higher" else found.p_below(margin)
@@ -117,8 +130,15 @@ def difference_rows(contrast: Contrast, baseline: str, study: ReaderStudy) -> It
             baseline_estimate=_mean(contrast.before),
             candidate_estimate=_mean(contrast.after),
             is_primary=contrast.is_primary and random == "both",
-            note=_note(found) or why_withheld,
+            note=sentences(_note(found), why_withheld, caution, _on_unpredicted_cases(contrast)),
         )
+
+
+def _on_unpredicted_cases(contrast: Contrast) -> str:
+    is_predicted = contrast.merit.predicted.get(contrast.candidate)
+    if is_predicted is None:
+        return ""
+    return f"Both sides leave out {count(int((~is_predicted).sum()), 'case')} for which the model has no prediction."
 
 
 def verdict_of(low: float, high: float, margin: float | None) -> Verdict:
@@ -151,7 +171,7 @@ def _verdict(found: Inference, contrast: Contrast, random: Random, study: Reader
         return verdict, ""
     shown = "a gain" if by_the_interval == "superior" else "non-inferiority"
     return verdict, (
-        f"The interval alone would show {shown}, but {contrast.n_fewest:,} patients cannot rule out rare failures."
+        f"{BY_THE_INTERVAL_ALONE} {shown}, but {contrast.n_fewest:,} patients cannot rule out rare failures."
     )
 
 

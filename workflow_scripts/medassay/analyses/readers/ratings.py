@@ -21,7 +21,7 @@ from medassay.formats.values import is_missing, parse_number, word_key
 from medassay.notes import Note
 from medassay.phrases import count, quoted
 from medassay.settings import refuse_setting
-from medassay.stats.arrays import Floats, Ints
+from medassay.stats.arrays import Bools, Floats, Ints
 from medassay.stats.labels import split_name
 from medassay.tasks.classification.classes import LabelKeys
 
@@ -53,7 +53,8 @@ def read_ratings(study: ReaderStudy) -> tuple[Ratings, Findings]:
     wanted = study.cohort.position_of_each_case(study.settings, "readers", study.cohort.splits[study.split])
     case_of_row = np.array([wanted.get(key, _NONE) for key in ids.keys], dtype=np.intp)
     arms = names_in(table, layout.arm, [rating.arm or LONE_ARM for rating in layout.ratings], "arm")
-    readers = _readers(layout, study)
+    _refuse_ids_as_readers(layout, ids, study)
+    readers = chosen_readers(table, layout.reader, [rating.reader for rating in layout.ratings], study)
 
     columns = [_cells(layout, rating, arms, readers, classes, case_of_row, study) for rating in layout.ratings]
     if not any(len(cells.rows) for cells in columns):
@@ -71,6 +72,7 @@ def read_ratings(study: ReaderStudy) -> tuple[Ratings, Findings]:
     rated = _arranged(table, columns, meaning, cases, shape, study)
     was_read = np.asarray(~np.isnan(rated).all(axis=3))
     _refuse_partial_readings(table, rated, cases, study)
+    _refuse_readers_without_ratings(table, readers, was_read)
     panel = Panel(table.path, arms, readers, cases, study.patients_of(cases)[0], was_read)
     ratings = Ratings(panel, meaning.kind, targets, rated, meaning.levels)
     calls = _calls_from_the_ratings(ratings, study)
@@ -96,6 +98,19 @@ def _case_ids(layout: Layout, study: ReaderStudy) -> Ids:
     return ids
 
 
+def _refuse_ids_as_readers(layout: Layout, ids: Ids, study: ReaderStudy) -> None:
+    """The report prints the readers' names, and it must hold no id."""
+    if layout.reader is None:
+        return
+    if all(
+        key_of(name) in (key_of(case), key_of(study.known_cases[case].key))
+        for name, case in zip(layout.reader.cells, ids.keys, strict=True)
+    ):
+        cause = "the column of readers holds the id of each row's case or patient"
+        remedy = "Name the column of readers with `columns: {reader: NAME}`."
+        raise layout.table.refuse(cause, remedy, column=layout.reader, code="INVALID_VALUE")
+
+
 def names_in(table: Table, column: Column | None, in_headers: Sequence[str], noun: str) -> list[str]:
     if column is None:
         return distinct_names(in_headers)
@@ -106,20 +121,23 @@ def names_in(table: Table, column: Column | None, in_headers: Sequence[str], nou
     return distinct_names(column.cells)
 
 
-def _readers(layout: Layout, study: ReaderStudy) -> list[str]:
-    readers = names_in(layout.table, layout.reader, [rating.reader for rating in layout.ratings], "reader")
+def chosen_readers(table: Table, column: Column | None, in_headers: Sequence[str], study: ReaderStudy) -> list[str]:
+    """Returns the readers whom `readers.names` lists, or else all of them."""
+    readers = names_in(table, column, in_headers, "reader")
     if study.options.names:
         chosen = {position_of(name, readers, study.settings, "names", "reader") for name in study.options.names}
         readers = [readers[position] for position in sorted(chosen)]
-    refuse_reserved_name(readers, layout.table, layout.reader)
-    return readers
-
-
-def refuse_reserved_name(readers: Sequence[str], table: Table, column: Column | None) -> None:
     if MEAN in map(key_of, readers):
         cause = f"a reader is named {MEAN!r}, which the results reserve for the readers' average"
         remedy = "Rename the reader, or list the others in `names` under `readers`."
         raise table.refuse(cause, remedy, column=column, code="INVALID_VALUE")
+    return readers
+
+
+def on_unlisted_readers(column: Column | None, readers: Sequence[str]) -> list[Note]:
+    others = [name for name in distinct_names(column.cells) if name not in readers] if column else []
+    template = "The ratings of {readers} were left out, because `readers.names` does not list them."
+    return [Note("READERS_NOT_LISTED", template, readers=quoted(others))] if others else []
 
 
 def _cells(
@@ -203,6 +221,12 @@ def _refuse_partial_readings(table: Table, rated: Floats, cases: Ints, study: Re
         raise table.refuse(cause, remedy, ids=ids, code="MISSING_VALUE")
 
 
+def _refuse_readers_without_ratings(table: Table, readers: list[str], was_read: Bools) -> None:
+    if idle := [name for name, has_read in zip(readers, was_read.any(axis=(0, 2)), strict=True) if not has_read]:
+        remedy = "To leave a reader out, list the others in `names` under `readers`."
+        raise table.refuse(f"no case was rated by {quoted(idle)}", remedy, code="MISSING_CASE")
+
+
 def _calls_from_the_ratings(ratings: Ratings, study: ReaderStudy) -> Floats | None:
     """Two values are calls, whatever they are."""
     if ratings.kind != "score":
@@ -227,10 +251,7 @@ def _calls_from_the_ratings(ratings: Ratings, study: ReaderStudy) -> Floats | No
 def _account(layout: Layout, panel: Panel, case_of_row: Ints, study: ReaderStudy) -> Findings:
     """Says what became of every row and column that gave no rating."""
     table, set_name = layout.table, split_name(study.split)
-    notes, claims = [*table.notes, layout.describe()], []
-    if layout.reader and (others := [n for n in distinct_names(layout.reader.cells) if n not in panel.readers]):
-        template = "The ratings of {readers} were left out, because `readers.names` does not list them."
-        notes.append(Note("READERS_NOT_LISTED", template, readers=quoted(others)))
+    notes, claims = [*table.notes, layout.describe(), *on_unlisted_readers(layout.reader, panel.readers)], []
     if layout.passed_over:
         finding = f"These columns of the ratings were not taken for readers: {quoted(layout.passed_over)}."
         claims.append(reader_claim("COLUMNS_NOT_READERS", table.path, finding))

@@ -14,6 +14,12 @@ from medassay.report.results import Results
 from medassay.report.tables import folded_if_long
 from medassay.verdicts import Claim
 
+_MEANINGS = {
+    "auroc": "The AUROC is the chance that a positive case is rated higher than a negative one: 0.5 is guessing, and 1 "
+    "is perfect.",
+    "wafroc": "The wAFROC area is the chance that a lesion is rated higher than every mark in a case without lesions.",
+}
+
 
 class ReadersReport(ReportPart):
     def answers(self, results: Results) -> list[Answer]:
@@ -51,7 +57,7 @@ class ReadersReport(ReportPart):
         view = View.of(results)
         if not view:
             return {}
-        tables = [report_tables.performance_table(view, view.targets), *_comparison_tables(view)] if view.design else []
+        tables = [report_tables.performance_table(view), *_comparison_tables(view)] if view.design else []
         return {f"readers_{number}": [table] for number, table in enumerate([*tables, *agreement_tables(view)])}
 
 
@@ -61,11 +67,12 @@ def _comparison_tables(view: View) -> list[Table]:
 
 def _comparison_blocks(view: View) -> list[Block]:
     arms = "An arm is one way of reading, such as with or without an aid." if view.has_arms else ""
-    blocks: list[Block] = [Text(sentences(methods.who_read_what(view), arms, methods.design_in_words(view)))]
+    meanings = [text for metric, text in _MEANINGS.items() if metric in view.design["metrics"]]
+    blocks: list[Block] = [Text(sentences(methods.who_read_what(view), arms, methods.design_in_words(view), *meanings))]
     for table in _comparison_tables(view):
         blocks += folded_if_long(table, "Every comparison")
     blocks += [*_on_the_fixed_analyses(view), *report_figures.figure_blocks(view)]
-    blocks += folded_if_long(report_tables.performance_table(view, view.targets), "Each reader's performance")
+    blocks += folded_if_long(report_tables.performance_table(view), "Each reader's performance")
     if view.findings.comparison:
         title = "The same differences for these readers only, and for these patients only"
         blocks.append(Folded(title, [report_tables.three_analyses_table(view)]))
@@ -83,9 +90,9 @@ def _on_the_fixed_analyses(view: View) -> list[Block]:
         return []
     return [
         Text(
-            "An analysis for these readers only, or for these patients only, finds a difference that the main analysis "
-            "does not. It ignores one source of chance, so it does not support a general claim. The last table of "
-            "this section has all three analyses."
+            "Some programs treat the readers or the patients as fixed, and would report a significant difference here. "
+            "Such a result holds only for these very readers, or these very patients. The last table of this section "
+            "shows those analyses too."
         )
     ]
 

@@ -4,11 +4,14 @@ import re
 from collections.abc import Sequence
 
 from medassay.analyses.readers.agreement_report import agreement_answers
+from medassay.analyses.readers.cautions import MAY_BE_TOO_NARROW
 from medassay.analyses.readers.gate import FLATTERING, UNMET_GOALS
+from medassay.analyses.readers.guards import WHY_NOT_COMPARED
+from medassay.analyses.readers.performance import BY_THE_INTERVAL_ALONE
 from medassay.analyses.readers.result import MEAN, Difference
 from medassay.analyses.readers.view import TOPIC, View
 from medassay.grouping import grouped
-from medassay.phrases import count, listing, sentences, series
+from medassay.phrases import listing, sentences, series
 from medassay.report.blocks import Answer, Cell
 from medassay.report.tables import number, value_cell
 from medassay.report.verdict import all_claims
@@ -46,6 +49,8 @@ def _question_on_arms(view: View) -> str:
     baseline, *others = view.arms
     if _UNAIDED.search(baseline) and all(_AIDED.search(arm) and not _UNAIDED.search(arm) for arm in others):
         return "Did the aid help?"
+    if len(others) == 1:
+        return f"Did the readers do better in arm “{others[0]}” than in arm “{baseline}”?"
     return f"Did the readers do better than in arm “{baseline}”?"
 
 
@@ -61,14 +66,16 @@ def _lines(view: View, candidates: Sequence[str], most: int) -> list[Cell]:
 
 def _line(view: View, candidate: str, rows: Sequence[Difference]) -> Cell:
     if not rows:
-        reason = "one side gives only calls, and the other has no threshold"
-        return Cell("Not known.", f"The readers could not be compared with {candidate}: {reason}.", tone="warn")
+        reason = f"The readers could not be compared with {candidate}, because {WHY_NOT_COMPARED}."
+        return Cell("Not known.", reason, tone="warn")
     word, tone = _in_a_word(rows, is_model=view.is_model(candidate))
     if len(rows) > _MOST_SPELLED_OUT:
         evidence = _as_a_list(view, rows)
     else:
-        figures = "; ".join(_figures(view, row) for row in rows)
-        evidence = sentences(f"{_sides(view, rows[0])}: {figures}.", _meaning(view, rows))
+        figures = [_figures(view, row, names_the_sides=row is rows[0]) for row in rows]
+        evidence = sentences(*figures, _meaning(view, rows))
+    if any(MAY_BE_TOO_NARROW in row.note for row in rows if row.verdict not in ("inconclusive", "not_assessed")):
+        evidence = sentences(evidence, "An interval may be too narrow; the details say why.")
     doubts = _doubts(view, candidate) if tone == "pass" else ""
     return Cell(word, sentences(evidence, doubts), tone="warn" if doubts else tone)
 
@@ -104,51 +111,63 @@ def _in_a_word(rows: Sequence[Difference], *, is_model: bool) -> tuple[str, str]
     return "Not shown.", "warn"
 
 
-def _sides(view: View, row: Difference) -> str:
-    readers = count(len(view.design["readers"]), "reader")
-    if not view.is_model(row.candidate):
-        return f"Arm “{row.candidate}” against arm “{row.baseline}”, with {readers}"
-    mean = f"the mean of {readers}" if len(view.design["readers"]) > 1 else readers
-    return f"Model {row.candidate} against {mean}" + (f" in arm “{row.baseline}”" if view.has_arms else "")
+def _sides(view: View, row: Difference) -> tuple[str, str]:
+    """Returns the words for the candidate and for the baseline."""
+    n_readers = len(view.design["readers"])
+    readers = f"the mean of {n_readers} readers" if n_readers > 1 else "the one reader"
+    if view.is_model(row.candidate):
+        return f"model {row.candidate}", readers + (f" in arm “{row.baseline}”" if view.has_arms else "")
+    return f"{readers} in arm “{row.candidate}”", f"arm “{row.baseline}”"
 
 
-def _figures(view: View, row: Difference) -> str:
-    subject = view.subject(row.target, row.metric, within_a_sentence=True)
+def _figures(view: View, row: Difference, *, names_the_sides: bool) -> str:
+    subject, (candidate, baseline) = view.subject(row.target, row.metric), _sides(view, row)
     if row.difference is None or row.candidate_estimate is None or row.baseline_estimate is None:
-        return f"{subject} is undefined"
-    text = f"{subject} {number(row.candidate_estimate)} against {number(row.baseline_estimate)}, a difference of "
-    text += number(row.difference)
-    if row.ci_low is None or row.ci_high is None:
-        return text
-    return f"{text} ({view.results.ci} {number(row.ci_low)} to {number(row.ci_high)})"
+        return f"{subject} is undefined for {candidate}."
+    first, second = number(row.candidate_estimate), number(row.baseline_estimate)
+    values = f"{first} against {second}"
+    if names_the_sides:
+        values = f"{first} for {candidate}, and {second} {'for' if view.is_model(row.candidate) else 'in'} {baseline}"
+    limits = ""
+    if row.ci_low is not None and row.ci_high is not None:
+        limits = f" ({view.results.ci} {number(row.ci_low)} to {number(row.ci_high)})"
+    return f"{subject} is {values}. The difference is {number(row.difference)}{limits}."
 
 
 def _meaning(view: View, rows: Sequence[Difference]) -> str:
-    margin, said = view.options.margin, []
-    for verdict, alike in grouped((row.verdict, row) for row in rows).items():
+    said = []
+    for alike in grouped((row.verdict, row) for row in rows).values():
         labels = series([view.subject(row.target, row.metric, within_a_sentence=True) for row in alike])
-        which = f" in {labels}" if len(alike) < len(rows) else ""
-        if verdict in ("not_assessed", "inconclusive") and all(row.note for row in alike):
-            said.append(alike[0].note.replace("Undefined: ", "The reason is that "))
-        elif verdict == "inconclusive" and all(_shows_a_loss(view, row) for row in alike):
-            said.append(f"There is a loss{which}, and it may be as large as the margin of {margin:g}.")
-        elif verdict == "non_inferior" and all(_shows_a_loss(view, row) for row in alike):
-            said.append(f"There is a loss{which}, but it is smaller than the margin of {margin:g}.")
-        elif verdict == "superior":
-            said.append(f"The gain{which} is unlikely to be chance.")
-        elif verdict == "non_inferior":
-            said.append(f"A loss{which} as large as the margin of {margin:g} is ruled out.")
-        elif verdict == "inferior":
-            said.append(
-                f"The loss{which} " + (f"exceeds the margin of {margin:g}." if margin else "is unlikely to be chance.")
-            )
-        elif margin:
-            said.append(f"A loss{which} as large as the margin of {margin:g} is not ruled out.")
-        else:
-            said.append(f"The difference{which} could be chance, which does not show that the two are equally good.")
+        said.append(_verdict_in_words(view, alike, f" in {labels}" if len(alike) < len(rows) else ""))
     if view.metric(rows[0].metric).better == "lower":
         said.append("Lower is better.")
     return sentences(*said)
+
+
+def _verdict_in_words(view: View, rows: Sequence[Difference], which: str) -> str:
+    """The rows share one verdict. `which` names their metrics, where other metrics have another verdict."""
+    verdict, margin = rows[0].verdict, view.options.margin
+    is_withheld = verdict == "inconclusive" and all(row.note.startswith(BY_THE_INTERVAL_ALONE) for row in rows)
+    if verdict == "not_assessed" or is_withheld:
+        reason = rows[0].note.partition(MAY_BE_TOO_NARROW)[0].strip()
+        reason = reason.replace("non-inferiority,", f"non-inferiority{which},").replace("a gain,", f"a gain{which},")
+        return reason.replace("Undefined: ", "The reason is that ")
+    if verdict == "superior":
+        return f"The gain{which} is unlikely to be chance."
+    if not margin:
+        if verdict == "inferior":
+            return f"The loss{which} is unlikely to be chance."
+        return f"Chance could explain the difference{which}, but that does not show that the two are equally good."
+    the_margin, is_a_loss = f"the margin of {margin:g}", all(_shows_a_loss(view, row) for row in rows)
+    if verdict == "inferior":
+        return f"The loss{which} exceeds {the_margin}."
+    if verdict == "non_inferior":
+        if is_a_loss:
+            return f"There is a loss{which}, but it is smaller than {the_margin}."
+        return f"A loss{which} as large as {the_margin} is ruled out."
+    if is_a_loss:
+        return f"There is a loss{which}, and it may be as large as {the_margin}."
+    return f"A loss{which} as large as {the_margin} is not ruled out."
 
 
 def _shows_a_loss(view: View, row: Difference) -> bool:
@@ -162,7 +181,8 @@ def _as_a_list(view: View, rows: Sequence[Difference]) -> str:
         if subjects := [view.subject(r.target, r.metric, within_a_sentence=True) for r in rows if r.verdict == verdict]:
             parts.append(f"{words} in {len(subjects)} of {len(rows)} results ({listing(subjects, most=2)})")
     margin = f"The margin is {view.options.margin:g}." if view.options.margin else ""
-    return sentences(f"{_sides(view, rows[0])}: {'; '.join(parts)}.", margin)
+    candidate, baseline = _sides(view, rows[0])
+    return sentences(f"For {candidate} against {baseline}: {'; '.join(parts)}.", margin)
 
 
 def _mean_of_the_readers(view: View) -> list[Cell]:

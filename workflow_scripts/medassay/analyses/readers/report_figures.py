@@ -38,7 +38,7 @@ def _roc_figures(view: View) -> list[Figures]:
         return []
     has_points = any(arm.points for arm in all_arms)
     caption = sentences(
-        "In ROC space, higher and further to the left is better.",
+        "In the ROC plot, higher and further to the left is better.",
         "A thick line is a model's ROC curve on the cases that the readers read." if _any_curve(all_models) else "",
         "A small open marker is one reader, and a large filled one is their mean." if has_points else "",
         "A model's marker shows its own calls." if any(model.points for model in all_models) else "",
@@ -72,10 +72,11 @@ def _reader_figures(view: View) -> list[Figures]:
         title = f"{view.subject(target, metric)} of each reader"
         drawing = figures.by_reader(title, view.metric(metric).label, [*readers[:-1], "Mean"], arms, models)
         drawn.append(Figure(title, drawing))
+    shown = "how each changed between the arms" if len(view.arms) > 1 else "their results"
     caption = sentences(
-        f"The plot by reader shows each one's {'change between the arms' if len(view.arms) > 1 else 'result'}.",
-        "A vertical line there is a model's result." if any(view.is_model(row.candidate) for row in primary) else "",
-        "Its axis spans only the results, so it magnifies small differences.",
+        f"The plot with a row for each reader shows {shown}.",
+        "A vertical line is a model's result." if any(view.is_model(row.candidate) for row in primary) else "",
+        "The axis covers only the range of the results, so small differences look large.",
         _left_out(view, len(measures)),
     )
     return [Figures(caption, drawn)]

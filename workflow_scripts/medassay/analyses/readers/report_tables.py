@@ -1,7 +1,7 @@
 """The tables of a reader study, for the report and for a paper."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 from medassay.analyses.readers.result import MEAN, Difference
 from medassay.analyses.readers.view import View
@@ -22,6 +22,7 @@ _HOLDS_FOR = {
     "cases": "These readers only",
     "readers": "These patients only",
 }
+_MOST_COLUMNS = 6
 _SECONDARY = "This metric is secondary: the conclusion does not rest on it."
 
 
@@ -44,7 +45,7 @@ def comparison_table(view: View, *, of_models: bool) -> Table | None:
     else:
         subject = f"The mean of the readers in each arm against the baseline arm, “{baseline}”."
         header = ["Arm", "Metric", "Result", "In this arm", "In the baseline"]
-    caption = sentences(subject, "The intervals allow for other readers and other patients.", _key(view))
+    caption = sentences(subject, "The intervals allow for chance in the choice of readers and patients.", _key(view))
     header += [f"Difference ({view.results.ci})", "p-value"]
     return Table(caption, header, body, n_labels=3, footnotes=footnotes.texts)
 
@@ -66,27 +67,30 @@ def three_analyses_table(view: View) -> Table:
     return Table(caption, header, body, n_labels=3, footnotes=footnotes.texts)
 
 
-def performance_table(view: View, targets: Sequence[str]) -> Table:
-    """Returns a row for each target, arm and reader, and a column for each metric."""
+def performance_table(view: View) -> Table:
+    """Returns a row for each target and reader. The arms stand side by side if they fit, and otherwise have rows."""
+    targets = view.targets
     metrics = list(dict.fromkeys(metric for target in targets for metric in view.metrics_of(target)))
-    labels = {"Class": len(targets) > 1, "Arm": view.has_arms, "Reader": True}
+    is_side_by_side = view.has_arms and len(metrics) * len(view.arms) <= _MOST_COLUMNS
+    arms_of_each_row = [view.arms] if is_side_by_side else [[arm] for arm in view.arms]
+    labels = {"Class": len(targets) > 1, "Arm": view.has_arms and not is_side_by_side, "Reader": True}
     footnotes, body = Footnotes(), []
-    for target in targets:
-        for arm in view.arms:
-            for reader in (*view.design["readers"], MEAN):
-                names = (capitalised(view.name_of(target)), arm, "Mean of the readers" if reader == MEAN else reader)
-                cells = [Cell(name) for name, is_shown in zip(names, labels.values(), strict=True) if is_shown]
-                for metric in metrics:
-                    row = view.find(arm, reader, target, metric)
-                    cell = value_cell(row.estimate, row.ci_low, row.ci_high, "usual") if row else Cell("")
-                    cells.append(replace(cell, marks=footnotes.mark(row.note if row else "")))
-                body.append(cells)
-    of_what = f" for {view.name_of(targets[0])}" if len(targets) == 1 < len(view.targets) else ""
+    for target, arms, reader in product(targets, arms_of_each_row, [*view.design["readers"], MEAN]):
+        names = (capitalised(view.name_of(target)), arms[0], "Mean of the readers" if reader == MEAN else reader)
+        cells = [Cell(name) for name, is_shown in zip(names, labels.values(), strict=True) if is_shown]
+        for metric, arm in product(metrics, arms):
+            row = view.find(arm, reader, target, metric)
+            cell = value_cell(row.estimate, row.ci_low, row.ci_high, "usual") if row else Cell("")
+            cells.append(replace(cell, marks=footnotes.mark(row.note if row else "")))
+        body.append(cells)
     caption = (
-        f"Each reader's performance{of_what}, with the {view.results.ci} in brackets. A reader's interval holds for "
-        "that reader on other patients. The interval of the mean also allows for other readers."
+        f"Each reader's performance, with the {view.results.ci} in brackets. A reader's interval allows for chance in "
+        "the choice of patients. The interval of the mean also allows for the choice of readers."
     )
-    header = [*(label for label, is_shown in labels.items() if is_shown), *(view.metric(m).label for m in metrics)]
+    columns = [view.metric(metric).label for metric in metrics]
+    if is_side_by_side:
+        columns = [f"{label} in arm “{arm}”" for label, arm in product(columns, view.arms)]
+    header = [*(label for label, is_shown in labels.items() if is_shown), *columns]
     return Table(caption, header, body, n_labels=sum(labels.values()), footnotes=footnotes.texts)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from medassay.analyses.readers import guards, performance
+from medassay.analyses.readers import guards, performance, scale_guards
 from medassay.analyses.readers.agreement import agreement_of
 from medassay.analyses.readers.curves import curves_of
-from medassay.analyses.readers.design import design_of, makers_of_the_reference
+from medassay.analyses.readers.design import baseline_arm, design_of, makers_of_the_reference
 from medassay.analyses.readers.gate import GATE
 from medassay.analyses.readers.marks import read_marks
 from medassay.analyses.readers.masks import mask_agreement
@@ -18,6 +18,7 @@ from medassay.analyses.readers.sizing import sizing_of
 from medassay.analyses.readers.study import Panel, Ratings, ReaderStudy
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.patients import Patient
+from medassay.errors import InputError, Problem
 from medassay.evaluation.task import Evaluation
 from medassay.notes import Note
 from medassay.phrases import count
@@ -55,14 +56,26 @@ def _of_ratings(study: ReaderStudy) -> Findings:
     ratings, findings = read_ratings(study)
     panel = ratings.panel
     described = {"kind": ratings.kind, "n_distinct": ratings.n_distinct}
-    findings = findings.joined_with(Findings(content={"panel": describe(panel), "ratings": described}))
+    claims = [*scale_guards.codes_for_missing(ratings)] or [*scale_guards.unlike_scales(ratings, study)]
+    findings = findings.joined_with(Findings(claims=claims, content={"panel": describe(panel), "ratings": described}))
     if study.has_reference:
         findings = findings.joined_with(_against_the_reference(ratings, study))
+    else:
+        _check_for_agreement_alone(panel, study)
     if not findings.performance:
         findings = findings.joined_with(
             Findings(claims=[*guards.few_patients(panel, {}, study), *guards.unread_cases(panel)])
         )
     return findings.joined_with(agreement_of(ratings, study, is_primary=not findings.comparison))
+
+
+def _check_for_agreement_alone(panel: Panel, study: ReaderStudy) -> None:
+    if study.options.baseline:
+        baseline_arm(panel, study)  # it refuses a name that is not an arm's
+    if len(panel.readers) < 2:
+        cause = "there is one reader and no reference standard, so there is nothing to compare the ratings with"
+        remedy = "Add the other readers' ratings, or the cases' labels."
+        raise InputError(Problem(panel.path, "", cause, remedy, code="MISSING_COLUMN"))
 
 
 def _of_masks(study: ReaderStudy) -> Findings:
@@ -79,7 +92,8 @@ def _of_marks(study: ReaderStudy) -> Findings:
 
 def _against_the_reference(ratings: Ratings, study: ReaderStudy) -> Findings:
     panel, truth = ratings.panel, truth_of(ratings, study)
-    makers = makers_of_the_reference(panel, study) or guards.averaged_into_the_reference(ratings, truth)
+    makers = sorted({*makers_of_the_reference(panel, study), *guards.averaged_into_the_reference(ratings, truth)})
+    scale_guards.refuse_calls_against_scores(ratings)
     outputs = {name: outputs_of(run, panel, study.split) for name, run in study.models.items()}
     findings = compare(panel, merits_of(ratings, study, outputs), makers, study)
     if not findings.performance:
@@ -87,7 +101,7 @@ def _against_the_reference(ratings: Ratings, study: ReaderStudy) -> Findings:
     readers = [reader for reader in range(len(panel.readers)) if reader not in makers]
     claims = [
         *guards.reference_follows_readers(ratings, truth, readers),
-        *guards.coarse_ratings(ratings, findings.comparison, study),
+        *scale_guards.coarse_ratings(ratings, readers, findings.comparison, study),
     ]
     curves = curves_of(ratings, truth, readers, outputs)
     return findings.joined_with(Findings(claims=claims, content={"curves": curves}))

@@ -78,6 +78,10 @@ class Panel:
     def n_patients(self) -> int:
         return int(self.patients.max()) + 1
 
+    def name_of(self, arm: int, reader: int) -> str:
+        """Returns a reader's name, with the arm where there are several."""
+        return f"{self.readers[reader]} ({self.arms[arm]})" if len(self.arms) > 1 else self.readers[reader]
+
 
 @dataclass(frozen=True)
 class Ratings:

@@ -19,6 +19,8 @@ from medassay.tasks.classification.label_cells import split_list
 from medassay.tasks.classification.options import ClassificationOptions
 from medassay.tasks.regression.read import read_values
 
+MOST_STEPS = 11  # whole numbers that span no more, such as 1 to 5 or 0 to 10, are taken for a rating scale
+
 _CALL_WORDS = {
     **dict.fromkeys(("y", "pos", "positive", "present", "abnormal", "recall"), True),
     **dict.fromkeys(("n", "neg", "negative", "absent", "normal", "no_recall"), False),
@@ -156,6 +158,11 @@ def _in_numeric_order(grades: list[str], study: ReaderStudy) -> list[str]:
         raise refuse_setting(
             study.settings, "classes", "the order of the grades is not known", remedy, code="MISSING_KEY"
         )
+    by_number = {parse_number(grade): grade for grade in grades}
+    lowest, highest = min(by_number), max(by_number)
+    if all(number.is_integer() for number in by_number) and highest - lowest < MOST_STEPS:
+        # A grade that nobody gave is still a step between its neighbours.
+        return [by_number.get(step, str(step)) for step in range(int(lowest), int(highest) + 1)]
     return sorted(grades, key=parse_number)
 
 
