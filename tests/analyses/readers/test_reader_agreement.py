@@ -35,14 +35,23 @@ def findings(study):
     return set(codes(json.loads(path.read_text())))
 
 
-def test_van_dykes_kappas_and_the_size_of_a_further_study(reference, study):
+def van_dyke(reference, study, **readers):
     folder = reference / "vandyke"
-    readers = {"ratings": str(folder / "ratings.csv"), "baseline": "1", "sizing": {"difference": 0.043800322}}
+    readers = {"ratings": str(folder / "ratings.csv"), "baseline": "1", **readers}
     without_models(study, task="binary", cases=str(folder / "cases.csv"), readers=readers)
-    known, found = published(folder), agreement(study, with_report=True).estimate["1"]
+    return study
+
+
+def test_van_dykes_kappas(reference, study):
+    known, found = published(reference / "vandyke"), agreement(van_dyke(reference, study)).estimate["1"]
     assert found["all", "fleiss_kappa"] == pytest.approx(known["modality1.fleiss_kappa"]["kappa"], abs=1e-9)
     pair = [found["r1+r2", f"cohen_kappa{weights}"] for weights in ("", "@linear", "@quadratic")]
     assert pair == pytest.approx(list(known["modality1.cohen_kappa.r1_r2"].values()), abs=1e-9)
+
+
+@pytest.mark.slow
+def test_van_dyke_as_the_pilot_of_a_further_study(reference, study):
+    assert van_dyke(reference, study, sizing={"difference": 0.043800322}).assess(with_report=True) == []
     report = study.report("results.md")
     assert "the scale 1, 2, 3, 4, 5" in report
     assert "| 163 |" in report  # with ten readers, 165 patients have a power of 0.805
