@@ -18,7 +18,7 @@ def mean_dice(values, patients=None, metric="dice"):
 
 def test_a_sample_without_failures_leaves_room_for_the_rate_that_it_cannot_exclude():
     values = np.random.default_rng(0).normal(0.95, 0.005, 30)
-    highest_rate = stats.binomtest(0, 30).proportion_ci(method="exact").high
+    highest_rate = stats.binomtest(0, 30, alternative="less").proportion_ci(method="exact").high
     found = mean_dice(values)
     assert found.ci_low == pytest.approx(values.mean() * (1 - highest_rate))
     assert found.ci_high < values.mean() + 0.003  # failures can only lower it
@@ -56,6 +56,20 @@ def test_patients_with_equally_many_cases_give_no_such_warning():
     clusters = Clusters.of(np.repeat(np.arange(12), 4))
     assert not clusters.rests_on_few(min_patients=10)
     assert not clusters.depends_on_number_of_cases(np.arange(12.0))
+
+
+def test_a_rare_class_does_not_widen_the_mean_specificity():
+    rng = np.random.default_rng(0)
+    labels = np.column_stack([np.arange(2000) < 8, rng.random(2000) < 0.3])
+    rows = medassay.classification_metrics(
+        labels,
+        np.where(labels, 0.9, rng.random((2000, 2)) * 0.51),
+        patients=range(2000),
+        task="multilabel",
+        resamples=200,
+    )
+    macro = rows["macro", "specificity"]
+    assert macro.estimate - macro.ci_low < 0.01
 
 
 def test_the_interval_of_one_bin_with_a_clear_gap_is_the_normal_one():

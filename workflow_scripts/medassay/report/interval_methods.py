@@ -6,8 +6,8 @@ from medassay.grouping import grouped
 from medassay.phrases import series
 from medassay.report.parts import NEW_PARAGRAPH
 from medassay.report.results import Results
-from medassay.stats.bootstrap import MOST_JACKKNIFE_GROUPS
 from medassay.stats.calibration_error import N_SIMULATIONS
+from medassay.stats.clusters import MOST_JACKKNIFE_GROUPS
 from medassay.stats.estimates import MIN_PATIENTS, Estimate, IntervalMethod
 from medassay.stats.intervals import MOST_JACKKNIFE_EXCESS
 from medassay.stats.labels import averaged_over, class_name, in_a_sentence, is_a_class, split_name, subgroup_name
@@ -140,6 +140,11 @@ def _two_intervals(results: Results) -> list[str]:
         text.append(f"For the {series(_names(results, rows))}, SE(m) was taken to be constant.")
     if "median" in by_scale:
         text.append("For medians, the percentile interval alone was used.")
+        if has_repeated_patients(results):
+            text.append(
+                "Where patients had unequal numbers of cases, its percentiles were those that lie t standard "
+                "deviations from the centre of a normal distribution, with each patient's number of cases in place of u."
+            )
     return text
 
 
@@ -177,7 +182,7 @@ def _long_tail(results: Results) -> list[str]:
 def _unseen_failures(results: Results) -> list[str]:
     if all(row.definition.is_median for row in _rows(results, "bootstrap")):
         return []
-    unit, tail = _resampled_unit(results), (1 - results.bootstrap.level) / 2
+    unit, tail = _resampled_unit(results), 1 - results.bootstrap.level
     text = [
         "Second, a model may fail completely now and then, too rarely for the test set to show it.",
         f"A sample of n {unit}s without such a failure does not exclude a failure rate of r = 1 - {tail:g}^(1/n).",
@@ -199,7 +204,7 @@ def _unseen_failures(results: Results) -> list[str]:
         )
     if has_repeated_patients(results):
         text.append(
-            "Where patients had unequal numbers of cases k, n was the geometric mean of that number and the effective "
+            "Where patients had unequal numbers of cases k, n was the harmonic mean of that number and the effective "
             "number (Σk)²/Σk²."
         )
     return text

@@ -114,7 +114,7 @@ class Sample:
 
     @cached_property
     def n_patients(self) -> int:
-        return len(np.unique(self.patients))
+        return int(np.count_nonzero(np.bincount(self.patients)))
 
     def pooled_support(self) -> Support:
         """Returns what a micro average rests on."""
@@ -138,6 +138,12 @@ class Sample:
         n_events = None if self.exclusive else int(self.labels[:, included].any(axis=1).sum())
         support = self._support(n_events, too_few, None, Clusters.of(self.patients))
         return support.for_mean_of([self.supports[target] for target in included])
+
+    def support_of_negatives(self, target: int) -> Support:
+        """Returns what a metric of one target's negative units rests on, such as its specificity."""
+        rows = self.rows_of(target)
+        clusters = Clusters.of(self.patients[rows], ~self.labels[rows, target])
+        return replace(self.supports[target], n_fewest=self.sides[target][1], clusters=clusters)
 
     def lacks(self, target: int) -> str:
         """Returns why a metric that needs both positives and negatives is undefined, or "" where there are both."""
