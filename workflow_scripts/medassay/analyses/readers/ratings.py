@@ -222,7 +222,7 @@ def _refuse_partial_readings(table: Table, rated: Floats, cases: Ints, study: Re
 
 
 def _refuse_readers_without_ratings(table: Table, readers: list[str], was_read: Bools) -> None:
-    if idle := [name for name, has_read in zip(readers, was_read.any(axis=(0, 2)), strict=True) if not has_read]:
+    if idle := [name for reader, name in enumerate(readers) if not was_read[:, reader].any()]:
         remedy = "To leave a reader out, list the others in `names` under `readers`."
         raise table.refuse(f"no case was rated by {quoted(idle)}", remedy, code="MISSING_CASE")
 
