@@ -66,6 +66,13 @@ def test_no_difference_found_is_never_a_met_margin(study, readers, exit_code, wo
     assert ("NOT_SHOWN_AS_GOOD" in findings(study)) == (readers.get("margin") == 0.01)
 
 
+def test_a_study_without_a_model_neither_warns_of_training_overlap_nor_rules_it_out(study):
+    analysed(write(study, *reader_tables()[:2]), with_report=True)
+    summary = str(outcome(study)["summary"])
+    assert "No check failed" in summary and "training" not in summary
+    assert not read_json(study.results / "s" / "site_summary.json")["patient_overlap_checked"]
+
+
 def test_a_leak_blocks_the_reader_study(study):
     cases, ratings, _ = reader_tables(per_patient=2)
     cases["split"] = ["train", *["test"] * 119]

@@ -144,10 +144,11 @@ class _Planner:
         if settings.has_images:
             images = user_files([entry.archive], trees=[settings.images])
             pixels = self.add(stages.PIXELS, paths, {"assessment": asdict(settings)}, reads=images, follows=[cohort])
+        assessment = asdict(replace(settings, waivers=entry.settings.waivers))
         return self.add(
             stages.AUDIT,
             paths,
-            {"assessment": asdict(replace(settings, waivers=entry.settings.waivers)), "trained_on": entry.trained_on},
+            {"assessment": assessment, "trained_on": entry.trained_on, "has_models": bool(entry.models)},
             reads=user_files(entry.trained_on.values()),
             follows=[cohort, pixels],
         )

@@ -106,7 +106,7 @@ def _passed(results: Results, n_gaps: int) -> Notice:
     if unassessed and not n_overruled and not decision:
         title = f"{unassessed[0].capitalize()}: not assessed. {title}"
     release = sentences(_comparison(name, decision), decision.get("collapse") or "") if decision else ""
-    check = "other check" if PATIENT_OVERLAP in results.split_gate.not_checked else "check"
+    check = "other check" if results.models and PATIENT_OVERLAP in results.split_gate.not_checked else "check"
     gaps = f"{count(n_gaps, f'{check} was', f'{check}s were')} not done (see below)." if n_gaps else ""
     findings = (checks, release) if n_overruled else (release, checks)
     return Notice(tone, title, [("", sentences(*findings, doubt or _established(results), _copies(results), gaps))])
@@ -135,6 +135,8 @@ def _comparison(name: str, decision: Mapping[str, Any]) -> str:
 
 
 def _established(results: Results) -> str:
+    if not results.models:
+        return ""
     if results.split_gate.claims or not results.cohort:  # a finding on the ids or the images qualifies this
         return ""
     splits = sorted(set(results.cohort.partitions) - {EXCLUDED}, key=split_order)
@@ -151,7 +153,7 @@ def _copies(results: Results) -> str:
 
 
 def _main_doubt(results: Results) -> str:
-    if PATIENT_OVERLAP in results.split_gate.not_checked:
+    if results.models and PATIENT_OVERLAP in results.split_gate.not_checked:
         return "Patient overlap with the training data could not be checked."
     if unlisted := unaudited_models(results):
         return f"Patient overlap could not be checked for {joined(unlisted, most=2)}."

@@ -25,10 +25,8 @@ def findings(results: Results, *, quote_inputs: bool = True) -> list[Cell]:
     lines += _refused_inputs(results, quote_inputs)
     claims = [(claim, of_models(models, claim.finding)) for claim, models in claims_with_models(results).items()]
     lines += [_line("Failed check:", sentences(finding, claim.why), "fail") for claim, finding in claims if claim.fails]
-    if reason := results.split_gate.not_checked.get(PATIENT_OVERLAP):
+    if results.models and (reason := results.split_gate.not_checked.get(PATIENT_OVERLAP)):
         doubt = "Patient overlap could not be checked, so training on the evaluated patients is not ruled out."
-        if not results.models:
-            doubt = "If a model aided the readers, its training on these patients is not ruled out."
         has_own_line = any(claim.finding == reason for claim, _ in claims)
         lines.append(_line("Warning:", doubt if has_own_line else sentences(doubt, reason), "warn"))
     for claim, finding in claims:

@@ -97,7 +97,7 @@ def _qualified_replacements(results: Results) -> list[str]:
 def _caveats(results: Results) -> list[tuple[CaveatKind, str]]:
     """Returns what qualifies a pass wherever it is shown. None holds an id."""
     caveats: list[tuple[CaveatKind, str]] = []
-    if reason := results.split_gate.not_checked.get(PATIENT_OVERLAP):
+    if results.models and (reason := results.split_gate.not_checked.get(PATIENT_OVERLAP)):
         caveats.append(("not_checked", f"Patient overlap could not be checked. {reason}"))
     if reason := results.pixels.get("not_checked"):
         caveats.append(("not_checked", f"The check for duplicate images is incomplete. {reason}"))

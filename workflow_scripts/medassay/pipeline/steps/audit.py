@@ -9,6 +9,7 @@ from medassay.audits.pixels.gate import with_pixel_verdicts
 from medassay.audits.pixels.header_gate import with_header_verdicts
 from medassay.audits.split.gate import audit_not_run, audit_split, audit_training_list
 from medassay.audits.split.id_findings import FORMS_DIFFER
+from medassay.audits.split.overlaps import PATIENT_OVERLAP
 from medassay.cohort.all_cases import AllCases
 from medassay.cohort.cohort import Cohort
 from medassay.cohort.trained_on import read_trained_on
@@ -77,6 +78,14 @@ def overlap_of_release(model: Model, cohort: Cohort, all_cases: AllCases, settin
     return [claim for claim in claims if claim.fails]
 
 
+def _without_a_model(split: GateResult) -> GateResult:
+    """A study of readers alone has no training data to miss. Its gate still records that no overlap was ruled out."""
+    claims = [claim for claim in split.claims if claim.verdict != "SINGLE_PARTITION"]
+    if len(claims) == len(split.claims):
+        return split
+    return replace(split, claims=claims, not_checked={PATIENT_OVERLAP: "There is no model, and so no training data."})
+
+
 def _held_out(cohort: Cohort) -> set[str]:
     return {"test", *cohort.evaluate_on} - {"train"}
 
@@ -98,6 +107,8 @@ def run(
         found, skipped = Audit(audit_not_run(unread), {}), unread
     else:
         found = audit(load_cohort(cohort), load_all_cases(all_cases), job.assessment, job["trained_on"], images.content)
+        if not job["has_models"]:
+            found = replace(found, split=_without_a_model(found.split))
         skipped = "The leakage audit failed, so nothing was computed." if found.split.fails else ""
     write_json(gate, found.split.to_json())
     content = {
