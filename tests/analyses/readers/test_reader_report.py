@@ -60,7 +60,7 @@ def test_no_difference_found_is_never_a_met_margin(study, readers, exit_code, wo
     cases, ratings, _ = reader_tables(arms=ARMS)
     analysed(write(study, cases, ratings, readers={"baseline": "unaided", **readers}), with_report=True)
     assert list(answers(study)) == ["Did the aid help?", "What threatens these results?"]
-    assert answers(study)["Did the aid help?"].startswith("Not shown") and words in answers(study)["Did the aid help?"]
+    assert answers(study)["Did the aid help?"].startswith("Inconclusive") and words in answers(study)["Did the aid help?"]
     assert outcome(study)["exit_code"] == exit_code
     assert ("did not meet its goal" in outcome(study)["summary"]["title"]) == bool(exit_code)
     assert ("NOT_SHOWN_AS_GOOD" in findings(study)) == (readers.get("margin") == 0.01)
@@ -118,6 +118,9 @@ def test_check_reads_the_templates_files_and_foresees_the_gate(study):
     done = command("check", study.config)
     assert done.returncode == 1 and "Major NOT_SHOWN_AS_GOOD" in done.stdout
     assert "the ratings were read from 'rating', the readers from 'reader'" in done.stdout
+    study.save("predictions.csv", predictions.assign(score="high"))
+    done = command("check", study.config)
+    assert done.returncode == 2 and "NOT_SHOWN_AS_GOOD" not in done.stdout
 
     config = yaml.safe_load(template)
     del config["assessments"]["my_reader_study"]["models"]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from medassay import limits
 from medassay.analyses.readers.cases import cohort_reader
+from medassay.analyses.readers.gate import UNMET_GOALS
 from medassay.analyses.readers.options import ReadersOptions
 from medassay.analyses.saliency.options import SaliencyModelOptions
 from medassay.analyses.saliency.study import Study
@@ -133,19 +134,21 @@ def _check_assessment(entry: Entry, bootstrap: Bootstrap, problems: Problems) ->
     will_fail = _check_models(entry, cohort, all_cases, leakage, problems, trials)
     if ReadersOptions.of(settings).readers:
         with problems.gathering():
-            will_fail |= _check_readers(settings, bootstrap, cohort, all_cases, trials)
+            will_fail |= _check_readers(entry, bootstrap, cohort, all_cases, trials)
     return leakage.split.fails or design.fails or will_fail
 
 
 def _check_readers(
-    settings: Assessment, bootstrap: Bootstrap, cohort: Cohort, all_cases: AllCases, trials: list[check_model.Trial]
+    entry: Entry, bootstrap: Bootstrap, cohort: Cohort, all_cases: AllCases, trials: list[check_model.Trial]
 ) -> bool:
     """Says how the reader study is read and what is found of it, and returns whether its gate will fail."""
     from medassay.analyses.readers.stage import try_readers  # it brings in SciPy
 
     _say("Readers")
     models = {trial.run.model.name: trial.run for trial in trials}
-    notes, claims = try_readers(settings, bootstrap, cohort, all_cases.patient_of_case, models)
+    notes, claims = try_readers(entry.settings, bootstrap, cohort, all_cases.patient_of_case, models)
+    if len(models) < len(entry.models):  # a model was refused, so it is too early to say whether it meets the margin
+        claims = [claim for claim in claims if claim.verdict not in UNMET_GOALS]
     _say(*notes, depth=2)
     for claim in claims:
         _say(f"{'Waived' if claim.waived else claim.severity} {claim.verdict}: {claim.describe()}", depth=2)

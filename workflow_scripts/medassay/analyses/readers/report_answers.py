@@ -105,10 +105,10 @@ def _in_a_word(rows: Sequence[Difference], *, is_model: bool) -> tuple[str, str]
     if is_model and all(row.is_met for row in rows):
         return "Yes, within the margin.", "pass"
     if verdicts == {"non_inferior"}:
-        return "Not shown, but no worse than the margin allows.", "warn"
+        return "Inconclusive, but no worse than the margin allows.", "warn"
     if verdicts == {"superior", "non_inferior"}:
         return "In part, and otherwise no worse than the margin allows.", "pass"
-    return "Not shown.", "warn"
+    return "Inconclusive.", "warn"
 
 
 def _sides(view: View, row: Difference) -> tuple[str, str]:
