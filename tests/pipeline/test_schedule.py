@@ -14,7 +14,7 @@ from medassay.pipeline import hashes
 from scans import shown
 from studies import CHECKOUT, binary_tables, jobs_in, read_result
 
-RELEASE = {"baseline": "v1", "margin": 0.05}
+RELEASE = {"baseline": "v1", "margin": 0.07}
 
 
 def add(study, name, noise=0.01):
@@ -141,8 +141,8 @@ def test_the_ledger_shows_what_changed_after_a_first_look(study):
     study.folder, study.config, study.results = moved, moved / "config.yaml", moved / "results"
     assert "2 evaluations of 2 sets" in shown(study)
 
-    assert "`release.margin` changed from 0.05 to 0.1" in shown(write(study, release={**RELEASE, "margin": 0.1}))
-    assert "`release.margin` changed from 0.1 to 0.05" in shown(write(study)) and len(ledger(study)) == 4
+    assert "`release.margin` changed from 0.07 to 0.1" in shown(write(study, release={**RELEASE, "margin": 0.1}))
+    assert "`release.margin` changed from 0.1 to 0.07" in shown(write(study)) and len(ledger(study)) == 4
     assert "`threshold` changed from not set to 0.3" in shown(write(study, threshold=0.3))
     cases = binary_tables(200)[0]
     assert "reference standard of the test set changed" not in shown(

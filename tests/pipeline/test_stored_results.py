@@ -39,6 +39,9 @@ def test_a_later_run_takes_them_over_and_continues_the_ledger(stored, tmp_path):
     report = (new / "results.md").read_text()
     assert "used for 3 evaluations" in report and "damaged" not in report and "had first been seen" not in report
     was, now = (read_metrics(folder / "models" / "v2" / "metrics.csv") for folder in (old, new))
-    pd.testing.assert_series_equal(now.estimate[was.index], was.estimate)
+    # That version's clustered DeLong variance was too small.
+    is_variance = was.index.get_level_values("metric") == "auroc_variance"
+    pd.testing.assert_series_equal(now.estimate[was.index[~is_variance]], was.estimate[~is_variance])
+    assert (now.estimate[was.index[is_variance]] / was.estimate[is_variance]).between(1, 1.1).all()
     assert not list(new.glob("figures/*.new.*"))
     assert main(["verify", str(study / "results")]) == 0
