@@ -1,8 +1,8 @@
 """How often the 95% intervals hold the truth or carry a warning, in hard settings drawn at random from `clinics.py`.
 
-The methods were chosen on the settings of `--seed 0`, so report those of another seed. The truth is each metric's value
-in a study of 100,000 patients. Exits 1 if a metric misses the truth without a warning in over 7% of the studies of some
-setting, beyond what chance explains.
+The methods were chosen on the settings of the seeds 0 and 1, so report those of another. The truth is each metric's
+value in a study of 100,000 patients. Exits 1 if a metric misses the truth without a warning in over 7% of the studies
+of some setting, beyond what chance explains.
 """
 
 import argparse
@@ -53,7 +53,8 @@ def simulate(task: str, clinic: Clinic, seed: int, n_studies: int, resamples: in
     for study in range(n_studies):
         cases = Cases(clinic, clinic.n_patients, np.random.default_rng([seed, study + 1]))
         for row in estimates(TASKS[task](cases), clinic.n_patients, resamples):
-            if row.ci_low is None or row.ci_high is None:
+            # A mean that leaves out an absent class says so, and is of another quantity than the truth.
+            if row.ci_low is None or row.ci_high is None or row.has_note("CLASSES_LEFT_OUT"):
                 continue
             holds, is_warned = row.ci_low - 1e-9 <= truth[row.metric] <= row.ci_high + 1e-9, bool(row.why_narrow)
             counted = {"given": True, "holds": holds, "warned": is_warned, "silent": not holds and not is_warned}
@@ -93,7 +94,7 @@ def print_rows(task: str, clinics: Sequence[Clinic], tallies: Sequence[Tally]) -
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(TASKS), help=" or ".join(TASKS))
-    parser.add_argument("--seed", type=int, default=1, help="of the settings")
+    parser.add_argument("--seed", type=int, default=2, help="of the settings")
     parser.add_argument("--settings", type=int, default=20)
     parser.add_argument("--studies", type=int, default=200, help="for each setting")
     parser.add_argument("--resamples", type=int, default=500)
