@@ -60,7 +60,9 @@ def test_no_difference_found_is_never_a_met_margin(study, readers, exit_code, wo
     cases, ratings, _ = reader_tables(arms=ARMS)
     analysed(write(study, cases, ratings, readers={"baseline": "unaided", **readers}), with_report=True)
     assert list(answers(study)) == ["Did the aid help?", "What threatens these results?"]
-    assert answers(study)["Did the aid help?"].startswith("Inconclusive") and words in answers(study)["Did the aid help?"]
+    assert (
+        answers(study)["Did the aid help?"].startswith("Inconclusive") and words in answers(study)["Did the aid help?"]
+    )
     assert outcome(study)["exit_code"] == exit_code
     assert ("did not meet its goal" in outcome(study)["summary"]["title"]) == bool(exit_code)
     assert ("NOT_SHOWN_AS_GOOD" in findings(study)) == (readers.get("margin") == 0.01)
