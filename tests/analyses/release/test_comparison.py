@@ -167,7 +167,9 @@ def test_a_candidate_that_is_worse_by_the_margin_is_rarely_let_through(trials):
     shifts = np.sqrt(2) * stats.norm.ppf([0.85, 0.85 - margin])
     criterion, drawn = (
         Criterion(*FIGURE, margin),
-        np.c_[next(bootstrap.draw_weights(n_patients, Bootstrap(500))), 1 - np.eye(n_patients, dtype=np.uint8)],
+        np.c_[
+            next(bootstrap.draw_weights(n_patients, Bootstrap(500), block=500)), 1 - np.eye(n_patients, dtype=np.uint8)
+        ],
     )
     for _ in range(trials):
         patients = np.repeat(np.arange(n_patients), rng.geometric(0.35, n_patients))

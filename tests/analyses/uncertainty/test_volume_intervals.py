@@ -125,15 +125,15 @@ def test_a_shortfall_at_another_site_blocks_a_deployment(study):
 
 
 @pytest.mark.slow
-def test_a_warning_says_when_often_imaged_patients_are_harder(study):
+def test_the_gate_fails_when_often_imaged_patients_are_harder(study):
     patients = np.repeat(np.arange(140), [5 if 60 <= patient < 68 else 1 for patient in range(140)])
     cases = pd.DataFrame({"case_id": [f"c{number}" for number in range(len(patients))], "patient_id": patients})
     cases["split"] = np.where(patients < 60, "val", "test")
     reference = np.full((len(cases), 1), 100)
     predicted = reference + np.where(np.bincount(patients)[patients] > 1, 9, 1)[:, None]
     text = shown(write(study, cases, reference, predicted, structures={"liver": 1}))
-    assert verdicts(study) == UNSHIFTED
-    assert "cover clearly less than their target of 0.9: 0.643 for liver in the test set" in text
+    assert verdicts(study) == {**UNSHIFTED, "COVERAGE_BELOW_TARGET": "Major"}
+    assert "0.643" in gate_of(study)["claims"][0]["finding"] and "0.643" in text
 
 
 def test_an_unbounded_interval_is_flagged_and_is_no_method(study):

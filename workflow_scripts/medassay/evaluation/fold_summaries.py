@@ -56,7 +56,7 @@ def summarise_folds(
             continue
         resampled = [replicates.get((split, subgroup, target, metric)) for subgroup in subgroups]
         mean, mean_replicates = _mean(split, measure, of_folds, values, resampled, settings)
-        yield _with_warning_of(by_subgroup.get("all"), mean), mean_replicates
+        yield _no_surer_than(by_subgroup.get("all"), mean), mean_replicates
         yield _standard_deviation(split, measure, values), None
 
 
@@ -64,8 +64,7 @@ def _measure(pooled: Estimate | None, of_folds: Sequence[Estimate]) -> Measure:
     """The summaries rest on the same cases as the pooled value."""
     first = of_folds[0]
     if pooled is not None:
-        n_fewest = min(pooled.n_patients, pooled.n_events) if pooled.n_events else None
-        support = Support(pooled.unit, pooled.n_patients, pooled.n_cases, pooled.n_events, n_fewest=n_fewest)
+        support = Support(pooled.unit, pooled.n_patients, pooled.n_cases, pooled.n_events)
     else:
         support = Support(first.unit, max(row.n_patients for row in of_folds), sum(r.n_cases for r in of_folds), None)
     return Measure(first.target, first.definition, support)
@@ -100,9 +99,17 @@ def _mean(
     return to_estimate(split, FOLD_MEAN, measure, value), mean_replicates
 
 
-def _with_warning_of(pooled: Estimate | None, mean: Estimate) -> Estimate:
-    """Whatever may make the pooled value's interval too narrow does so for the mean, which has the same patients."""
-    if pooled is None or mean.ci_low is None or mean.why_narrow:
+def _no_surer_than(pooled: Estimate | None, mean: Estimate) -> Estimate:
+    """The mean has the patients of the pooled value, so it takes over that value's warning and its allowances."""
+    if pooled is None or mean.estimate is None or mean.ci_low is None or mean.ci_high is None:
+        return mean
+    if pooled.interval_method == "bootstrap":
+        assert pooled.estimate is not None and pooled.ci_low is not None and pooled.ci_high is not None
+        limits = np.array([pooled.ci_low, pooled.ci_high]) + (mean.estimate - pooled.estimate)
+        lowest, highest = mean.definition.lowest, mean.definition.highest
+        low, high = limits.clip(-math.inf if lowest is None else lowest, highest).tolist()
+        mean = replace(mean, ci_low=min(mean.ci_low, low), ci_high=max(mean.ci_high, high))
+    if mean.why_narrow:
         return mean
     return replace(mean, notes=(*mean.notes, *(note for note in pooled.notes if note.code == MAY_BE_NARROW.code)))
 

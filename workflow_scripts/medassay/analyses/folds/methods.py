@@ -31,6 +31,7 @@ def on_each_fold(results: Results, folds: Folds) -> list[str]:
             "data, and no confidence interval was derived from it.",
             f"The CI of the mean came from the same bootstrap as that of the pooled estimate: {counted}s were drawn "
             "from all folds together, and the folds' values were averaged in each resample.",
+            "It was widened where necessary to reach as far on each side as the bootstrap CI of the pooled estimate.",
         ]
     else:
         texts.append(f"The folds were too many, or held too few {counted}s each, to be reported one by one.")
