@@ -65,7 +65,7 @@ def test_a_run_scores_only_what_is_new_and_a_broken_release_stops_no_other(study
         first
     ) and "Trend across releases" in study.report()
 
-    done = write(study, release={**RELEASE, "margin": 0.06}).run("--cores", 2, "-p")
+    done = write(study, release={**RELEASE, "margin": 0.08}).run("--cores", 2, "-p")
     assert {job[0] for job in jobs_in(done) if len(job) > 1} == {"compare_models", "build_report"}
     assert len(ledger(study)) == 6
 
@@ -77,6 +77,7 @@ def test_a_run_scores_only_what_is_new_and_a_broken_release_stops_no_other(study
     shutil.rmtree(study.folder / "releases" / "v10")
     assert write(study, release=None).run().returncode == 0
     assert {path.name for path in (study.results / "s").glob("*.*")} == {
+        "site_summary.json",
         "report.html",
         "results.md",
         "provenance.json",
