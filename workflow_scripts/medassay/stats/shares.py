@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medassay.stats.arrays import Ints
+from medassay.stats.clusters import effective_number
 from medassay.stats.estimates import IntervalMethod
 from medassay.stats.significance import binomial_interval, degrees_of_freedom
 from medassay.stats.special import ndtri, stdtrit
@@ -54,7 +55,7 @@ class Share:
         # How far the share moves when each patient is left out.
         influence = (successes - value * trials) / np.maximum(1, n_trials - trials)
         variance = float(np.square(influence).sum())
-        n_if_alike = n_trials**2 / int(np.square(trials).sum())
+        n_if_alike = effective_number(patients)
         # Listing every trial several times over adds no information.
         n_at_most = n_trials / math.gcd(int(np.gcd.reduce(trials)), int(np.gcd.reduce(successes)))
         n_by_variance = value * (1 - value) / variance if variance > 1e-30 else n_if_alike

@@ -11,6 +11,7 @@ from medassay.evaluation.pairing import Side
 from medassay.evaluation.slices import slices
 from medassay.evaluation.task import Task
 from medassay.stats.arrays import Ints
+from medassay.stats.clusters import effective_number
 from medassay.stats.intervals import Spread
 from medassay.stats.metric import Metric
 
@@ -74,12 +75,11 @@ def allowance_without_a_worst_value(definition: Metric, candidate: Spread, n_pat
 
 
 def effective_patients(patients: Ints) -> int:
-    """Returns Kish's (sum m)² / sum m², rounded down, from the patient of each case. m is a patient's cases.
+    """Returns Kish's effective number, rounded down, from the patient of each case.
 
     A failure in an often-imaged patient costs many cases, so a few such patients show less than their number suggests.
     """
-    sizes = np.unique(patients, return_counts=True)[1]
-    return len(patients) ** 2 // int(np.square(sizes).sum()) if len(patients) else 0
+    return int(effective_number(patients))
 
 
 def cost_of_a_failure(definition: Metric, estimate: float) -> float:
